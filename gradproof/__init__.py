@@ -1,0 +1,1 @@
+"""Derive, prove and compile the gradients and Hessians of machine learning losses."""

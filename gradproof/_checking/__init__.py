@@ -1,0 +1,1 @@
+"""Verdicts: the kernel and the refuter are both asked, and a refutation is explained."""

@@ -1,0 +1,91 @@
+"""Where an expression, as written, is defined and differentiable."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from gradproof._expression.arrays import det
+from gradproof._expression.functions import FUNCTIONS, Relation
+from gradproof._expression.lowering import lower
+from gradproof._expression.nodes import Expr, walk
+
+
+@dataclass(frozen=True)
+class Condition:
+    """`expr`, compared with 0, in every entry.
+
+    | `role`   | It must hold                                                          |
+    |----------|-----------------------------------------------------------------------|
+    | domain   | always                                                                |
+    | branch   | in the entries where its branch of a `where` is taken                 |
+    | base     | unless the symbolic exponent above it is an integer                   |
+    | kink     | for a derivative to be claimed, unless `expr` is constant there       |
+    """
+
+    expr: Expr
+    relation: Relation
+    role: Literal["domain", "branch", "base", "kink"]
+
+
+def conditions(*roots: Expr) -> list[Condition]:
+    """All conditions of the roots, inner ones first."""
+    always = set(walk(*roots, into=lambda part: part.args[: 1 if part.op == "where" else None]))
+    found: dict[Condition, None] = {}
+    for part in walk(*roots):
+        if needed := _domain(part):
+            found[Condition(*needed, "domain" if part in always else "branch")] = None
+        elif part.op == "pow" and part.args[1].value is None:
+            found[Condition(part.args[0], ">=", "base")] = None
+        elif part.op == "grad":
+            found.update(dict.fromkeys(kinks(*part.args)))
+    return list(found)
+
+
+def kinks(f: Expr, *variables: Expr) -> list[Condition]:
+    """What keeps `f` smooth in the variables."""
+    parts = walk(f, into=lambda part: () if part in variables else part.args)
+    inner = (part for part in parts if part not in variables)
+    suspects = list(dict.fromkeys(zero for part in inner for zero in _kinks(part)))
+    moving = varying(suspects, variables)
+    return [Condition(zero, "!=", "kink") for zero in suspects if zero in moving]
+
+
+def varying(roots: list[Expr], variables: tuple[Expr, ...]) -> set[Expr]:
+    """The nodes that change with the variables other than by jumps."""
+    moving = set(variables)
+    for part in walk(*roots):
+        if part.op in FUNCTIONS and FUNCTIONS[part.op].partials is None:
+            continue
+        if not moving.isdisjoint(part.args[1:] if part.op == "where" else part.args):
+            moving.add(part)
+    return moving
+
+
+def dependent(roots: list[Expr], variables: tuple[Expr, ...]) -> set[Expr]:
+    """The nodes that change with the variables in any way."""
+    changing = set(variables)
+    for part in walk(*roots):
+        if not changing.isdisjoint(part.args):
+            changing.add(part)
+    return changing
+
+
+def _domain(part: Expr) -> tuple[Expr, Relation] | None:
+    if part.op in ("inv", "solve", "logdet"):
+        return det(part.args[0]), ">" if part.op == "logdet" else "!="
+    function = FUNCTIONS.get(part.op)
+    return function.domain(*part.args) if function and function.domain else None
+
+
+def _kinks(part: Expr) -> Iterator[Expr]:
+    function = FUNCTIONS.get(part.op)
+    if function and function.kink:
+        yield from function.kink(*part.args)
+    elif part.op == "norm":
+        yield (lower(part) or part).args[0]
+    elif part.op == "norm1":
+        yield part.args[0]
+    elif part.op == "det":
+        yield part  # smooth, but its derivative is written with the inverse

@@ -1,0 +1,28 @@
+"""The sets in which a declared symbol takes its values."""
+
+from enum import Enum
+
+
+class Domain(Enum):
+    REAL = "Real"
+    POSITIVE = "Positive"
+    NON_NEGATIVE = "NonNegative"
+    UNIT = "Unit"  # 0 < x < 1
+    BINARY = "Binary"  # 0 or 1
+    SIGN = "Sign"  # -1 or +1
+    ONE_HOT = "OneHot"  # along the last axis
+    SIMPLEX = "Simplex"  # x >= 0, and the last axis sums to 1
+    SYMMETRIC = "Symmetric"
+    POS_DEF = "PosDef"  # symmetric and positive definite
+
+    @property
+    def is_symmetric(self) -> bool:
+        return self in (Domain.SYMMETRIC, Domain.POS_DEF)
+
+    @property
+    def is_discrete(self) -> bool:
+        return self in (Domain.BINARY, Domain.SIGN, Domain.ONE_HOT)
+
+    @property
+    def sums_to_one(self) -> bool:
+        return self in (Domain.ONE_HOT, Domain.SIMPLEX)

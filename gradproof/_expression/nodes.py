@@ -1,0 +1,266 @@
+"""The one node type, its leaves, and its operators.
+
+Nodes are interned: equal expressions are the same object, so `is` compares them and a shared
+definition is visited once. Their hash is their address, so never iterate over a set of them.
+
+| `op`                         | `args`     | `data`                                   |
+|------------------------------|------------|------------------------------------------|
+| symbol                       |            | (name, Domain)                           |
+| number, size, pi             |            | Fraction, the size's name, None          |
+| eye, ones, zeros             |            |                                          |
+| basis                        |            | the position of its 1                    |
+| named                        | body       | name                                     |
+| a key of functions.FUNCTIONS | broadcast  |                                          |
+| matmul, outer, solve         | two        |                                          |
+| transpose                    | one        | the order of the axes                    |
+| expand                       | one        | positions of the new axes of size 1      |
+| sum, mean, logsumexp         | one        | Along                                    |
+| norm (2), norm1              | one        | Along                                    |
+| softmax, log_softmax         | one        | Along                                    |
+| trace, diag, inv, det, logdet| one        |                                          |
+| einsum                       | operands   | (letters of each operand, output letters)|
+| grad                         | f, x       |                                          |
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from fractions import Fraction
+from typing import Any
+from weakref import WeakValueDictionary
+
+from gradproof import _limits
+from gradproof._errors import InputError, ShapeError
+from gradproof._expression.domains import Domain
+from gradproof._expression.shapes import Shape, Size, broadcast, describe, product_shape
+
+
+class Expr:
+    """A node. Build one with the functions of this package, never by calling the class."""
+
+    __slots__ = ("__weakref__", "args", "data", "op", "shape", "value")
+
+    op: str
+    args: tuple[Expr, ...]
+    data: Any
+    shape: Shape
+    value: Fraction | None  # set when the node is rational arithmetic on literals
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def name(self) -> str:
+        """The name of a symbol, a size or a definition."""
+        return str(self.data[0] if self.op == "symbol" else self.data)
+
+    @property
+    def domain(self) -> Domain:
+        """The declared domain of a symbol; `Real` for any other node."""
+        return self.data[1] if self.op == "symbol" else Domain.REAL
+
+    @property
+    def T(self) -> Expr:
+        return transpose(self)
+
+    def __add__(self, other: Operand) -> Expr:
+        return elementwise("add", self, other)
+
+    def __radd__(self, other: Operand) -> Expr:
+        return elementwise("add", other, self)
+
+    def __sub__(self, other: Operand) -> Expr:
+        return elementwise("sub", self, other)
+
+    def __rsub__(self, other: Operand) -> Expr:
+        return elementwise("sub", other, self)
+
+    def __mul__(self, other: Operand) -> Expr:
+        return elementwise("mul", self, other)
+
+    def __rmul__(self, other: Operand) -> Expr:
+        return elementwise("mul", other, self)
+
+    def __truediv__(self, other: Operand) -> Expr:
+        return elementwise("div", self, other)
+
+    def __rtruediv__(self, other: Operand) -> Expr:
+        return elementwise("div", other, self)
+
+    def __pow__(self, other: Operand) -> Expr:
+        return elementwise("pow", self, other)
+
+    def __rpow__(self, other: Operand) -> Expr:
+        return elementwise("pow", other, self)
+
+    def __neg__(self) -> Expr:
+        return elementwise("neg", self)
+
+    def __matmul__(self, other: Expr) -> Expr:
+        return node("matmul", (self, other), product_shape(self.shape, other.shape))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Unpickling goes through `node`, so that the copy is interned too.
+        return node, (self.op, self.args, self.shape, self.data)
+
+    def __repr__(self) -> str:
+        if self.op in ("symbol", "number", "size", "named"):
+            return self.name
+        return f"{self.op}({', '.join(map(repr, self.args or self.shape))})"
+
+
+Operand = Expr | int | Fraction
+
+_interned: WeakValueDictionary[Hashable, Expr] = WeakValueDictionary()
+
+
+def node(op: str, args: tuple[Expr, ...], shape: Shape, data: Hashable = None) -> Expr:
+    """The interned node. The caller has checked the shapes."""
+    key = (op, args, shape, data)
+    found = _interned.get(key)
+    if found is None:
+        if len(shape) > _limits.AXES:
+            raise InputError(f"an array has {len(shape)} axes; the limit is {_limits.AXES}")
+        found = Expr()
+        found.op, found.args, found.shape, found.data = key
+        found.value = _constant_value(found)
+        _interned[key] = found
+    return found
+
+
+_ARITHMETIC: dict[str, Callable[..., Fraction]] = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "div": operator.truediv,
+    "neg": operator.neg,
+    "pow": operator.pow,
+    "named": operator.pos,
+}
+
+
+def _constant_value(expr: Expr) -> Fraction | None:
+    values = [arg.value for arg in expr.args]
+    if expr.op == "pow" and values[1] is not None:
+        if abs(values[1]) > _limits.EXPONENT:
+            raise InputError(f"this exponent is past the limit of {_limits.EXPONENT:,}")
+        if values[1].denominator != 1:
+            return None
+    if expr.op == "number":
+        value: Fraction = expr.data
+    elif expr.op in _ARITHMETIC and all(value is not None for value in values):
+        try:
+            value = _ARITHMETIC[expr.op](*values)
+        except ZeroDivisionError:
+            return None
+    else:
+        return None
+    if max(value.numerator.bit_length(), value.denominator.bit_length()) > _limits.NUMBER_BITS:
+        raise InputError(f"this number needs more than the limit of {_limits.NUMBER_BITS:,} bits")
+    return value
+
+
+def number(value: int | Fraction) -> Expr:
+    return node("number", (), (), Fraction(value))
+
+
+def as_expr(operand: Operand) -> Expr:
+    return operand if isinstance(operand, Expr) else number(operand)
+
+
+def size(extent: Size) -> Expr:
+    """A size used as a number."""
+    return number(extent) if isinstance(extent, int) else node("size", (), (), extent)
+
+
+def checked_size(extent: int) -> int:
+    if not 1 <= extent <= _limits.SIZE:
+        raise InputError(f"an integer size is from 1 to {_limits.SIZE:,}")
+    return extent
+
+
+def symbol(name: str, shape: Shape = (), domain: Domain = Domain.REAL) -> Expr:
+    if domain.is_symmetric and (len(shape) != 2 or shape[0] != shape[1]):
+        raise InputError(f"{domain.value} needs a square matrix, not {describe(shape)}")
+    if domain.sums_to_one and not shape:
+        raise InputError(f"{domain.value} needs at least one axis, as in {domain.value}[K]")
+    return node("symbol", (), shape, (name, domain))
+
+
+def named(name: str, body: Expr) -> Expr:
+    """A definition. It means its body and prints as its name."""
+    return node("named", (body,), body.shape, name)
+
+
+PI = node("pi", (), ())
+
+
+def elementwise(op: str, *operands: Operand) -> Expr:
+    args = tuple(map(as_expr, operands))
+    return node(op, args, broadcast(*(arg.shape for arg in args)))
+
+
+def transpose(x: Expr, order: tuple[int, ...] | None = None) -> Expr:
+    axes = list(range(x.ndim))
+    order = tuple(reversed(axes)) if order is None else order
+    if sorted(order) != axes:
+        raise ShapeError(f"{order} is not an order of the axes of {describe(x.shape)}")
+    if list(order) == axes:
+        return x
+    return node("transpose", (x,), tuple(x.shape[axis] for axis in order), order)
+
+
+def walk(*roots: Expr, into: Callable[[Expr], Iterable[Expr]] | None = None) -> list[Expr]:
+    """Each node once, after its arguments. `into` picks the children to visit.
+
+    Stages loop over this list and do not recurse, so a deep network cannot overflow the stack.
+    """
+    order: list[Expr] = []
+    seen: set[Expr] = set()
+    stack = [(root, False) for root in reversed(roots)]
+    while stack:
+        current, finished = stack.pop()
+        if finished:
+            order.append(current)
+        elif current not in seen:
+            seen.add(current)
+            stack.append((current, True))
+            children = current.args if into is None else tuple(into(current))
+            stack.extend((child, False) for child in reversed(children))
+    return order
+
+
+def symbols(*roots: Expr) -> list[Expr]:
+    return [part for part in walk(*roots) if part.op == "symbol"]
+
+
+def size_names(*roots: Expr) -> list[str]:
+    found = (
+        extent
+        for part in walk(*roots)
+        for extent in ((part.data,) if part.op == "size" else part.shape)
+    )
+    return list(dict.fromkeys(extent for extent in found if isinstance(extent, str)))
+
+
+def with_args(expr: Expr, args: Iterable[Expr]) -> Expr:
+    """The same operation on other arguments of the same shapes."""
+    return node(expr.op, tuple(args), expr.shape, expr.data)
+
+
+def substitute(root: Expr, replacements: Mapping[Expr, Expr]) -> Expr:
+    """Replace nodes by others of the same shapes. A definition whose body changes loses its name.
+
+    The variable of a `grad` may only be replaced by a symbol or a definition.
+    """
+    parts = walk(root, into=lambda part: () if part in replacements else part.args)
+    variables = {part.args[1] for part in parts if part.op == "grad"}
+    done = dict(replacements)
+    for part in parts:
+        if part not in done:
+            args = tuple(done[arg] for arg in part.args)
+            renamed = part.op == "named" and args != part.args and part not in variables
+            done[part] = args[0] if renamed else with_args(part, args)
+    return done[root]

@@ -1,0 +1,1 @@
+"""Expressions as sheet text, LaTeX and SymPy."""

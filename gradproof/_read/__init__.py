@@ -1,0 +1,1 @@
+"""Readers that turn what a user wrote into expressions and claims."""

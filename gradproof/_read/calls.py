@@ -1,0 +1,165 @@
+"""The functions that a sheet can call. Each signature is the one that NumPy or SciPy gives it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial, reduce
+
+from gradproof._errors import InputError, ShapeError
+from gradproof._expression import arrays, functions, nodes
+from gradproof._expression.functions import COMPARISONS, FUNCTIONS, OPERATORS, Function
+from gradproof._expression.nodes import Expr
+from gradproof._expression.shapes import Shape, Size
+
+# What a piece of a sheet can evaluate to. Only an Expr is an array.
+Value = Expr | str | bool | slice | tuple["Value", ...] | None
+
+_POLYGAMMA_ORDER = 20
+
+
+def array(value: Value) -> Expr:
+    if not isinstance(value, Expr):
+        kind = {str: "text", tuple: "a tuple or list", slice: "a slice"}.get(type(value), value)
+        raise InputError(f"expected an array or a number, not {kind}")
+    return value
+
+
+def integer(value: Value) -> int:
+    if not isinstance(value, Expr) or value.value is None or value.value.denominator != 1:
+        raise InputError("expected an integer")
+    return int(value.value)
+
+
+def extent(value: Value) -> Size:
+    while isinstance(value, Expr) and value.op == "named":
+        value = value.args[0]
+    if isinstance(value, Expr) and value.op == "size":
+        return value.name
+    if isinstance(value, Expr) and value.value is not None:
+        return nodes.checked_size(integer(value))
+    raise InputError("a size is a name from a declaration, or an integer")
+
+
+def _items(value: Value) -> tuple[Value, ...]:
+    return value if isinstance(value, tuple) else (value,)
+
+
+def _shape(value: Value) -> Shape:
+    return tuple(map(extent, _items(value)))
+
+
+def _axes(axis: Value) -> arrays.Axes:
+    return None if axis is None else tuple(map(integer, _items(axis)))
+
+
+def _reduce(op: str, x: Value, axis: Value = None, *, keepdims: Value = False) -> Expr:
+    if not isinstance(keepdims, bool):
+        raise InputError("keepdims is True or False")
+    return arrays.along(op, array(x), _axes(axis), keepdims)
+
+
+def _normalise(op: str, x: Value, axis: Value = None, *, keepdims: Value = True) -> Expr:
+    return _reduce(op, x, axis, keepdims=keepdims)
+
+
+def _norm(x: Value, ord: Value = None, axis: Value = None, keepdims: Value = False) -> Expr:
+    order = ord.value if isinstance(ord, Expr) and ord.value is not None else ord
+    if order not in (None, "fro", 1, 2):
+        raise InputError("norm is the 2-norm, the Frobenius norm, or norm(x, 1)")
+    result = _reduce("norm1" if order == 1 else "norm", x, axis, keepdims=keepdims)
+    if order in (1, 2) and len(result.data.axes) > 1:
+        entrywise = "sum(abs(A))" if order == 1 else "norm(A)"
+        raise InputError(
+            f"in NumPy norm(A, {order}) of a matrix is an operator norm, which is not supported; "
+            f"for the entrywise norm write {entrywise}"
+        )
+    return result
+
+
+def _einsum(subscripts: Value, *operands: Value) -> Expr:
+    if not isinstance(subscripts, str):
+        raise InputError('einsum starts with its subscripts, as in einsum("ij,j->i", A, x)')
+    return arrays.einsum(subscripts, *map(array, operands))
+
+
+def _dot(a: Value, b: Value) -> Expr:
+    left, right = array(a), array(b)
+    if left.shape and right.ndim > 2:
+        raise InputError("dot with more than two axes on the right is not supported; use einsum")
+    return left @ right if left.shape and right.shape else left * right
+
+
+def _transpose(x: Value, *axes: Value) -> Expr:
+    order = _axes(axes[0] if len(axes) == 1 else axes or None)
+    target = array(x)
+    if isinstance(order, tuple):
+        order = tuple(axis + target.ndim * (axis < 0) for axis in order)
+        return nodes.transpose(target, order)
+    return target.T
+
+
+def _length(x: Value) -> Expr:
+    if not array(x).shape:
+        raise ShapeError("a scalar has no length")
+    return nodes.size(array(x).shape[0])
+
+
+def _polygamma(n: Value, x: Value) -> Expr:
+    if not 0 <= integer(n) <= _POLYGAMMA_ORDER:
+        raise InputError(f"the order of polygamma is an integer from 0 to {_POLYGAMMA_ORDER}")
+    return functions.polygamma(integer(n), array(x))
+
+
+def _clip(x: Value, min: Value = None, max: Value = None) -> Expr:
+    if min is None or max is None:
+        bound = functions.minimum if min is None else functions.maximum
+        return bound(array(x), array(max if min is None else min))
+    return functions.clip(array(x), array(min), array(max))
+
+
+def _hess(f: Value, x: Value, z: Value = None) -> Expr:
+    return reduce(arrays.grad, map(array, (x, x if z is None else z)), array(f))
+
+
+def _elementwise(function: Function, *args: Value) -> Expr:
+    return function(*map(array, args))
+
+
+CALLS: dict[str, Callable[..., Expr]] = {
+    **{
+        name: partial(_elementwise, function)
+        for name, function in FUNCTIONS.items()
+        if name not in OPERATORS and name not in COMPARISONS
+    },
+    "absolute": partial(_elementwise, functions.absolute),
+    "expit": partial(_elementwise, functions.sigmoid),
+    "power": partial(_elementwise, functions.power),
+    "multiply": partial(_elementwise, functions.mul),
+    "square": lambda x: array(x) ** 2,
+    "relu": lambda x: functions.maximum(0, array(x)),
+    "polygamma": _polygamma,
+    "clip": _clip,
+    **{op: partial(_reduce, op) for op in ("sum", "mean", "logsumexp")},
+    **{op: partial(_normalise, op) for op in arrays.NORMALISATIONS},
+    "norm": _norm,
+    "trace": lambda x: arrays.trace(array(x)),
+    "diag": lambda x: arrays.diag(array(x)),
+    "inv": lambda x: arrays.inv(array(x)),
+    "det": lambda x: arrays.det(array(x)),
+    "logdet": lambda x: arrays.logdet(array(x)),
+    "outer": lambda a, b: arrays.outer(array(a), array(b)),
+    "solve": lambda a, b: arrays.solve(array(a), array(b)),
+    "matmul": lambda a, b: array(a) @ array(b),
+    "dot": _dot,
+    "einsum": _einsum,
+    "transpose": _transpose,
+    "eye": lambda n: arrays.eye(extent(n)),
+    "identity": lambda n: arrays.eye(extent(n)),
+    "ones": lambda *shape: arrays.ones(_shape(shape[0] if len(shape) == 1 else shape)),
+    "zeros": lambda *shape: arrays.zeros(_shape(shape[0] if len(shape) == 1 else shape)),
+    "ones_like": lambda x: arrays.ones(array(x).shape),
+    "zeros_like": lambda x: arrays.zeros(array(x).shape),
+    "len": _length,
+    "grad": lambda f, x: arrays.grad(array(f), array(x)),
+    "hess": _hess,
+}

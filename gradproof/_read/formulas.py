@@ -1,0 +1,252 @@
+"""From the syntax tree of one formula to its expression."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+import operator
+from collections.abc import Callable, Mapping
+from decimal import Decimal
+from difflib import get_close_matches
+from fractions import Fraction
+from functools import reduce
+from itertools import pairwise
+from string import ascii_letters
+
+from gradproof import _limits
+from gradproof._errors import InputError, ShapeError
+from gradproof._expression import arrays, functions, nodes
+from gradproof._expression.nodes import Expr
+from gradproof._expression.shapes import describe
+from gradproof._read.calls import CALLS, Value, array, integer
+from gradproof._read.source import Source
+
+CLAIM_WORDS = ("convex", "concave", "argmin")
+
+_MODULES = ("np", "numpy", "jnp", "scipy", "linalg", "special", "math")
+_HINTS = {
+    "max": "for the larger of two arrays write maximum(a, b)",
+    "min": "for the smaller of two arrays write minimum(a, b)",
+    "ln": "write log",
+}
+_COMPARISONS = {
+    ast.Lt: functions.less,
+    ast.LtE: functions.less_equal,
+    ast.Gt: functions.greater,
+    ast.GtE: functions.greater_equal,
+    ast.Eq: functions.equal,
+    ast.NotEq: functions.not_equal,
+}
+_BINARY: dict[type, Callable[[Expr, Expr], Expr]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.Pow: operator.pow,
+    ast.MatMult: operator.matmul,
+    ast.BitAnd: lambda a, b: _indicator(a) * _indicator(b),
+    ast.BitOr: lambda a, b: 1 - (1 - _indicator(a)) * (1 - _indicator(b)),
+}
+
+
+class FormulaReader:
+    """Reads formulas whose names are looked up in `scope`."""
+
+    def __init__(self, source: Source, scope: Mapping[str, Expr]) -> None:
+        self._source = source
+        self._scope = scope
+
+    def read(self, root: ast.expr) -> Expr:
+        value = self._evaluate(root)
+        try:
+            return array(value)
+        except InputError as error:
+            raise self._source.error(root, error.cause) from None
+
+    def _evaluate(self, root: ast.expr) -> Value:
+        # A loop, since a sum of many terms is a tree deeper than Python's stack.
+        order, pending = [], [root]
+        while pending:
+            order.append(pending.pop())
+            pending.extend(self._children(order[-1]))
+        values: dict[ast.expr, Value] = {}
+        for part in reversed(order):
+            try:
+                values[part] = self._value(part, [values[each] for each in self._children(part)])
+            except InputError as error:
+                error.place = error.place or self._source.place(part)
+                raise
+        return values[root]
+
+    def _children(self, part: ast.expr) -> list[ast.expr]:
+        match part:
+            case ast.BinOp(left, _, right) | ast.Subscript(left, right):
+                return [left, right]
+            case ast.UnaryOp(_, operand):
+                return [operand]
+            case ast.Compare(left, _, others):
+                return [left, *others]
+            case ast.Tuple(items) | ast.List(items):
+                return items
+            case ast.Attribute(owner) if not self._is_module(owner):
+                return [owner]
+            case ast.Call(callee, args, keywords):
+                self._callee(callee)  # an unknown function is reported before its arguments
+                method = self._children(callee) if isinstance(callee, ast.Attribute) else []
+                return [*method, *args, *(keyword.value for keyword in keywords)]
+        return []
+
+    def _is_module(self, part: ast.expr) -> bool:
+        while isinstance(part, ast.Attribute) and part.attr in _MODULES:
+            part = part.value
+        return isinstance(part, ast.Name) and part.id in _MODULES and part.id not in self._scope
+
+    def _value(self, part: ast.expr, values: list[Value]) -> Value:
+        match part:
+            case ast.Constant(bool() | str() | None as literal):
+                return literal
+            case ast.Constant(int(whole)):
+                return nodes.number(whole)
+            case ast.Constant(float()):
+                return nodes.number(_exact(self._source.segment(part, part)))
+            case ast.Constant(literal) if literal is Ellipsis:
+                return "..."
+            case ast.Name(name):
+                return self._lookup(name)
+            case ast.Tuple() | ast.List():
+                return tuple(values)
+            case ast.BinOp(_, ast.BitXor()):
+                raise InputError("^ is not a power here; write **")
+            case ast.BinOp(_, op) if type(op) in _BINARY:
+                return _BINARY[type(op)](*map(array, values))
+            case ast.UnaryOp(ast.USub()):
+                return -array(values[0])
+            case ast.UnaryOp(ast.UAdd()):
+                return array(values[0])
+            case ast.UnaryOp(ast.Invert()):
+                return 1 - _indicator(array(values[0]))
+            case ast.Compare(_, ops) if all(type(op) in _COMPARISONS for op in ops):
+                pairs = zip(ops, pairwise(map(array, values)), strict=True)
+                return reduce(operator.mul, (_COMPARISONS[type(op)](*pair) for op, pair in pairs))
+            case ast.Attribute(_, name):
+                return _attribute(array(values[0]), name) if values else _constant(name)
+            case ast.Slice(None, None, None):
+                return slice(None)
+            case ast.Slice():
+                raise InputError("only the full slice : is supported; multiply by a Binary mask")
+            case ast.Subscript():
+                return _subscript(*values)
+            case ast.Call():
+                return self._call(part, values)
+            case ast.IfExp():
+                raise InputError("write where(condition, a, b) for a choice")
+        raise InputError("this is not part of the sheet language")
+
+    def _lookup(self, name: str) -> Expr:
+        if name in self._scope:
+            return self._scope[name]
+        if name == "pi":
+            return nodes.PI
+        if name in CALLS:
+            raise InputError(f"{name} is a function; call it, as in {name}(x)")
+        close = get_close_matches(name, self._scope, 1)
+        hint = f"did you mean {close[0]}?" if close else f"declare it first, as in {name}: Real[n]"
+        raise InputError(f"undeclared name {name}; {hint}")
+
+    def _callee(self, callee: ast.expr) -> str:
+        if not isinstance(callee, ast.Name | ast.Attribute):
+            raise self._source.error(callee, "only a function can be called; is a * missing?")
+        name = callee.id if isinstance(callee, ast.Name) else callee.attr
+        if isinstance(callee, ast.Name) and name in self._scope:
+            cause = f"{name} is a name of this sheet, not a function; is a * missing?"
+        elif name in CLAIM_WORDS:
+            cause = f"{name} makes a claim, so it stands directly after assert"
+        elif name not in CALLS:
+            close = [f"did you mean {each}?" for each in get_close_matches(name, CALLS, 1, 0.75)]
+            hints = [_HINTS[name]] if name in _HINTS else close
+            cause = "; ".join([f"unknown function {name}", *hints])
+        else:
+            return name
+        raise self._source.error(callee, cause)
+
+    def _call(self, call: ast.Call, values: list[Value]) -> Expr:
+        name = self._callee(call.func)
+        split = len(values) - len(call.keywords)
+        names = [keyword.arg or "**" for keyword in call.keywords]
+        keywords = dict(zip(names, values[split:], strict=True))
+        try:
+            inspect.signature(CALLS[name]).bind(*values[:split], **keywords)
+        except TypeError as error:
+            raise InputError(f"{name}: {error}") from None
+        if len(keywords) < len(names) or keywords.keys() & {"op", "function"}:
+            raise InputError(f"{name}: a keyword is unknown or given twice")
+        return CALLS[name](*values[:split], **keywords)
+
+
+def _exact(literal: str) -> Fraction:
+    exponent = literal.lower().partition("e")[2]
+    if len(exponent) > _limits.EXPONENT or abs(int(exponent or 0)) > _limits.EXPONENT:
+        raise InputError(f"this exponent is past the limit of {_limits.EXPONENT:,}")
+    if len(literal) > _limits.NUMBER_BITS:
+        raise InputError(f"this number needs more than the limit of {_limits.NUMBER_BITS:,} bits")
+    return Fraction(Decimal(literal))
+
+
+def _indicator(expr: Expr) -> Expr:
+    return expr if expr.op in functions.COMPARISONS else functions.not_equal(expr, 0)
+
+
+def _constant(name: str) -> Value:
+    known: dict[str, Value] = {"pi": nodes.PI, "e": functions.exp(1), "newaxis": None}
+    if name not in known:
+        raise InputError(f"unknown constant {name}")
+    return known[name]
+
+
+def _attribute(owner: Expr, name: str) -> Value:
+    match name:
+        case "T":
+            return owner.T
+        case "shape":
+            return tuple(map(nodes.size, owner.shape))
+        case "size":
+            return arrays.count(owner.shape)
+    raise InputError(f"unknown attribute {name}")
+
+
+def _subscript(owner: Value, index: Value) -> Value:
+    if isinstance(owner, tuple):
+        if not -len(owner) <= integer(index) < len(owner):
+            raise InputError(f"there is no entry {integer(index)}")
+        return owner[integer(index)]
+    result = array(owner)
+    entries = list(index) if isinstance(index, tuple) else [index]
+    if "..." not in entries:
+        entries.append("...")
+    missing = result.ndim - sum(entry is not None for entry in entries) + 1
+    if missing < 0:
+        raise ShapeError(f"too many indices for {describe(result.shape)}")
+    gap = entries.index("...")
+    entries[gap : gap + 1] = [slice(None)] * missing
+    existing = [entry for entry in entries if entry is not None]
+    for axis, entry in reversed(list(enumerate(existing))):
+        if not isinstance(entry, slice):
+            result = _entry(result, axis, entry)
+    kept = [entry for entry in entries if entry is None or isinstance(entry, slice)]
+    return arrays.expand(result, tuple(axis for axis, entry in enumerate(kept) if entry is None))
+
+
+def _entry(x: Expr, axis: int, entry: Value) -> Expr:
+    if not isinstance(entry, Expr) or entry.value is None:
+        raise InputError("an index is :, None or an integer; look labels up with a OneHot array")
+    extent, position = x.shape[axis], integer(entry)
+    if isinstance(extent, int) and -extent <= position < 0:
+        position += extent
+    picker = arrays.basis(extent, position)
+    if x.op == "eye":
+        return picker
+    if x.ndim <= 2:
+        return picker @ x if axis == 0 else x @ picker
+    letters = ascii_letters[: x.ndim]
+    picked = letters[axis]
+    return arrays.einsum(f"{letters},{picked}->{letters.replace(picked, '')}", x, picker)

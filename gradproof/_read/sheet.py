@@ -1,0 +1,195 @@
+"""A sheet's statements: declarations, definitions and claims."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from itertools import pairwise
+from typing import Literal
+
+from gradproof._errors import InputError, ShapeError
+from gradproof._expression import nodes
+from gradproof._expression.claims import Claim, Comparison, Curvature, IllShaped, Minimiser
+from gradproof._expression.domains import Domain
+from gradproof._expression.nodes import Expr
+from gradproof._expression.shapes import Size, describe
+from gradproof._read.calls import extent
+from gradproof._read.formulas import CLAIM_WORDS, FormulaReader
+from gradproof._read.source import Source
+
+_DOMAINS = {domain.value: domain for domain in Domain}
+_RELATIONS: dict[type, Literal["==", "<=", ">="]] = {ast.Eq: "==", ast.LtE: "<=", ast.GtE: ">="}
+_CLAIM_FORMS = "a == b, a <= b, a >= b, convex(f, x), concave(f, x) or argmin(f, x) == e"
+
+
+@dataclass(frozen=True)
+class Assertion:
+    """A claim and where it was made."""
+
+    claim: Claim
+    line: int
+    end_line: int
+    source: str
+
+
+@dataclass
+class ParsedSheet:
+    file: str
+    scope: dict[str, Expr] = field(default_factory=dict)  # sizes, symbols and definitions
+    assertions: list[Assertion] = field(default_factory=list)
+
+    @property
+    def symbols(self) -> list[Expr]:
+        return [expr for expr in self.scope.values() if expr.op == "symbol"]
+
+    @property
+    def definitions(self) -> list[Expr]:
+        return [expr for expr in self.scope.values() if expr.op == "named"]
+
+    def formula(self, text: str, file: str = "<formula>") -> Expr:
+        """One expression in this sheet's names."""
+        source = Source(text, file)
+        match source.statements():
+            case [ast.Expr(value)]:
+                return FormulaReader(source, self.scope).read(value)
+        raise InputError(f"{file}: expected one expression")
+
+
+def read_sheet(text: str, file: str = "<sheet>") -> ParsedSheet:
+    source = Source(text, file)
+    reader = _SheetReader(source)
+    for statement in source.statements():
+        try:
+            reader.read(statement)
+        except InputError as error:
+            error.place = error.place or source.place(statement)
+            raise
+    return reader.sheet
+
+
+class _SheetReader:
+    def __init__(self, source: Source) -> None:
+        self.sheet = ParsedSheet(source.file)
+        self._source = source
+        self._formula = FormulaReader(source, self.sheet.scope).read
+        self._lines: dict[str, int] = {}
+
+    def read(self, statement: ast.stmt) -> None:
+        match statement:
+            case ast.AnnAssign(ast.Name() as target, annotation, None):
+                self._bind(target, self._symbol(target.id, annotation))
+            case ast.Assign([ast.Name() as target], value):
+                self._bind(target, nodes.named(target.id, self._formula(value)))
+            case ast.Assert(test):
+                self._assert(test, statement)
+            case ast.Import() | ast.ImportFrom() | ast.Expr(ast.Constant(str())):
+                pass  # imports and docstrings, as pasted from a script
+            case ast.Expr(ast.Compare() | ast.Call()):
+                raise InputError("a claim starts with assert")
+            case _:
+                raise InputError(
+                    "expected a declaration (x: Real[n]), a definition (t = X @ w) or an assert"
+                )
+
+    def _bind(self, target: ast.Name, expr: Expr) -> None:
+        if earlier := self.sheet.scope.get(target.id):
+            kind = {"size": "a size", "symbol": "declared", "named": "defined"}[earlier.op]
+            cause = f"{target.id} is already {kind} on line {self._lines[target.id]}"
+            raise self._source.error(target, f"{cause}; a name has one meaning in a sheet")
+        self.sheet.scope[target.id] = expr
+        self._lines[target.id] = target.lineno
+
+    def _symbol(self, name: str, annotation: ast.expr) -> Expr:
+        head, sizes = annotation, []
+        if isinstance(annotation, ast.Subscript):
+            head, index = annotation.value, annotation.slice
+            sizes = index.elts if isinstance(index, ast.Tuple) else [index]
+        if not isinstance(head, ast.Name) or head.id not in _DOMAINS:
+            written = self._source.segment(head, head)
+            close = get_close_matches(written.capitalize(), _DOMAINS, 1)
+            hint = f"did you mean {close[0]}?" if close else f"use one of {', '.join(_DOMAINS)}"
+            raise self._source.error(head, f"unknown domain {written[:40]}; {hint}")
+        return nodes.symbol(name, tuple(map(self._size, sizes)), _DOMAINS[head.id])
+
+    def _size(self, part: ast.expr) -> Size:
+        if isinstance(part, ast.Name) and part.id not in self.sheet.scope:
+            self._bind(part, nodes.size(part.id))
+        try:
+            return extent(self._formula(part))
+        except InputError:
+            cause = "a size is a positive integer, or a name that is not a symbol"
+            raise self._source.error(part, cause) from None
+
+    def _assert(self, test: ast.expr, statement: ast.stmt) -> None:
+        claims: list[Claim]
+        if isinstance(test, ast.Compare) and all(type(op) in _RELATIONS for op in test.ops):
+            steps = zip(test.ops, pairwise([test.left, *test.comparators]), strict=True)
+            claims = [self._comparison(left, op, right) for op, (left, right) in steps]
+        elif isinstance(test, ast.Call) and self._claim_word(test) in ("convex", "concave"):
+            claims = [self._curvature(test)]
+        else:
+            raise self._source.error(test, f"a claim is {_CLAIM_FORMS}")
+        lines = statement.lineno, statement.end_lineno or statement.lineno
+        written = self._source.segment(test, test)
+        self.sheet.assertions += [Assertion(claim, *lines, written) for claim in claims]
+
+    def _claim_word(self, part: ast.expr) -> str | None:
+        match part:
+            case ast.Call(ast.Name(word)) if word in CLAIM_WORDS and word not in self.sheet.scope:
+                return word
+        return None
+
+    def _comparison(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> Claim:
+        for call, other in ((left, right), (right, left)):
+            is_argmin = self._claim_word(call) == "argmin" and isinstance(op, ast.Eq)
+            if is_argmin and isinstance(call, ast.Call):
+                return self._minimiser(call, other)
+        first, second = self._side(left), self._side(right)
+        if isinstance(first, IllShaped):
+            return IllShaped(first.cause, second if isinstance(second, Expr) else None)
+        if isinstance(second, IllShaped):
+            return IllShaped(second.cause, first if isinstance(op, ast.Eq) else None)
+        return Comparison(first, _RELATIONS[type(op)], second)
+
+    def _side(self, part: ast.expr) -> Expr | IllShaped:
+        try:
+            return self._formula(part)
+        except ShapeError as error:
+            place = error.place
+            where = f"In {place.text[place.column :][: place.width]}: " if place else ""
+            return IllShaped(where + error.cause)
+
+    def _curvature(self, call: ast.Call) -> Claim:
+        variables = self._variables(call)
+        f = self._side(call.args[0])
+        if isinstance(f, IllShaped):
+            return f
+        return Curvature(
+            f, "convex" if self._claim_word(call) == "convex" else "concave", variables
+        )
+
+    def _minimiser(self, call: ast.Call, other: ast.expr) -> Claim:
+        variable, *extra = self._variables(call)
+        f, point = self._formula(call.args[0]), self._side(other)
+        if extra:
+            raise self._source.error(call, "argmin takes one variable")
+        if f.shape:
+            raise self._source.error(
+                call.args[0], f"argmin needs a scalar, not {describe(f.shape)}"
+            )
+        if isinstance(point, IllShaped):
+            return point
+        if variable in nodes.walk(point):
+            raise self._source.error(other, f"a minimiser cannot depend on {variable.name} itself")
+        return Minimiser(f, variable, point)
+
+    def _variables(self, call: ast.Call) -> tuple[Expr, ...]:
+        word = self._claim_word(call)
+        if len(call.args) < 2 or call.keywords:
+            raise self._source.error(call, f"write {word}(f, x), with the variable x")
+        given = call.args[1].elts if isinstance(call.args[1], ast.Tuple) else call.args[1:]
+        for part in given:
+            if self._formula(part).op != "symbol":
+                raise self._source.error(part, f"the variable of {word} is a declared symbol")
+        return tuple(dict.fromkeys(map(self._formula, given)))

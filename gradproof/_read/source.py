@@ -1,0 +1,106 @@
+"""A sheet's text: parsed with `ast`, never executed, and able to point at its own parts."""
+
+from __future__ import annotations
+
+import ast
+import io
+import re
+import tokenize
+import unicodedata
+import warnings
+from contextlib import suppress
+
+from gradproof import _limits
+from gradproof._errors import InputError, Place
+
+# What word processors and input methods put in place of ASCII, one character for one.
+_PLAIN = {
+    **{code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)},
+    **dict.fromkeys(map(ord, "\u00a0\u2007\u2009\u202f\u3000\f"), ord(" ")),
+    **dict.fromkeys(map(ord, "\u2212\u2013"), ord("-")),
+    **dict.fromkeys(map(ord, "\u201c\u201d"), ord('"')),
+    **dict.fromkeys(map(ord, "\u2018\u2019"), ord("'")),
+    **dict.fromkeys(map(ord, "\ufeff\u200b\x1a")),
+}
+
+Located = ast.expr | ast.stmt | ast.keyword
+
+
+class Source:
+    def __init__(self, text: str, file: str) -> None:
+        if len(text) > _limits.FILE_BYTES:
+            raise InputError(f"{file}: larger than the limit of {_limits.FILE_BYTES:,} bytes")
+        self.file = file
+        self.lines = re.split(r"\r\n|\r|\n", text.translate(_PLAIN))
+        # A sheet has no blocks, so indentation means nothing. Pasted sheets often have some.
+        self._code = [line.lstrip(" \t") for line in self.lines]
+
+    def statements(self) -> list[ast.stmt]:
+        self._check_characters()
+        code = "\n".join(self._code)
+        self._check_depth(code)
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                return ast.parse(code).body
+        except SyntaxError as error:
+            line = min(error.lineno or 1, len(self.lines))
+            cause = error.msg.split(";")[0]
+            if re.search(r"\blambda\b", self._code[line - 1].partition("#")[0]):
+                cause += "; lambda is a Python keyword, so write lam or λ"
+            column = max((error.offset or 1) - 1, 0)
+            raise InputError(f"syntax error: {cause}", self._place(line, column, 1)) from None
+        except (RecursionError, MemoryError):
+            raise InputError(f"{self.file}: an expression is nested too deeply") from None
+
+    def place(self, part: Located) -> Place:
+        line = self._code[part.lineno - 1].encode()
+        end = part.end_col_offset if part.end_lineno == part.lineno else None
+        column = len(line[: part.col_offset].decode())
+        return self._place(part.lineno, column, len(line[part.col_offset : end].decode()))
+
+    def error(self, part: Located, cause: str) -> InputError:
+        return InputError(cause, self.place(part))
+
+    def segment(self, first: ast.expr, last: ast.expr) -> str:
+        """The text from one node to another, on one line and without comments."""
+        lines = [line.encode() for line in self._code[first.lineno - 1 : last.end_lineno]]
+        lines[-1] = lines[-1][: last.end_col_offset]
+        lines[0] = lines[0][first.col_offset :]
+        return " ".join(line.decode().partition("#")[0].rstrip("\\ ") for line in lines)
+
+    def _place(self, line: int, column: int, width: int) -> Place:
+        shown = self.lines[line - 1]
+        return Place(self.file, line, column + len(shown) - len(self._code[line - 1]), width, shown)
+
+    def _check_characters(self) -> None:
+        for number, line in enumerate(self._code, 1):
+            if found := re.search("[\0\ud800-\udfff]", line):
+                place = self._place(number, found.start(), 1)
+                raise InputError("this is not a text file: it holds a null or broken byte", place)
+
+    def _check_depth(self, code: str) -> None:
+        """Refuse what would exhaust the parser, before it runs."""
+        brackets = operators = 0
+        with suppress(tokenize.TokenError, SyntaxError):  # the parser words these better
+            for token in tokenize.generate_tokens(io.StringIO(code).readline):
+                if token.type == tokenize.NEWLINE:
+                    operators = 0
+                if token.type != tokenize.OP:
+                    continue
+                brackets += (token.string in "([{") - (token.string in ")]}")
+                operators += token.string not in ")]},="
+                if brackets > _limits.BRACKET_DEPTH:
+                    cause = f"brackets nest past the limit of {_limits.BRACKET_DEPTH}"
+                elif operators > _limits.OPERATORS:
+                    cause = (
+                        f"a statement has more than the limit of {_limits.OPERATORS:,} operators"
+                    )
+                else:
+                    continue
+                raise InputError(cause, self._place(*token.start, 1))
+
+
+def identifier(name: str) -> str:
+    """A name given outside a sheet, spelled as the parser spells it."""
+    return unicodedata.normalize("NFKC", name)
