@@ -17,6 +17,7 @@ from gradproof import _limits
 from gradproof._checking.result import Result, Verdict
 from gradproof._errors import InputError, InternalError
 from gradproof._kernel.counting import prove_identity
+from gradproof._kernel.proof import Proof
 
 _COUNTING = (sympy.binomial, sympy.factorial, sympy.Sum)
 _PARTS = (*_COUNTING, sympy.Add, sympy.Mul, sympy.Pow, sympy.Rational, sympy.Symbol, sympy.Tuple)
@@ -54,7 +55,7 @@ def check_counting(left: sympy.Expr, right: sympy.Expr) -> Result:
                 raise InternalError(f"{left} = {right} was proved, but fails at {point}")
             return _refutation(point, *values)
         agreed += 1
-    if proof:
+    if isinstance(proof, Proof):
         return Result(Verdict.PROVED, "", _conditions(left, right), proof.certificate)
     if not agreed:
         raise InputError(f"{left} = {right} cannot be evaluated at any small count")
@@ -141,7 +142,7 @@ def _integer(value: Fraction | int) -> int:
 
 
 def _natural(value: Fraction | int) -> int:
-    if value < 0:
+    if value.numerator < 0:
         raise _Undefined
     return _integer(value)
 

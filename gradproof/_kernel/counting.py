@@ -97,7 +97,7 @@ class _Algebra:
         if expr.is_Add or expr.is_Mul:
             return expr.func(*args)
         if expr.is_Pow:
-            return self._power(*args, fixed=expr.base.free_symbols.isdisjoint(scope))
+            return self._power(args[0], args[1], fixed=expr.base.free_symbols.isdisjoint(scope))
         if isinstance(expr, sympy.factorial):
             return self._factorial(*args)
         if isinstance(expr, sympy.binomial):
