@@ -74,7 +74,7 @@ def _comparison(name: str, sympy: str, latex: str, definition: Callable[..., Exp
         sign=">=",
         library=name,
         sympy=sympy,
-        latex=rf"\mathbb{{{{1}}}}\left[{{0}} {latex} {{1}}\right]",
+        latex=rf"\mathbb{{{{I}}}}\left[{{0}} {latex} {{1}}\right]",
     )
 
 

@@ -43,9 +43,15 @@ def condition_text(condition: Condition) -> str:
         stated = f"{text(expr.args[0])} is invertible"
     else:
         stated = f"{text(expr)} {condition.relation} 0"
-        stated += " (away from kinks)" * (condition.role == "kink")
+    return stated + condition_note(condition)
+
+
+def condition_note(condition: Condition) -> str:
+    """The words that follow a condition, to say when it is needed."""
+    if condition.role == "kink" and condition.expr.op != "det":
+        return " (away from kinks)"
     notes = {"branch": " where its branch is taken", "base": " unless its exponent is an integer"}
-    return stated + notes.get(condition.role, "")
+    return notes.get(condition.role, "")
 
 
 def _print(expr: Expr, args: Sequence[_Text]) -> _Text:

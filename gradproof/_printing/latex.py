@@ -1,0 +1,65 @@
+"""Expressions, claims and conditions as a textbook prints them. Needs amsmath and amssymb."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from gradproof._expression.claims import Claim, Comparison, Curvature, Minimiser
+from gradproof._expression.conditions import Condition
+from gradproof._expression.nodes import Expr, size, walk
+from gradproof._printing.kronecker import Block, Reading, kronecker_reading
+from gradproof._printing.letters import shown_args
+from gradproof._printing.matrices import matrix_notation
+from gradproof._printing.terms import bracket
+from gradproof._printing.text import condition_note
+from gradproof._printing.typeset import RELATIONS, typeset
+
+
+def latex(expr: Expr, names: Iterable[str] = ()) -> str:
+    """The matrix form, with each definition shown by its name. No index is one of `names`."""
+    has_einsum = any(part.op == "einsum" for part in walk(expr, into=shown_args))
+    if has_einsum and (reading := kronecker_reading(expr)):
+        return reading_latex(reading)
+    return typeset([matrix_notation(expr)], names)[0]
+
+
+def reading_latex(reading: Reading) -> str:
+    blocks = (_block(block, reading.letter) for block in reading.blocks)
+    return " ".join(b if b.startswith("-") else f"+ {b}" for b in blocks).removeprefix("+ ")
+
+
+def _block(block: Block, letter: str) -> str:
+    left, right = (
+        latex(side) if side.op in ("outer", "diag", "eye", "symbol", "named") else _enclosed(side)
+        for side in (block.left, block.right)
+    )
+    scale = _enclosed(block.scale) if block.scale.op in ("add", "sub") else latex(block.scale)
+    total = block.samples and rf"\sum_{{{letter}=1}}^{{{latex(size(block.samples))}}}"
+    parts = {"1": "", "-1": "-"}.get(scale, scale), total, rf"{left} \otimes {right}"
+    return " ".join(part for part in parts if part)
+
+
+def _enclosed(expr: Expr) -> str:
+    return bracket(latex(expr))
+
+
+def claim_latex(claim: Claim) -> str:
+    match claim:
+        case Comparison(left, relation, right):
+            return f"{latex(left)} {RELATIONS[relation]} {latex(right)}"
+        case Curvature(f, kind, variables):
+            return rf"{latex(f)} \text{{ is {kind} in }} {', '.join(map(latex, variables))}"
+        case Minimiser(f, variable, point):
+            objective = _enclosed(f) if f.op in ("add", "sub") else latex(f)
+            return rf"\arg\min_{{{latex(variable)}}} {objective} = {latex(point)}"
+    return r"\text{the shapes do not fit}"
+
+
+def condition_latex(condition: Condition) -> str:
+    expr = condition.expr
+    if expr.op == "det" and condition.relation == "!=":
+        stated = rf"{latex(expr.args[0])} \text{{ is invertible}}"
+    else:
+        stated = f"{latex(expr)} {RELATIONS[condition.relation]} 0"
+    note = condition_note(condition)
+    return stated + rf"\text{{{note}}}" * bool(note)

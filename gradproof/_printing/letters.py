@@ -1,0 +1,80 @@
+"""Letters for indices. None is a name of the sheet, or hides the letter of an enclosing index."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
+
+from gradproof._expression.nodes import Expr, walk
+from gradproof._expression.shapes import Size
+from gradproof._printing.entries import INDEXED, Index
+
+_ALPHABET = "ijklabcrstuvpq"
+
+
+def shown_args(part: Expr) -> tuple[Expr, ...]:
+    """The arguments that are printed. A definition shows only its name."""
+    return () if part.op == "named" else part.args
+
+
+def names_in(*roots: Expr) -> list[str]:
+    parts = walk(*roots)
+    names = [part.name for part in parts if part.op in ("symbol", "named", "size")]
+    return names + [extent for part in parts for extent in part.shape if isinstance(extent, str)]
+
+
+def free_letters(names: Iterable[str]) -> Iterator[str]:
+    """Endless, and clear of the names and of their subscripts."""
+    taken = {piece for name in names for piece in name.split("_")}
+    for primes in count():
+        yield from (letter + "'" * primes for letter in _ALPHABET if primes or letter not in taken)
+
+
+def choose_letters(roots: Sequence[Expr], names: Iterable[str]) -> dict[Index, str]:
+    """A letter for each index. An axis keeps one letter throughout, where it can."""
+    taken = [*names, *names_in(*roots)]
+    parts = walk(*roots, into=shown_args)
+    indexed = [part for part in reversed(parts) if part.op in INDEXED]
+    found = [each for part in indexed for each in part.data if isinstance(each, Index)]
+    free = sorted({each: None for each in found if isinstance(each.key, int)}, key=_axis)
+    usual = _usual_letters(roots, free, found, taken)
+    rivals = _rivals(indexed)
+    letters: dict[Index, str] = {}
+    for index in dict.fromkeys([*free, *found]):
+        used = {letters.get(other) for other in (*free, *rivals.get(index, ()))}
+        letter, spare = usual[index.size], free_letters(taken)
+        while letter in used:
+            letter = next(each for each in spare if each not in usual.values())
+        letters[index] = letter
+    return letters
+
+
+def _axis(index: Index) -> str:
+    return str(index.key).zfill(2)
+
+
+def _rivals(indexed: Sequence[Expr]) -> dict[Index, list[Index]]:
+    """For each bound index, those whose scope it shares."""
+    rivals: dict[Index, list[Index]] = {}
+    binders = [part for part in indexed if part.op in ("over", "array")]
+    for binder in binders:
+        inside = walk(binder, into=shown_args)
+        for inner in (i for part in inside if part.op in ("over", "array") for i in part.data):
+            for outer in binder.data:
+                rivals.setdefault(outer, []).append(inner)
+                rivals.setdefault(inner, []).append(outer)
+    return rivals
+
+
+def _usual_letters(
+    roots: Sequence[Expr], free: Sequence[Index], found: Sequence[Index], taken: Sequence[str]
+) -> dict[Size, str]:
+    """The letter of each size: i for rows of data, and k for K."""
+    matrices = [part for part in walk(*roots) if part.op == "symbol" and part.ndim > 1]
+    rows = [matrix.shape[0] for matrix in matrices if matrix.shape[0] != matrix.shape[1]]
+    outputs = [index.size for index in free]
+    sizes = list(dict.fromkeys([*outputs, *(index.size for index in found)]))
+    sizes.sort(key=lambda size: size in outputs or size not in rows)
+    usual: dict[Size, str] = {"K": "k"} if "K" in sizes and "k" not in taken else {}
+    letters = free_letters([*taken, *usual.values()])
+    return usual | {size: next(letters) for size in sizes if size not in usual}

@@ -1,0 +1,62 @@
+"""A user's name in LaTeX. Whatever it holds, it stays text."""
+
+from __future__ import annotations
+
+import re
+
+_GREEK = dict(
+    zip(
+        "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ",
+        "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "  # noqa: SIM905
+        "upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega".split(),
+        strict=True,
+    )
+)
+_LETTERS = {
+    **_GREEK,
+    **{word: word for word in _GREEK.values()},
+    **dict.fromkeys(("lam", "lamda", "lmbda", "lambda_"), "lambda"),
+    "eps": "varepsilon",
+    "ell": "ell",
+}
+_ACCENTED = re.compile(r"(.+?)_?(hat|bar|tilde)")
+_SUBSCRIPTED = re.compile(r"([^\W\d_]+)(?:_|(?=\d))([^\W_]+(?:_[^\W_]+)*)")
+_ESCAPES = {
+    **{char: f"\\{char}" for char in "_{}#$%& "},
+    **{"\\": r"\backslash ", "^": r"\wedge ", "~": r"\sim ", "<": r"\langle ", ">": r"\rangle "},
+    **{char: f"\\{word} " for char, word in _GREEK.items()},
+}
+
+
+def name_latex(name: str) -> str:
+    """`alpha`, `W1`, `theta_0` and `y_hat` as mathematics, and any other word upright."""
+    if letter := _letter(name):
+        return letter
+    parts = _SUBSCRIPTED.fullmatch(name)
+    if parts and (letter := _letter(parts[1])):
+        subscripts = (each if each.isdecimal() else _word(each) for each in parts[2].split("_"))
+        return f"{letter}_{{{','.join(subscripts)}}}"
+    return _word(name)
+
+
+def _letter(name: str) -> str | None:
+    if len(name) == 1 and name.isascii() and name.isalpha():
+        return name
+    if word := _LETTERS.get(name.removeprefix("\\")):
+        return f"\\{word}"
+    parts = _ACCENTED.fullmatch(name)
+    if parts and (len(parts[1]) == 1 or parts[1] in _LETTERS) and (letter := _letter(parts[1])):
+        return f"\\{parts[2]}{{{letter}}}"
+    return None
+
+
+def _word(name: str) -> str:
+    return _letter(name) or rf"\mathrm{{{''.join(map(_character, name))}}}"
+
+
+def _character(char: str) -> str:
+    if char in _ESCAPES:
+        return _ESCAPES[char]
+    if not char.isprintable():
+        return "?"
+    return char if char.isascii() else rf"\text{{{char}}}"
