@@ -1,0 +1,1 @@
+"""Derivatives as a textbook prints them. All of it is a proposal, which the kernel checks."""

@@ -1,0 +1,184 @@
+"""Floating-point values of expressions at a few seeded points, to guess which ones are equal.
+
+A guess is only a proposal. Values carry one more axis than their node, last, for the points.
+"""
+
+from __future__ import annotations
+
+import math
+import zlib
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gradproof._expression.domains import Domain
+from gradproof._expression.functions import COMPARISONS, FUNCTIONS
+from gradproof._expression.lowering import lower
+from gradproof._expression.nodes import Expr, walk
+from gradproof._expression.shapes import Shape, Size
+
+Values = NDArray[np.float64]
+
+# One point per scale, so that scores fall on both sides of a threshold without saturating.
+_SCALES = np.array([0.3, 0.5, 0.7, 0.9, 1.1, 1.4])
+_EXTENTS = (5, 3, 7)  # odd, so that a factor of 2 is never mistaken for a size
+_ENTRIES = 20_000  # a larger array gets no fingerprint
+_TOLERANCE = 1e-7
+
+
+def _polygamma(order: Values, x: Values) -> Values:
+    """A stand-in with the recurrence of the real one, which would need SciPy."""
+    k = int(order.flat[0])
+    series = sum((x + step) ** -(k + 1) for step in range(8)) + 1 / (x + 7.5) ** (k + 0.5)
+    return np.asarray((-1) ** (k + 1) * math.factorial(k) * series)
+
+
+def _each(function: Callable[[float], float]) -> Callable[[Values], Values]:
+    return np.vectorize(function, otypes=[float])
+
+
+_ELEMENTWISE: dict[str, Callable[..., Any]] = {
+    **{name: getattr(np, name) for name in COMPARISONS},
+    **{
+        name: getattr(np, function.library)
+        for name, function in FUNCTIONS.items()
+        if function.library and "." not in function.library
+    },
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "div": np.divide,
+    "neg": np.negative,
+    "pow": np.power,
+    "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
+    "erf": _each(math.erf),
+    "gammaln": _each(lambda x: math.lgamma(x) if 0 < x < 1e300 else math.nan),
+    "polygamma": _polygamma,
+}
+
+
+class Fingerprints:
+    """Evaluates each node once."""
+
+    def __init__(self) -> None:
+        self._values: dict[Expr, Values | None] = {}
+        self._extents: dict[Size, int] = {1: 1, 2: 2, 3: 3, 4: 4}
+
+    def of(self, expr: Expr) -> Values | None:
+        """The values, or None when there are too many. They are NaN outside the domain."""
+        if expr not in self._values:
+            with np.errstate(all="ignore"):
+                for part in walk(expr, into=self._needs):
+                    if part not in self._values:
+                        self._values[part] = self._evaluate(part)
+        return self._values[expr]
+
+    def agree(self, left: Expr, right: Expr) -> bool:
+        a, b = self.of(left), self.of(right)
+        return a is not None and b is not None and close(a, b)
+
+    def _needs(self, part: Expr) -> tuple[Expr, ...]:
+        if part in self._values or part.op == "grad":
+            return ()
+        meaning = _meaning(part)
+        return (meaning,) if meaning else part.args
+
+    def _extent(self, size: Size) -> int:
+        if size not in self._extents:
+            self._extents[size] = _EXTENTS[(len(self._extents) - 4) % len(_EXTENTS)]
+        return self._extents[size]
+
+    def _shape(self, shape: Shape) -> tuple[int, ...]:
+        return (*map(self._extent, shape), len(_SCALES))
+
+    def _evaluate(self, part: Expr) -> Values | None:
+        shape = self._shape(part.shape)
+        meaning = _meaning(part)
+        if math.prod(shape) > _ENTRIES or part.op == "grad":
+            return None
+        if meaning:
+            return self._values[meaning]
+        if not part.args:
+            return self._leaf(part, shape)
+        args = [value for arg in part.args if (value := self._values[arg]) is not None]
+        if len(args) < len(part.args):
+            return None
+        match part.op:
+            case "einsum":
+                inputs = ",".join(f"{letters}..." for letters in part.data[0])
+                return np.asarray(np.einsum(f"{inputs}->{part.data[1]}...", *args))
+            case "expand":
+                return args[0].reshape(shape)
+            case "inv" | "det":
+                return _inverse_or_determinant(part.op, args[0])
+        return np.asarray(_ELEMENTWISE[part.op](*args), dtype=float)
+
+    def _leaf(self, part: Expr, shape: tuple[int, ...]) -> Values:
+        match part.op:
+            case "symbol":
+                random = np.random.default_rng(zlib.crc32(part.name.encode()))
+                return _draw(part.domain, random.standard_normal(shape))
+            case "eye" | "basis":
+                unit = np.eye(shape[0])
+                entries = unit if part.op == "eye" else unit[part.data % shape[0]]
+                return np.broadcast_to(entries[..., None], shape)
+            case "size":
+                return np.full(shape, float(self._extent(part.data)))
+            case "number":
+                return np.full(shape, float(part.data) if abs(part.data) < 1e300 else np.nan)
+        return np.full(shape, {"pi": np.pi, "ones": 1.0, "zeros": 0.0}[part.op])
+
+
+def close(a: Values, b: Values) -> bool:
+    """Whether the values agree wherever `a` is finite, and that is often enough to tell."""
+    with np.errstate(all="ignore"):
+        known = np.isfinite(a)
+        if 3 * np.count_nonzero(known) < known.size:
+            return False
+        error = np.abs(a - b) - _TOLERANCE * np.abs(a)
+        return bool(np.all((error <= 1e-11) | ~known))
+
+
+def _meaning(part: Expr) -> Expr | None:
+    """What to evaluate in the node's place."""
+    if part.op == "named":
+        return part.args[0]
+    function = FUNCTIONS.get(part.op)
+    if function and function.definition and part.op not in _ELEMENTWISE:
+        return function.definition(*part.args)
+    return lower(part)
+
+
+def _inverse_or_determinant(op: str, x: Values) -> Values:
+    stack = np.nan_to_num(np.moveaxis(x, -1, 0), posinf=0, neginf=0)
+    determinants = np.linalg.det(stack)
+    regular = np.abs(determinants) > 1e-9 * np.prod(np.linalg.norm(stack, axis=1), axis=1)
+    if op == "det":
+        return np.where(regular, determinants, np.nan)
+    inverses = np.linalg.inv(np.where(regular[:, None, None], stack, np.eye(len(x))))
+    return np.where(regular, np.moveaxis(inverses, 0, -1), np.nan)
+
+
+def _draw(domain: Domain, normal: Values) -> Values:
+    """Points of the domain, made from standard normal ones."""
+    match domain:
+        case Domain.POSITIVE | Domain.NON_NEGATIVE:
+            return np.exp(normal / 2)
+        case Domain.UNIT:
+            return 1 / (1 + np.exp(-normal))
+        case Domain.BINARY | Domain.SIGN:
+            # Alternate points, so that even a scalar label takes both values.
+            high = (normal[..., :1] > 0) ^ (np.arange(len(_SCALES)) % 2 == 0)
+            return np.where(high, 1.0, 0.0 if domain is Domain.BINARY else -1.0)
+        case Domain.ONE_HOT:
+            return np.asarray(normal == normal.max(axis=-2, keepdims=True), dtype=float)
+        case Domain.SIMPLEX:
+            return np.asarray(np.exp(normal) / np.exp(normal).sum(axis=-2, keepdims=True))
+        case Domain.SYMMETRIC:
+            return (normal + normal.swapaxes(0, 1)) * _SCALES / 2
+        case Domain.POS_DEF:
+            gram = np.einsum("ikp,jkp->ijp", normal, normal) / len(normal)
+            return np.asarray(gram + np.eye(len(normal))[..., None])
+    return normal * _SCALES

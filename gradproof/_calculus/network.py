@@ -1,0 +1,306 @@
+"""Sums over indices of a product of arrays, written in matrix form wherever there is one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+from itertools import count
+from string import ascii_uppercase
+from typing import NamedTuple
+
+from gradproof._calculus import axes
+from gradproof._calculus.build import ONE, ZERO, Powers, factors, hoist, mul, product, spread
+from gradproof._expression import arrays
+from gradproof._expression.lowering import lower
+from gradproof._expression.nodes import Expr, size
+from gradproof._expression.shapes import Shape, Size, broadcast
+
+_BOUND_LETTERS = "ijpqrstuvw"
+_FREE_LETTERS = "abcdefghklmnoxyz"
+_PRODUCTS = ("matmul", "solve")
+
+
+class Index(NamedTuple):
+    label: str | int
+    size: Size
+
+
+class Factor(NamedTuple):
+    """An array with an index on each axis, or None on an axis of size 1 that is broadcast."""
+
+    array: Expr
+    slots: tuple[Index | None, ...]
+
+    @property
+    def indices(self) -> tuple[Index, ...]:
+        return tuple(slot for slot in self.slots if slot)
+
+
+def indexed(array: Expr, indices: Sequence[Index | None]) -> Factor:
+    """The factor whose broadcast has these indices."""
+    own = zip(array.shape, indices[len(indices) - array.ndim :], strict=True)
+    return Factor(array, tuple(at if at and at.size == extent else None for extent, at in own))
+
+
+def labelled(labels: Iterable[str | int], shape: Shape) -> tuple[Index, ...]:
+    return tuple(map(Index, labels, shape))
+
+
+def as_einsum(expr: Expr) -> tuple[list[Factor], tuple[Index, ...]]:
+    """The factors and the output indices of an einsum."""
+    inputs, output = expr.data
+    pairs = zip(expr.args, inputs, strict=True)
+    parts = [Factor(arg, labelled(letters, arg.shape)) for arg, letters in pairs]
+    return parts, labelled(output, expr.shape)
+
+
+def contract(
+    parts: Sequence[Factor], out: Sequence[Index], over: Iterable[Index] = (), *, deep: bool = False
+) -> Expr:
+    """The product, summed over `over` and every other index that is not in `out`.
+
+    The result stands for its broadcast. With `deep`, inner matrix products are regrouped too, for
+    a reader: that may cost more to compute.
+    """
+    network = Network(out, deep)
+    for part in parts:
+        network.include(part)
+    network.bind(over)
+    return network.written()
+
+
+class Network:
+    """A contraction under construction."""
+
+    def __init__(self, out: Sequence[Index], deep: bool) -> None:
+        self.out = tuple(out)
+        self.scalars: list[Expr] = []
+        self.parts: list[Factor] = []
+        self._bound: list[Index] = []
+        self._deep = deep
+        self._fresh = count(-1, -1)
+
+    def bind(self, indices: Iterable[Index]) -> None:
+        known = (*self.out, *self._bound)
+        self._bound += [index for index in dict.fromkeys(indices) if index not in known]
+
+    def include(self, part: Factor) -> None:
+        """Multiplies by a factor, taken apart as far as is useful."""
+        self.bind(part.indices)
+        coefficient, powers = factors(part.array)
+        groups: dict[Shape, Powers] = {(): {}}
+        for base, k in powers.items():
+            groups.setdefault(base.shape, {})[base] = k
+        self.scalars.append(product(coefficient, groups.pop(())))
+        for group in groups.values():
+            plain = [base for base, k in group.items() if k == 1 and _is_pattern(base)]
+            rest = product(Fraction(1), {b: k for b, k in group.items() if b not in plain})
+            for array in plain + [rest] * (rest is not ONE):
+                self._open(indexed(array, part.slots))
+
+    def _open(self, part: Factor) -> None:
+        array, slots = part
+        if array.op == "expand":
+            kept = tuple(slot for axis, slot in enumerate(slots) if axis not in array.data)
+            self.include(Factor(array.args[0], kept))
+        elif array.op == "transpose":
+            order = sorted(range(array.ndim), key=array.data.__getitem__)
+            self.include(Factor(array.args[0], tuple(slots[axis] for axis in order)))
+        elif array.op == "einsum" and self._deep:
+            inner, out = as_einsum(array)
+            renamed = dict(zip(out, slots, strict=True))
+            for index in (index for each in inner for index in each.indices):
+                renamed[index] = renamed.get(index) or Index(next(self._fresh), index.size)
+            for each in inner:
+                self.include(Factor(each.array, tuple(renamed[at] for at in each.indices)))
+        elif array.op in _PRODUCTS and self._deep:
+            self._open(Factor(lower(array) or array, slots))
+        elif _is_pattern(array) and array.op != "eye":
+            self._split(part)
+        else:
+            self.parts.append(part)
+
+    def _split(self, part: Factor) -> None:
+        """Opens an outer product or a diagonal matrix."""
+        array, (row, column) = part
+        self.include(indexed(array.args[0], (row,)))
+        if array.op == "outer":
+            self.include(indexed(array.args[1], (column,)))
+        else:
+            self.parts.append(Factor(arrays.eye(array.shape[0]), part.slots))
+
+    def settle(self) -> None:
+        """Removes each Kronecker delta that has a summed index, and reads off diagonals."""
+        while delta := next(filter(self._is_removable, self.parts), None):
+            self.parts.remove(delta)
+            if len(set(delta.indices)) == 2:
+                old, new = sorted(delta.indices, key=self.out.__contains__)
+                self._bound.remove(old)
+                self._rename(old, new)
+        self.parts = [_off_diagonal(part) for part in self.parts]
+        carried = {index for part in self.parts for index in part.indices}
+        self.scalars += [size(index.size) for index in self._bound if index not in carried]
+        self._bound = [index for index in self._bound if index in carried]
+
+    def _is_removable(self, part: Factor) -> bool:
+        return part.array.op == "eye" and len(set(part.indices) & set(self.out)) < 2
+
+    def _rename(self, old: Index, new: Index) -> None:
+        self.parts = [
+            Factor(array, tuple(new if slot == old else slot for slot in slots))
+            for array, slots in self.parts
+        ]
+
+    def written(self) -> Expr:
+        if ZERO in self.scalars:
+            return ZERO
+        self.settle()
+        deltas = [part for part in self.parts if part.array.op == "eye"]
+        if deltas and len(self.out) == 2:
+            return self._diagonal_matrix(deltas)
+        while self._bound and self._eliminate():
+            pass
+        return mul(*self.scalars, self._remainder())
+
+    def _diagonal_matrix(self, deltas: list[Factor]) -> Expr:
+        row, column = self.out
+        self.parts = [part for part in self.parts if part not in deltas]
+        self._rename(column, row)
+        self.out = (row,)
+        scalar, entries = hoist(self.written())
+        if entries is ONE:
+            return mul(scalar, arrays.eye(row.size))
+        return mul(scalar, arrays.diag(spread(entries, (row.size,))))
+
+    def _eliminate(self) -> bool:
+        """Carries out the sum over one index, the one with the smallest result that has a form."""
+        for index in sorted(self._bound, key=lambda index: len(self._neighbours(index))):
+            carriers = [part for part in self.parts if index in part.slots]
+            result = self._summed(index, carriers)
+            if result is not None:
+                at = self.parts.index(carriers[0]) if carriers else 0
+                self.parts = [part for part in self.parts if index not in part.slots]
+                self._bound.remove(index)
+                scalar, array = hoist(result.array)
+                self.scalars.append(scalar)
+                if array is not ONE:
+                    self.parts.insert(at, indexed(array, result.slots))
+                return True
+        return False
+
+    def _neighbours(self, index: Index) -> list[Index]:
+        near = (other for part in self.parts if index in part.slots for other in part.indices)
+        return [other for other in dict.fromkeys(near) if other != index]
+
+    def _summed(self, index: Index, carriers: list[Factor]) -> Factor | None:
+        others = self._neighbours(index)
+        if not carriers:
+            return Factor(size(index.size), ())
+        if any(len(set(part.indices)) < len(part.indices) for part in carriers):
+            return None
+        vectors = [part for part in carriers if len(part.indices) == 1]
+        wider = [part for part in carriers if len(part.indices) > 1]
+        join = axes.chained if self._deep else Expr.__matmul__
+        if not others and len(vectors) > 1:
+            first, *rest = sorted(vectors, key=lambda part: part.array.op == "matmul")
+            return Factor(join(_merged([first], (index,)), _merged(rest, (index,))), ())
+        if len(others) == 1 and vectors:
+            matrix = _merged(wider, (others[0], index))
+            return Factor(join(matrix, _merged(vectors, (index,))), tuple(others))
+        if len(others) == 2 and all(len(part.indices) == 2 for part in wider):
+            row, column = sorted(others, key=lambda at: at in self.out and self.out.index(at))
+            left = _merged([part for part in wider if row in part.slots], (row, index))
+            right = [part for part in wider if column in part.slots]
+            if vectors and self._deep and all(part.array.ndim == 1 for part in vectors):
+                left = left @ arrays.diag(_merged(vectors, (index,)))
+            else:
+                right += vectors
+            return Factor(join(left, _merged(right, (index, column))), (row, column))
+        closed = len(others) == 1 and sum(others[0] in part.slots for part in self.parts) == 2
+        if closed and others[0] in self._bound and len(wider) == 2 and _is_product(*wider):
+            left = _merged(wider[:1], (others[0], index))
+            result = join(left, _merged(wider[1:], (index, others[0])))
+            return Factor(arrays.diag(result), tuple(others))  # the next sum makes it a trace
+        widest = max(carriers, key=lambda part: len(part.indices)).indices
+        if len(widest) <= len(others):
+            return None
+        result = axes.summed(_merged(carriers, widest), (widest.index(index),))
+        return Factor(result, tuple(at for at in widest if at != index))
+
+    def _remainder(self) -> Expr:
+        """The product of what is left, on the output's axes."""
+        used = [index for index in self.out if any(index in part.slots for part in self.parts)]
+        widths = [len(part.indices) for part in self.parts]
+        repeats = any(len(set(part.indices)) < len(part.indices) for part in self.parts)
+        if self._bound or repeats or (len(used) > 2 and max(widths) < len(used)):
+            whole = Factor(self._einsum(used), tuple(used))
+        elif len(used) == 2 and max(widths) == 1:
+            sides = (_merged([p for p in self.parts if at in p.slots], (at,)) for at in used)
+            whole = Factor(arrays.outer(*sides), tuple(used))
+        else:
+            return _merged(self.parts, self.out)
+        units = [part for part in self.parts if not part.indices]
+        return _merged([whole, *units], self.out)
+
+    def _einsum(self, out: list[Index]) -> Expr:
+        groups: dict[frozenset[Index] | int, list[Factor]] = {}
+        for at, part in enumerate(self.parts):
+            distinct = len(set(part.indices)) == len(part.indices)
+            if part.indices:
+                groups.setdefault(frozenset(part.indices) if distinct else at, []).append(part)
+        merged = [
+            Factor(_merged(group, group[0].indices), group[0].indices)
+            if len(group) > 1
+            else _squeezed(group[0])
+            for group in groups.values()
+        ]
+        return einsum_of(merged, out)
+
+
+def einsum_of(parts: Sequence[Factor], out: Sequence[Index]) -> Expr:
+    """The einsum, with letters that depend only on the order of the indices."""
+    bound = dict.fromkeys(at for part in parts for at in part.indices if at not in out)
+    letters = dict(zip(out, _FREE_LETTERS, strict=False))
+    letters.update(zip(bound, _BOUND_LETTERS + ascii_uppercase, strict=False))
+    inputs = ",".join("".join(letters[at] for at in part.indices) for part in parts)
+    output = "".join(letters[at] for at in out)
+    return arrays.einsum(f"{inputs}->{output}", *(part.array for part in parts))
+
+
+def _is_pattern(array: Expr) -> bool:
+    """Whether the entries come from arrays with fewer axes."""
+    return array.op in ("outer", "eye") or (array.op == "diag" and array.ndim == 2)
+
+
+def _is_product(left: Factor, right: Factor) -> bool:
+    """Whether two matrices on the same indices read better as a product than entry by entry."""
+    return left.indices != right.indices or "matmul" in (left.array.op, right.array.op)
+
+
+def _off_diagonal(part: Factor) -> Factor:
+    if part.array.ndim == 2 and part.slots[0] and part.slots[0] == part.slots[1]:
+        return Factor(arrays.diag(part.array), part.slots[:1])
+    return part
+
+
+def _squeezed(part: Factor) -> Factor:
+    units = tuple(axis for axis, slot in enumerate(part.slots) if slot is None)
+    return Factor(axes.squeezed(part.array, units), part.indices)
+
+
+def _merged(parts: Sequence[Factor], indices: Sequence[Index]) -> Expr:
+    """The entrywise product on these axes. It has each axis that some factor has."""
+    aligned = [_aligned(part, indices) for part in parts]
+    return spread(mul(*aligned), broadcast(*(each.shape for each in aligned)))
+
+
+def _aligned(part: Factor, indices: Sequence[Index]) -> Expr:
+    spare = len(indices) - len(part.slots)
+    if spare >= 0 and all(
+        slot in (None, indices[spare + at]) for at, slot in enumerate(part.slots)
+    ):
+        return part.array
+    array, own = _squeezed(part)
+    order = tuple(own.index(index) for index in indices if index in own)
+    missing = tuple(at for at, index in enumerate(indices) if index not in own)
+    return axes.expanded(axes.permuted(array, order), missing)

@@ -1,0 +1,79 @@
+"""Reverse and forward mode on the expression as written, which keeps its names and matrices."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+
+from gradproof._calculus import axes, rules
+from gradproof._calculus.build import ONE, ZERO, add, hoist, is_zero, mul, spread
+from gradproof._expression.conditions import varying
+from gradproof._expression.nodes import Expr, walk
+
+# Called with a node and its finished adjoint or differential; returns the form to go on with.
+Settle = Callable[[Expr, Expr], Expr]
+
+
+def _as_it_is(node: Expr, derivative: Expr) -> Expr:
+    return derivative
+
+
+def path(f: Expr, x: Expr) -> list[Expr]:
+    """The nodes through which `f` varies with `x`, from `x` up to `f`."""
+    moving = varying([f], (x,))
+
+    def onward(part: Expr) -> list[Expr]:
+        args = () if part is x else part.args[1:] if part.op == "where" else part.args
+        return [arg for arg in args if arg in moving]
+
+    return walk(f, into=onward) if f in moving else []
+
+
+def reverse(f: Expr, x: Expr, seed: Expr = ONE, settle: Settle = _as_it_is) -> Expr:
+    """The gradient of `sum(seed * f)` by `x`, with `seed` held fixed. `f` holds no `grad`."""
+    nodes = path(f, x)
+    values = _values(nodes, x)
+    arriving: dict[Expr, list[Expr]] = {node: [] for node in nodes}
+    for node in reversed(nodes):
+        adjoint = seed if node is f else add(*arriving[node])
+        if node is x:
+            return spread(settle(x, symmetrised(adjoint, x)), x.shape)
+        adjoint = settle(node, adjoint)
+        for at, arg in enumerate(node.args):
+            if arg in arriving and not is_zero(adjoint) and (node.op, at) != ("where", 0):
+                arriving[arg].append(rules.pull(node, values.get(node, node), at, adjoint))
+    return spread(ZERO, x.shape)
+
+
+def differential(f: Expr, x: Expr, direction: Expr, settle: Settle = _as_it_is) -> Expr:
+    """The derivative of `f` as `x` moves along `direction`. `f` holds no `grad`.
+
+    For a symmetric `x`, pass a symmetric direction: `symmetrised` makes one.
+    """
+    nodes = path(f, x)
+    values = _values(nodes, x)
+    changes = {x: direction}
+    for node in nodes:
+        if node is not x:
+            moved = [changes.get(arg, ZERO) for arg in node.args]
+            still = all(map(is_zero, moved))
+            change = ZERO if still else rules.push(node, values.get(node, node), moved)
+            changes[node] = settle(node, change)
+    return spread(changes.get(f, ZERO), f.shape)
+
+
+def symmetrised(g: Expr, x: Expr) -> Expr:
+    """`(g + g.T) / 2` when `x` is declared symmetric, else `g`."""
+    if not x.domain.is_symmetric:
+        return g
+    scalar, core = hoist(g)
+    core = spread(core, x.shape)
+    return mul(scalar, add(core, axes.transposed(core)) / 2)
+
+
+def _values(nodes: list[Expr], x: Expr) -> Mapping[Expr, Expr]:
+    """The name of each node that has one, so that exp(t) is not written out again."""
+    uses = Counter(arg for node in nodes for arg in node.args)
+    definitions = (node for node in nodes if node.op == "named" and node is not x)
+    # A body that is also used bare is not its name to a later derivative by that name.
+    return {node.args[0]: node for node in definitions if uses[node.args[0]] == 1}
