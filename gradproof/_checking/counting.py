@@ -120,7 +120,7 @@ def _evaluate(expr: sympy.Expr, point: Point, steps: Iterator[int]) -> Fraction:
         *inner, (index, *ends) = expr.limits
         body = sympy.Sum(expr.function, *inner) if inner else expr.function
         low, high = (_integer(_evaluate(end, point, steps)) for end in ends)
-        indices = (Fraction(low + k) for k in range(_natural(high - low + 1)))
+        indices = (Fraction(low + k) for k in range(_natural(Fraction(high - low + 1))))
         return sum((_evaluate(body, {**point, index: k}, steps) for k in indices), Fraction())
     args = [_evaluate(arg, point, steps) for arg in expr.args]
     if expr.is_Add:
@@ -135,14 +135,14 @@ def _evaluate(expr: sympy.Expr, point: Point, steps: Iterator[int]) -> Fraction:
     return Fraction(math.comb(top, bottom) if bottom >= 0 else 0)
 
 
-def _integer(value: Fraction | int) -> int:
+def _integer(value: Fraction) -> int:
     if value.denominator != 1 or abs(value) > _limits.EXPONENT:
         raise _Undefined
     return int(value)
 
 
-def _natural(value: Fraction | int) -> int:
-    if value.numerator < 0:
+def _natural(value: Fraction) -> int:
+    if value < 0:
         raise _Undefined
     return _integer(value)
 
