@@ -2,7 +2,7 @@
 
 FILE_BYTES = 1_000_000
 BRACKET_DEPTH = 100
-OPERATORS = 2_000  # in one statement
+OPERATORS = 10_000  # in one statement
 EXPONENT = 1_000  # magnitude of a constant exponent, as in x**1000 or 1e1000
 NUMBER_BITS = 12_000  # numerator or denominator of a constant
 AXES = 12

@@ -148,6 +148,8 @@ def _constant_value(expr: Expr) -> Fraction | None:
             raise InputError(f"this exponent is past the limit of {_limits.EXPONENT:,}")
         if values[1].denominator != 1:
             return None
+        if values[0] is not None:  # refuse a huge power before it is computed
+            _check_bits((_bits(values[0]) - 1) * abs(int(values[1])))
     if expr.op == "number":
         value: Fraction = expr.data
     elif expr.op in _ARITHMETIC and all(value is not None for value in values):
@@ -157,9 +159,17 @@ def _constant_value(expr: Expr) -> Fraction | None:
             return None
     else:
         return None
-    if max(value.numerator.bit_length(), value.denominator.bit_length()) > _limits.NUMBER_BITS:
-        raise InputError(f"this number needs more than the limit of {_limits.NUMBER_BITS:,} bits")
+    _check_bits(_bits(value))
     return value
+
+
+def _bits(value: Fraction) -> int:
+    return max(value.numerator.bit_length(), value.denominator.bit_length())
+
+
+def _check_bits(bits: int) -> None:
+    if bits > _limits.NUMBER_BITS:
+        raise InputError(f"this number needs more than the limit of {_limits.NUMBER_BITS:,} bits")
 
 
 def number(value: int | Fraction) -> Expr:

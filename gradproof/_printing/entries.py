@@ -143,6 +143,8 @@ def _factors(product: Expr) -> tuple[list[Expr], list[Expr]]:
 
 
 def _quotient(above: list[Expr], below: list[Expr]) -> Expr:
+    if len(above) == 2 and above[0] is above[1]:
+        above = [above[0] ** 2]
     numerator = reduce(mul, above) if above else number(1)
     return numerator / reduce(mul, below) if below else numerator
 

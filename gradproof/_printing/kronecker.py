@@ -5,7 +5,7 @@ Entry [k, a, l, b] of A ⊗ B is A[k, l] * B[a, b], which suits a Hessian by a f
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import product
@@ -16,7 +16,10 @@ from gradproof._expression.functions import FUNCTIONS
 from gradproof._expression.nodes import Expr, number, symbol, walk
 from gradproof._expression.shapes import Size
 from gradproof._printing.entries import Index, Subscript, axes, entry_form
-from gradproof._printing.letters import free_letters, names_in, shown_args
+from gradproof._printing.letters import free_letters, names_in
+from gradproof._printing.text import shown_args, text
+
+TIGHT = ("outer", "diag", "eye", "symbol", "named")  # need no brackets beside ⊗
 
 _TERMS = 24  # past this, or past _NODES, the reading would be no easier than the formula
 _NODES = 300
@@ -31,12 +34,34 @@ class Block:
     left: Expr
     right: Expr
 
+    def words(self, letter: str) -> str:
+        sides = (self.left, self.right)
+        pair = " ⊗ ".join(text(side) if side.op in TIGHT else f"({text(side)})" for side in sides)
+        negative = self.scale.op == "neg"
+        scale = self.scale.args[0] if negative else self.scale
+        if self.samples:
+            is_mean = scale.op == "div" and scale.args[1] is nodes.size(self.samples)
+            scale = scale.args[0] if is_mean else scale
+            pair = f"{'mean' if is_mean else 'sum'} over {letter} of {pair}"
+        factor = f"({text(scale)})" if scale.op in ("add", "sub") else text(scale)
+        return "-" * negative + (pair if scale.value == 1 else f"{factor} * {pair}")
+
 
 @dataclass(frozen=True)
 class Reading:
     blocks: tuple[Block, ...]
     letter: str  # the index of the samples
     slices: dict[Expr, tuple[Expr, int]]  # for each new symbol, the array and the axis it cuts
+
+    def words(self) -> str:
+        return joined(block.words(self.letter) for block in self.blocks)
+
+    def legend(self) -> list[tuple[Expr, str, Expr]]:
+        """Each new symbol, which part of an array it is, and the array."""
+        return [
+            (cut, "entry" if array.ndim == 1 else ("row", "column")[axis], array)
+            for cut, (array, axis) in self.slices.items()
+        ]
 
 
 @dataclass(frozen=True)
@@ -67,6 +92,11 @@ def kronecker_reading(expr: Expr) -> Reading | None:
     except _NoReading:
         return None
     return Reading(_gathered(_gathered(blocks, "left"), "right"), slicer.letter, slicer.slices)
+
+
+def joined(terms: Iterable[str]) -> str:
+    first, *rest = terms
+    return first + "".join(f" - {t[1:]}" if t.startswith("-") else f" + {t}" for t in rest)
 
 
 def _is_factor(part: Expr) -> bool:
@@ -216,7 +246,7 @@ def _gathered(blocks: Sequence[Block], side: str) -> tuple[Block, ...]:
         key = block.scale.args[0] if negative else block.scale, block.samples, getattr(block, other)
         if first := groups.get(key):
             op = "add" if first.scale is block.scale else "sub"
-            joined = nodes.elementwise(op, getattr(first, side), getattr(block, side))
-            block = replace(first, left=joined) if side == "left" else replace(first, right=joined)
+            both = nodes.elementwise(op, getattr(first, side), getattr(block, side))
+            block = replace(first, left=both) if side == "left" else replace(first, right=both)
         groups[key] = block
     return tuple(groups.values())

@@ -7,11 +7,10 @@ from collections.abc import Iterable
 from gradproof._expression.claims import Claim, Comparison, Curvature, Minimiser
 from gradproof._expression.conditions import Condition
 from gradproof._expression.nodes import Expr, size, walk
-from gradproof._printing.kronecker import Block, Reading, kronecker_reading
-from gradproof._printing.letters import shown_args
+from gradproof._printing.kronecker import TIGHT, Block, Reading, joined, kronecker_reading
 from gradproof._printing.matrices import matrix_notation
 from gradproof._printing.terms import bracket
-from gradproof._printing.text import condition_note
+from gradproof._printing.text import condition_note, shown_args
 from gradproof._printing.typeset import RELATIONS, typeset
 
 
@@ -24,14 +23,12 @@ def latex(expr: Expr, names: Iterable[str] = ()) -> str:
 
 
 def reading_latex(reading: Reading) -> str:
-    blocks = (_block(block, reading.letter) for block in reading.blocks)
-    return " ".join(b if b.startswith("-") else f"+ {b}" for b in blocks).removeprefix("+ ")
+    return joined(_block(block, reading.letter) for block in reading.blocks)
 
 
 def _block(block: Block, letter: str) -> str:
     left, right = (
-        latex(side) if side.op in ("outer", "diag", "eye", "symbol", "named") else _enclosed(side)
-        for side in (block.left, block.right)
+        latex(side) if side.op in TIGHT else _enclosed(side) for side in (block.left, block.right)
     )
     scale = _enclosed(block.scale) if block.scale.op in ("add", "sub") else latex(block.scale)
     total = block.samples and rf"\sum_{{{letter}=1}}^{{{latex(size(block.samples))}}}"

@@ -8,13 +8,9 @@ from itertools import count
 from gradproof._expression.nodes import Expr, walk
 from gradproof._expression.shapes import Size
 from gradproof._printing.entries import INDEXED, Index
+from gradproof._printing.text import shown_args
 
 _ALPHABET = "ijklabcrstuvpq"
-
-
-def shown_args(part: Expr) -> tuple[Expr, ...]:
-    """The arguments that are printed. A definition shows only its name."""
-    return () if part.op == "named" else part.args
 
 
 def names_in(*roots: Expr) -> list[str]:
@@ -71,10 +67,10 @@ def _usual_letters(
 ) -> dict[Size, str]:
     """The letter of each size: i for rows of data, and k for K."""
     matrices = [part for part in walk(*roots) if part.op == "symbol" and part.ndim > 1]
-    rows = [matrix.shape[0] for matrix in matrices if matrix.shape[0] != matrix.shape[1]]
+    rows = {matrix.shape[0] for matrix in matrices} - {matrix.shape[-1] for matrix in matrices}
     outputs = [index.size for index in free]
     sizes = list(dict.fromkeys([*outputs, *(index.size for index in found)]))
-    sizes.sort(key=lambda size: size in outputs or size not in rows)
+    sizes.sort(key=lambda size: (size not in rows, size in outputs and size in rows))
     usual: dict[Size, str] = {"K": "k"} if "K" in sizes and "k" not in taken else {}
     letters = free_letters([*taken, *usual.values()])
     return usual | {size: next(letters) for size in sizes if size not in usual}

@@ -7,7 +7,7 @@ from gradproof._expression.arrays import NORMALISATIONS, REDUCTIONS, diag, expan
 from gradproof._expression.functions import FUNCTIONS
 from gradproof._expression.nodes import Expr, elementwise, size, walk, with_args
 from gradproof._printing.entries import array_form
-from gradproof._printing.letters import shown_args
+from gradproof._printing.text import shown_args
 
 
 def matrix_notation(expr: Expr) -> Expr:

@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 _TALL = (r"\frac", r"\sum", r"\begin", r"\left")
-_SHORT = 24  # characters of LaTeX that still look well above a small denominator
+_SHORT = 24  # characters of LaTeX that still look well in a fraction
 
 
 class Binding(IntEnum):
@@ -108,12 +108,19 @@ class Term:
         above, below = _ordered(self.above), _ordered(self.below)
         if not below:
             return above
-        long = any(len(piece.text) > _SHORT or piece.binding == Binding.OPEN for piece in above)
         after = []
-        if long and all(piece.plain for piece in below):
-            after = [piece for piece in above if not piece.plain]
-            above = [piece for piece in above if piece.plain]
+        if all(piece.plain or len(piece.text) < _SHORT / 2 for piece in below):
+            small = all(piece.plain for piece in below)
+            after = [piece for piece in above if _stands_apart(piece, small)]
+            above = [piece for piece in above if piece not in after]
         return [fraction(juxtapose(above).text, juxtapose(below).text), *after]
+
+
+def _stands_apart(piece: Piece, small_denominator: bool) -> bool:
+    """Whether a factor reads better after a fraction than above it."""
+    if piece.plain or piece.binding == Binding.SUM:
+        return len(piece.text) > _SHORT
+    return small_denominator or piece.binding == Binding.OPEN
 
 
 def _ordered(scalars: Sequence[Piece]) -> list[Piece]:

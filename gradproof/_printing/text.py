@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
+from gradproof import _limits
 from gradproof._expression.arrays import NORMALISATIONS, REDUCTIONS
 from gradproof._expression.conditions import Condition
 from gradproof._expression.functions import COMPARISONS, OPERATORS
@@ -13,23 +14,36 @@ from gradproof._expression.nodes import Expr, walk
 from gradproof._expression.shapes import Shape
 
 _COMPARE, _SUM, _PRODUCT, _UNARY, _POWER, _ATOM = range(6)
+_NAMES = ("symbol", "size", "named")
 
 
 class _Text(NamedTuple):
     text: str
     binding: int = _ATOM
+    light: bool = False  # a few scalars that are written without spaces, as in alpha/2
+    chained: bool = False  # a product with an @ outside its brackets
 
     def at_least(self, binding: int) -> str:
         return self.text if self.binding >= binding else f"({self.text})"
 
 
-def text(expr: Expr) -> str:
-    """The expression, with each definition shown by its name."""
+def text(expr: Expr, names: Collection[str] = ()) -> str:
+    """The expression, with each definition shown by its name.
+
+    A built-in that is hidden by one of `names`, or by a name in the expression, gets a prefix.
+    """
+    parts = walk(expr, into=shown_args)
+    hidden = {*names, *(part.name for part in parts if part.op in _NAMES)}
     done: dict[Expr, _Text] = {}
-    for part in walk(expr, into=lambda part: () if part.op == "named" else part.args):
-        args = [] if part.op == "named" else [done[arg] for arg in part.args]
-        done[part] = _print(part, args)
+    for part in parts:
+        args = [done[arg] for arg in shown_args(part)]
+        done[part] = _operator(part, args) or _Text(_built_in(part, args, hidden))
     return done[expr].text
+
+
+def shown_args(part: Expr) -> tuple[Expr, ...]:
+    """The arguments that are printed. A definition shows only its name."""
+    return () if part.op == "named" else part.args
 
 
 def declaration(symbol: Expr) -> str:
@@ -54,27 +68,17 @@ def condition_note(condition: Condition) -> str:
     return notes.get(condition.role, "")
 
 
-def _print(expr: Expr, args: Sequence[_Text]) -> _Text:
+def _operator(expr: Expr, args: Sequence[_Text]) -> _Text | None:
+    """Names, numbers, and whatever Python writes with signs."""
     op = expr.op
-    texts = [arg.text for arg in args]
+    if op in _NAMES:
+        return _Text(expr.name, light=not expr.shape)
     if op in COMPARISONS:
         left, right = (arg.at_least(_SUM) for arg in args)
         return _Text(f"{left} {COMPARISONS[op]} {right}", _COMPARE)
-    if op in REDUCTIONS or op in NORMALISATIONS:
-        return _along(expr, args[0])
     match op:
-        case "symbol" | "size" | "named":
-            return _Text(expr.name)
         case "number":
             return _number(expr.data)
-        case "pi":
-            return _Text("pi")
-        case "eye":
-            return _Text(f"eye({expr.shape[0]})")
-        case "ones" | "zeros":
-            return _Text(f"{op}({_tuple(expr.shape)})")
-        case "basis":
-            return _Text(f"eye({expr.shape[0]})[{expr.data}]")
         case "add" | "sub":
             left, right = args[0].at_least(_SUM), args[1].at_least(_PRODUCT)
             return _Text(f"{left} {OPERATORS[op]} {right}", _SUM)
@@ -83,78 +87,83 @@ def _print(expr: Expr, args: Sequence[_Text]) -> _Text:
         case "neg":
             # Python reads -a * b as (-a) * b, which has the same value as -(a * b).
             inner = args[0].at_least(_PRODUCT)
-            inner = f"({inner})" if inner.startswith("-") else inner
-            return _Text(f"-{inner}", _PRODUCT if args[0].binding == _PRODUCT else _UNARY)
+            if args[0].binding != _PRODUCT or inner.startswith("-"):
+                return _Text(f"-{args[0].at_least(_POWER)}", _UNARY, args[0].light)
+            return args[0]._replace(text=f"-{inner}")
         case "pow":
             return _Text(f"{args[0].at_least(_ATOM)}**{args[1].at_least(_UNARY)}", _POWER)
         case "transpose" if list(expr.data) == sorted(expr.data, reverse=True):
             return _Text(f"{args[0].at_least(_ATOM)}.T")
-        case "transpose":
-            texts.append(_tuple(expr.data))
         case "expand":
             entries = ("None" if axis in expr.data else ":" for axis in range(expr.ndim))
-            target = f"({texts[0]})" if expr.args[0].op == "number" else args[0].at_least(_ATOM)
+            target = f"({args[0].text})" if expr.args[0].op == "number" else args[0].at_least(_ATOM)
             return _Text(f"{target}[{', '.join(entries)}]")
-        case "einsum":
-            texts.insert(0, f'"{",".join(expr.data[0])}->{expr.data[1]}"')
-        case "grad" if expr.args[0].op == "grad":
-            inner_f, inner_x = map(text, expr.args[0].args)
-            return _Text(f"hess({', '.join([inner_f, *dict.fromkeys([inner_x, texts[1]])])})")
-    return _Text(f"{op}({', '.join(texts)})")
+    return None
 
 
 def _product(expr: Expr, left: _Text, right: _Text) -> _Text:
+    head, tail = expr.args
     first, second = left.at_least(_PRODUCT), right.at_least(_UNARY)
     if expr.op == "matmul":
-        # `a * b @ c` is legal but misleads, unless `a` is a scalar.
-        head = expr.args[0]
-        if head.op in ("mul", "div") and all(arg.shape for arg in head.args):
+        # `a * b @ c` and `a / b @ c` are legal but mislead, unless a scalar just leads.
+        if head.op == "div" or (head.op == "mul" and head.args[0].shape):
             first = left.at_least(_UNARY)
-        return _Text(f"{first} @ {second}", _PRODUCT)
-    scaled = expr.args[1]
-    if expr.op == "mul" and not expr.args[0].shape and _is_plain_chain(scaled):
-        second = right.text  # c * (A @ B) equals c * A @ B
-    elif expr.args[0].op == "matmul" and expr.args[0].shape and scaled.shape:
+        return _Text(f"{first} @ {second}", _PRODUCT, chained=True)
+    if left.chained and tail.shape:
         first = left.at_least(_UNARY)
-    tight = all(arg.op == "size" or arg.value is not None for arg in expr.args)
-    tight = tight and not any(arg.op == "named" for arg in expr.args)
-    space = "" if tight else " "
-    return _Text(f"{first}{space}{OPERATORS[expr.op]}{space}{second}", _PRODUCT)
+    merged = expr.op == "mul" and not head.shape and not left.chained and tail.op == "matmul"
+    if merged and not right.text.startswith("-"):
+        return _Text(f"{first} * {right.text}", _PRODUCT, chained=True)  # c * (A @ B)
+    light = left.light and right.light
+    space = "" if light else " "
+    joined = f"{first}{space}{OPERATORS[expr.op]}{space}{second}"
+    return _Text(joined, _PRODUCT, light, left.chained and not tail.shape)
 
 
-def _is_plain_chain(expr: Expr) -> bool:
-    """Whether it is a chain of @ whose text starts with no sign."""
-    head = expr
-    while head.op == "matmul":
-        head = head.args[0]
-    return head is not expr and head.op != "neg"
+def _built_in(expr: Expr, args: Sequence[_Text], hidden: Collection[str]) -> str:
+    def spell(name: str) -> str:
+        return f"{'numpy' if 'np' in hidden else 'np'}.{name}" if name in hidden else name
 
-
-def _along(expr: Expr, arg: _Text) -> _Text:
-    axes, keepdims = expr.data
-    x = expr.args[0]
-    parts = [arg.text] + ["1"] * (expr.op == "norm1")
-    if expr.op == "norm1" and len(axes) != 1:
-        name, parts = "sum", [f"abs({arg.text})"]  # NumPy's norm(A, 1) is another norm
-    else:
-        name = expr.op.removesuffix("1")
-    if len(axes) != x.ndim:
-        parts.append(f"axis={_tuple(axes)}")
-    if keepdims and expr.op in REDUCTIONS:
-        parts.append("keepdims=True")
-    return _Text(f"{name}({', '.join(parts)})")
+    name, texts = expr.op, [arg.text for arg in args]
+    match name:
+        case "pi":
+            return spell("pi")
+        case "basis":
+            return f"{spell('eye')}({expr.shape[0]})[{expr.data}]"
+        case "eye":
+            texts = [str(expr.shape[0])]
+        case "ones" | "zeros":
+            texts = [_tuple(expr.shape)]
+        case "transpose":
+            texts.append(_tuple(expr.data))
+        case "einsum":
+            texts.insert(0, f'"{",".join(expr.data[0])}->{expr.data[1]}"')
+        case "grad" if expr.args[0].op == "grad":
+            f, x = (text(arg, hidden) for arg in expr.args[0].args)
+            name, texts = "hess", [f, *dict.fromkeys([x, texts[1]])]
+        case "norm1" if len(expr.data.axes) == 1:
+            name, texts = "norm", [texts[0], "1"]
+        case "norm1":  # NumPy's norm(A, 1) is another norm
+            name, texts = "sum", [f"{spell('abs')}({texts[0]})"]
+    if expr.op in REDUCTIONS + NORMALISATIONS and len(expr.data.axes) != expr.args[0].ndim:
+        texts.append(f"axis={_tuple(expr.data.axes)}")
+    if expr.op in REDUCTIONS and expr.data.keepdims:
+        texts.append("keepdims=True")
+    return f"{spell(name)}({', '.join(texts)})"
 
 
 def _number(value: Fraction) -> _Text:
     sign = _UNARY if value < 0 else _ATOM
     if value.denominator == 1:
-        return _Text(str(value), sign)
-    if 10 ** value.denominator.bit_length() % value.denominator:
-        return _Text(str(value), _PRODUCT)
-    places = next(n for n in range(value.denominator.bit_length()) if not 10**n % value.denominator)
+        return _Text(str(value), sign, light=True)
+    most = min(value.denominator.bit_length(), _limits.EXPONENT + 1)
+    places = next((n for n in range(most) if not 10**n % value.denominator), 0)
+    if not places:
+        return _Text(str(value), _PRODUCT, light=True)
     digits = str(abs(value) * 10**places)
     plain = f"{digits.zfill(places + 1)[:-places]}.{digits.zfill(places)[-places:]}"
-    return _Text("-" * (value < 0) + min(plain, f"{digits}e-{places}", key=len), sign)
+    shortest = plain if places < 4 else min(plain, f"{digits}e-{places}", key=len)
+    return _Text("-" * (value < 0) + shortest, sign, light=True)
 
 
 def _tuple(items: Shape) -> str:

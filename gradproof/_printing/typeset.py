@@ -8,10 +8,10 @@ from dataclasses import replace
 from gradproof._expression.functions import COMPARISONS, FUNCTIONS
 from gradproof._expression.nodes import Expr, walk
 from gradproof._printing.entries import Index
-from gradproof._printing.letters import choose_letters, shown_args
+from gradproof._printing.letters import choose_letters
 from gradproof._printing.names import name_latex
 from gradproof._printing.terms import Binding, Piece, Term, bracket, fraction, is_tall, juxtapose
-from gradproof._printing.text import text
+from gradproof._printing.text import shown_args, text
 
 RELATIONS = {"<": "<", "<=": r"\le", ">": ">", ">=": r"\ge", "==": "=", "!=": r"\ne"}
 
@@ -116,7 +116,7 @@ class _Typesetter:
         return Piece(
             rf"\begin{{cases}} {self.piece(taken).text} & \text{{if }} {condition} \\ "
             rf"{self.piece(otherwise).text} & \text{{otherwise}} \end{{cases}}",
-            Binding.SUM,
+            Binding.OPEN,
         )
 
     def _derivative(self, part: Expr) -> Piece:

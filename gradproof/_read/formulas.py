@@ -28,7 +28,11 @@ _HINTS = {
     "max": "for the larger of two arrays write maximum(a, b)",
     "min": "for the smaller of two arrays write minimum(a, b)",
     "ln": "write log",
+    "astype": "a comparison is already 0 or 1",
+    "reshape": "for a column write x[:, None]",
+    "slogdet": "write logdet",
 }
+_NOT_METHODS = ("where", "polygamma", "einsum")  # their first argument is not the array
 _COMPARISONS = {
     ast.Lt: functions.less,
     ast.LtE: functions.less_equal,
@@ -70,7 +74,8 @@ class FormulaReader:
             order.append(pending.pop())
             pending.extend(self._children(order[-1]))
         values: dict[ast.expr, Value] = {}
-        for part in reversed(order):
+        # Names first: in a claim a shape error is a verdict, and must not hide a misspelling.
+        for part in sorted(reversed(order), key=lambda part: not isinstance(part, ast.Name)):
             try:
                 values[part] = self._value(part, [values[each] for each in self._children(part)])
             except InputError as error:
@@ -165,6 +170,8 @@ class FormulaReader:
             close = [f"did you mean {each}?" for each in get_close_matches(name, CALLS, 1, 0.75)]
             hints = [_HINTS[name]] if name in _HINTS else close
             cause = "; ".join([f"unknown function {name}", *hints])
+        elif name in _NOT_METHODS and isinstance(callee, ast.Attribute) and self._children(callee):
+            cause = f"{name} is a function, not a method; write {name}(...)"
         else:
             return name
         raise self._source.error(callee, cause)
@@ -211,7 +218,7 @@ def _attribute(owner: Expr, name: str) -> Value:
             return tuple(map(nodes.size, owner.shape))
         case "size":
             return arrays.count(owner.shape)
-    raise InputError(f"unknown attribute {name}")
+    raise InputError(f"unknown attribute {name}" + f"; call it, as in .{name}()" * (name in CALLS))
 
 
 def _subscript(owner: Value, index: Value) -> Value:

@@ -8,6 +8,7 @@ import re
 import tokenize
 import unicodedata
 import warnings
+from collections import Counter
 from contextlib import suppress
 
 from gradproof import _limits
@@ -22,6 +23,7 @@ _PLAIN = {
     **dict.fromkeys(map(ord, "\u2018\u2019"), ord("'")),
     **dict.fromkeys(map(ord, "\ufeff\u200b\x1a")),
 }
+_NOT_OPERATORS = frozenset("()[],=")
 
 Located = ast.expr | ast.stmt | ast.keyword
 
@@ -38,7 +40,7 @@ class Source:
     def statements(self) -> list[ast.stmt]:
         self._check_characters()
         code = "\n".join(self._code)
-        self._check_depth(code)
+        longest = self._check_size(code)
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
@@ -48,10 +50,13 @@ class Source:
             cause = error.msg.split(";")[0]
             if re.search(r"\blambda\b", self._code[line - 1].partition("#")[0]):
                 cause += "; lambda is a Python keyword, so write lam or λ"
+            if isinstance(error, IndentationError):
+                cause = "a sheet has no blocks such as def, for or if; write formulas on arrays"
             column = max((error.offset or 1) - 1, 0)
             raise InputError(f"syntax error: {cause}", self._place(line, column, 1)) from None
         except (RecursionError, MemoryError):
-            raise InputError(f"{self.file}: an expression is nested too deeply") from None
+            cause = "this statement is nested too deeply; split it into definitions"
+            raise InputError(cause, self._place(longest, 0, 1)) from None
 
     def place(self, part: Located) -> Place:
         line = self._code[part.lineno - 1].encode()
@@ -79,26 +84,28 @@ class Source:
                 place = self._place(number, found.start(), 1)
                 raise InputError("this is not a text file: it holds a null or broken byte", place)
 
-    def _check_depth(self, code: str) -> None:
-        """Refuse what would exhaust the parser, before it runs."""
-        brackets = operators = 0
+    def _check_size(self, code: str) -> int:
+        """Refuse what would exhaust the parser. Gives the first line of the longest statement."""
+        brackets = operators = first_line = 0
+        lengths: Counter[int] = Counter()
         with suppress(tokenize.TokenError, SyntaxError):  # the parser words these better
             for token in tokenize.generate_tokens(io.StringIO(code).readline):
                 if token.type == tokenize.NEWLINE:
-                    operators = 0
-                if token.type != tokenize.OP:
+                    operators = first_line = 0
+                if token.type not in (tokenize.OP, tokenize.NAME):
                     continue
-                brackets += (token.string in "([{") - (token.string in ")]}")
-                operators += token.string not in ")]},="
+                first_line = first_line or token.start[0]
+                lengths[first_line] += 1
+                brackets += (token.string in ("(", "[", "{")) - (token.string in (")", "]", "}"))
+                operators += token.type == tokenize.OP and token.string not in _NOT_OPERATORS
                 if brackets > _limits.BRACKET_DEPTH:
                     cause = f"brackets nest past the limit of {_limits.BRACKET_DEPTH}"
                 elif operators > _limits.OPERATORS:
-                    cause = (
-                        f"a statement has more than the limit of {_limits.OPERATORS:,} operators"
-                    )
+                    cause = f"this statement is past the limit of {_limits.OPERATORS:,} operators"
                 else:
                     continue
                 raise InputError(cause, self._place(*token.start, 1))
+        return max(lengths, key=lengths.__getitem__, default=1)
 
 
 def identifier(name: str) -> str:
