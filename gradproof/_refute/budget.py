@@ -1,0 +1,69 @@
+"""Work, counted in steps. A step is about one multiplication of two balls."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from math import prod
+
+from flint import ctx
+
+from gradproof._expression.functions import OPERATORS
+from gradproof._expression.nodes import Expr
+from gradproof._expression.shapes import Shape
+from gradproof._refute.array_rules import BLOCK, pairings, subscripts
+
+_CALL = 40  # Python's share of one operation on arrays
+_ELEMENTARY = 10  # one exponential or logarithm
+_SPECIAL = {"erf": 60, "gammaln": 300, "polygamma": 600}
+
+
+class OverBudget(Exception):
+    """The next operation needs more steps than are left."""
+
+
+class Budget:
+    def __init__(self, steps: int) -> None:
+        self.left = steps
+
+    def spend(self, steps: int) -> None:
+        """Pay before the work is done, so that a huge array is never started."""
+        if steps > self.left:
+            raise OverBudget
+        self.left -= steps
+
+
+def extents(shape: Shape, sizes: Mapping[str, int]) -> tuple[int, ...]:
+    return tuple(sizes[extent] if isinstance(extent, str) else extent for extent in shape)
+
+
+def entries(expr: Expr, sizes: Mapping[str, int]) -> int:
+    return prod(extents(expr.shape, sizes))
+
+
+def cost(expr: Expr, sizes: Mapping[str, int], levels: int, width: int) -> int:
+    """The steps for one node under `levels` derivatives, where an entry is `width` balls."""
+    count = max(entries(part, sizes) for part in (expr, *expr.args))
+    if expr.op in ("matmul", "einsum"):
+        steps = (count + 2 * _multiplications(expr, sizes)) * width
+    elif expr.op in ("inv", "det", "logdet", "solve"):
+        side = extents(expr.args[0].shape, sizes)[0]
+        steps = 2 * count * side * width
+    else:
+        is_cheap = (expr.op in OPERATORS and expr.op != "pow") or not expr.args
+        value = 0 if is_cheap else _SPECIAL.get(expr.op, _ELEMENTARY)
+        steps = count * (value * 2**levels + width * (1 + levels))
+    return int(_CALL * 2**levels + steps * max(1, ctx.prec / 256) ** 1.5)
+
+
+def _multiplications(expr: Expr, sizes: Mapping[str, int]) -> int:
+    inputs, output = subscripts(expr)
+    extent: dict[str, int] = {}
+    for letters, arg in zip(inputs, expr.args, strict=True):
+        for letter, size in zip(letters, extents(arg.shape, sizes), strict=True):
+            extent[letter] = max(size, extent.get(letter, 1))
+    total = sum(
+        prod(extent[letter] for letter in {*held, *inputs[position]})
+        for position, held, _ in pairings(inputs, output)
+    )
+    is_blocked = expr.op == "matmul" and list(inputs) == ["RK", "KC"]
+    return total // BLOCK if is_blocked and min(extent.values()) >= BLOCK else total

@@ -1,0 +1,187 @@
+"""Counterexamples, as JSON and as a sentence."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gradproof._expression.nodes import Expr
+from gradproof._refute.balls import Ball, Balls, Floats
+from gradproof._refute.points import Index, Point
+
+_SHOWN = 36  # a sentence lists no array with more entries than this
+_DIGITS = 6
+_MOST_DIGITS = 60
+
+
+@dataclass(frozen=True)
+class Counterexample:
+    """At the exact `point`, the relation between `left` and `right` certainly fails in `entry`.
+
+    Of a very large derivative, the sides hold that entry alone.
+    """
+
+    point: Point
+    left: Balls
+    right: Balls
+    entry: Index
+
+    def as_json(self) -> dict[str, Any]:
+        data = {
+            "sizes": dict(sorted(self.point.sizes.items())),
+            "values": _json_values(self._values()),
+            "left": _nested(_json_number, self.left),
+            "right": _nested(_json_number, self.right),
+        }
+        if self._holds_one_entry():
+            data["entry"] = list(self.entry)
+        left, right = self._failure()
+        if _json_number(left) == _json_number(right):
+            data["difference"] = _json_number(left - right)  # floats cannot show it
+        return data
+
+    def sentence(self) -> str:
+        left, right, where = self._sides()
+        return self._at(self._values(), f"{where}left is {left}, right is {right}")
+
+    def _values(self) -> Mapping[Expr, Floats]:
+        return self.point.values
+
+    def _at(self, values: Mapping[Expr, Floats], finding: str) -> str:
+        by_size: dict[int, list[str]] = {}
+        for name, size in sorted(self.point.sizes.items()):
+            by_size.setdefault(size, []).append(name)
+        stated = [" = ".join([*names, str(size)]) for size, names in by_size.items()]
+        stated += [_assignments(values)] * bool(values)
+        return f"At {', '.join(stated)}: {finding}" if stated else finding[0].upper() + finding[1:]
+
+    def _holds_one_entry(self) -> bool:
+        return len(self.entry) > max(self.left.ndim, self.right.ndim)
+
+    def _failure(self) -> tuple[Ball, Ball]:
+        return self.left[self.entry[: self.left.ndim]], self.right[self.entry[: self.right.ndim]]
+
+    def _sides(self) -> tuple[str, str, str]:
+        """Both sides with enough digits to differ, and which entry they are if not all."""
+        a, b = self._failure()
+        enough = (n for n in range(_DIGITS, _MOST_DIGITS) if _decimal(a, n) != _decimal(b, n))
+        digits = next(enough, None)
+        sides, where = (self.left, self.right), ""
+        if self._holds_one_entry() or max(side.size for side in sides) > _SHOWN:
+            sides, where = (np.asarray(a), np.asarray(b)), f"in entry {list(self.entry)}, "
+        left, right = (_listed(lambda x: _decimal(x, digits or _DIGITS), side) for side in sides)
+        return left, right if digits else f"{right} (they differ by {_decimal(a - b, 3)})", where
+
+
+@dataclass(frozen=True)
+class Midpoint(Counterexample):
+    """`left` is the function at the midpoint of two ends, and `right` its mean at the ends."""
+
+    twins: Mapping[Expr, Expr]  # for each variable, the symbol that holds its other end
+    middle: Mapping[Expr, Floats]
+
+    def as_json(self) -> dict[str, Any]:
+        return super().as_json() | {"ends": [_json_values(end) for end in self._ends()]}
+
+    def sentence(self) -> str:
+        left, right, where = self._sides()
+        fixed = {x: value for x, value in self._values().items() if x not in self.twins}
+        first, second = map(_assignments, self._ends())
+        return self._at(
+            fixed,
+            f"{where}midway between {first} and {second} the value is {left}, "
+            f"but the mean of the values at those ends is {right}",
+        )
+
+    def _values(self) -> Mapping[Expr, Floats]:
+        values = {**self.point.values, **self.middle}
+        return {x: value for x, value in values.items() if x not in self.twins.values()}
+
+    def _ends(self) -> list[dict[Expr, Floats]]:
+        first = {x: self.point.values[x] for x in self.twins}
+        return [first, {x: self.point.values[twin] for x, twin in self.twins.items()}]
+
+
+@dataclass(frozen=True)
+class Undercut(Counterexample):
+    """`left` is the function at the `claimed` minimiser, and `right` is its value at the point."""
+
+    variable: Expr
+    claimed: Balls
+
+    def as_json(self) -> dict[str, Any]:
+        return super().as_json() | {"claimed": _nested(_json_number, self.claimed)}
+
+    def sentence(self) -> str:
+        fixed = {x: value for x, value in self.point.values.items() if x is not self.variable}
+        claimed = _summary(lambda x: _decimal(x, _DIGITS), self.claimed)
+        return self._at(fixed, f"the claimed minimiser {claimed} {self._fault()}")
+
+    def _fault(self) -> str:
+        left, right, _ = self._sides()
+        rival = _assignments({self.variable: self.point.values[self.variable]})
+        return f"gives {left}, but {rival} gives {right}"
+
+
+@dataclass(frozen=True)
+class Outside(Undercut):
+    """The claimed minimiser is not in the domain of the variable."""
+
+    def as_json(self) -> dict[str, Any]:
+        data = super().as_json() | {"outside": self.variable.domain.value}
+        return {key: value for key, value in data.items() if key != "difference"}
+
+    def _fault(self) -> str:
+        return f"is not {self.variable.domain.value}"
+
+
+def _nested(convert: Callable[[Any], Any], array: NDArray[Any]) -> Any:
+    return np.array([convert(each) for each in array.flat], object).reshape(array.shape).tolist()
+
+
+def _listed(convert: Callable[[Any], Any], array: NDArray[Any]) -> str:
+    return str(_nested(convert, array)).replace("'", "")
+
+
+def _summary(convert: Callable[[Any], Any], array: NDArray[Any]) -> str:
+    if array.size <= _SHOWN:
+        return _listed(convert, array)
+    if np.all(array == array.flat[0]):
+        return f"{convert(array.flat[0])} everywhere"
+    return f"a {' × '.join(map(str, array.shape))} array (listed in the JSON output)"
+
+
+def _assignments(values: Mapping[Expr, Floats]) -> str:
+    return ", ".join(f"{x.name} = {_summary(_plain, value)}" for x, value in values.items())
+
+
+def _json_values(values: Mapping[Expr, Floats]) -> dict[str, Any]:
+    return {x.name: _nested(_plain, value) for x, value in values.items()}
+
+
+def _plain(value: float) -> int | float:
+    return int(value) if value.is_integer() and abs(value) < 2**53 else float(value)
+
+
+def _json_number(ball: Ball) -> int | float | str:
+    """The nearest float, or text when the number is outside the range of floats."""
+    if ball.contains(0):
+        return 0
+    value = float(ball)
+    return _plain(value) if value and math.isfinite(value) else _decimal(ball, 17)
+
+
+def _decimal(ball: Ball, digits: int) -> str:
+    if ball.contains(0):
+        return "0"
+    mantissa, _, exponent = str(ball.mid().str(digits, radius=False)).partition("e")
+    if exponent and abs(int(exponent)) < _DIGITS:
+        mantissa, exponent = f"{Decimal(f'{mantissa}e{exponent}'):f}", ""
+    mantissa = mantissa.rstrip("0").rstrip(".") if "." in mantissa else mantissa
+    return f"{mantissa}e{int(exponent)}" if exponent else mantissa

@@ -1,0 +1,227 @@
+"""Expressions as written, evaluated in ball arithmetic at one exact point."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from math import prod
+from operator import or_
+
+import numpy as np
+from flint import arb
+
+from gradproof._expression.conditions import kinks
+from gradproof._expression.functions import FUNCTIONS, where
+from gradproof._expression.nodes import Expr, elementwise, walk
+from gradproof._refute import array_rules, balls, scalar_rules
+from gradproof._refute.balls import ONE, ZERO, Balls, Floats
+from gradproof._refute.budget import Budget, cost, entries, extents
+from gradproof._refute.duals import Dual, Jet, add_tangents, linear, parts, primal
+from gradproof._refute.points import Point, gradient_directions
+
+Directions = Mapping[Expr, Floats]  # for each variable, its shape and then one axis of directions
+
+_NEARBY = arb(0, 2.0**-200)
+_RELATIONS = {">": "greater", ">=": "greater_equal", "!=": "not_equal"}
+
+
+class Invalid(Exception):
+    """At this point something is undefined, on a kink, or too close to tell."""
+
+
+class Program:
+    """What is known about some expressions before a point is chosen.
+
+    `order` is how many further derivatives of them `Evaluation.derivative` may be asked for.
+    """
+
+    def __init__(self, roots: Sequence[Expr], budget: Budget, order: int = 0) -> None:
+        self.budget = budget
+        grads = [part for part in walk(*roots) if part.op == "grad"]
+        self.variables = list(dict.fromkeys(part.args[1] for part in grads))
+        self.kinks = list(dict.fromkeys(kink.expr for part in grads for kink in kinks(*part.args)))
+        self.bits: dict[Expr, int] = {}  # one for each symbol and each variable of a derivative
+        self.inputs: dict[Expr, int] = {}  # the bits of those that a node depends on
+        self.operands: dict[Expr, tuple[Expr, ...]] = {}
+        self._schedules: dict[tuple[Expr, int], list[Expr]] = {}
+        depth: dict[Expr, int] = {}
+        for part in walk(*roots, *self.kinks, into=_operands):
+            operands = self.operands[part] = _operands(part)
+            if part.op == "symbol" or part in self.variables:
+                self.bits[part] = 1 << len(self.bits)
+            self.inputs[part] = reduce(or_, map(self.inputs.get, operands), self.bits.get(part, 0))
+            depth[part] = max(map(depth.__getitem__, operands), default=0) + (part.op == "grad")
+        self.axes = max(1, max(depth.values()) + order)
+
+    def at(self, point: Point) -> Evaluation:
+        """Raises `Invalid` when a derivative would be taken on a kink."""
+        here = Evaluation(self, point, {})
+        loose = [x for x in self.bits if x in self.variables or not x.domain.is_discrete]
+        nearby = Evaluation(self, point, dict.fromkeys(loose, _NEARBY))
+        for kink in self.kinks:
+            # An undefined entry is either in a branch not taken, or spoils the result anyway.
+            hit = balls.holds(lambda x: x.is_finite() and x.contains(0), here.jet(kink))
+            if hit.any() and not balls.holds(arb.is_zero, nearby.jet(kink))[hit].all():
+                raise Invalid
+        return here
+
+    def schedule(self, root: Expr, moving: int) -> list[Expr]:
+        """The nodes that `root` needs, in order, when only the inputs `moving` have changed."""
+
+        def needed(part: Expr) -> tuple[Expr, ...]:
+            is_fixed = moving and not self.inputs[part] & moving
+            return (
+                ()
+                if is_fixed or part.op == "grad" or self.is_literal(part)
+                else self.operands[part]
+            )
+
+        if (root, moving) not in self._schedules:
+            self._schedules[root, moving] = walk(root, into=needed)
+        return self._schedules[root, moving]
+
+    def is_literal(self, part: Expr) -> bool:
+        return part.value is not None and not self.inputs[part]
+
+
+class Evaluation:
+    """The values at a point. A derivative is a child evaluation, whose variables are duals."""
+
+    def __init__(self, program: Program, point: Point, offsets: Mapping[Expr, Jet]) -> None:
+        self._program, self._point, self._offsets = program, point, offsets
+        self._parent: Evaluation | None = None
+        self._moving = 0  # the inputs that differ from the parent's
+        self._levels, self._width = 0, 1
+        self._jets: dict[Expr, Jet] = {}
+
+    def value(self, expr: Expr) -> Balls:
+        """Raises `Invalid` unless every entry is a finite ball."""
+        return self.derivative(expr, [])
+
+    def derivative(self, expr: Expr, directions: Sequence[Directions]) -> Balls:
+        """The mixed derivative along each set of directions in turn, with one more axis each."""
+        result = self._tangent(expr, directions)
+        if not balls.all_finite(result):
+            raise Invalid
+        return np.reshape(result, result.shape[: expr.ndim + len(directions)])
+
+    def jet(self, root: Expr) -> Jet:
+        """The value with its direction axes, and with any undefined entries."""
+        jets, inputs = self._jets, self._program.inputs
+        for part in () if root in jets else self._program.schedule(root, self._moving):
+            if part in jets:
+                continue
+            if self._parent and not inputs[part] & self._moving:
+                jets[part] = self._parent.jet(part)
+                continue
+            self._program.budget.spend(cost(part, self._point.sizes, self._levels, self._width))
+            jets[part] = add_tangents(self._compute(part), self._offsets.get(part))
+        return jets[root]
+
+    def _compute(self, expr: Expr) -> Jet:
+        if expr.op == "grad":
+            return self._gradient(expr)
+        if not expr.args or self._program.is_literal(expr):
+            leaf = _leaf(expr, self._point)
+            return leaf.reshape(leaf.shape + (1,) * self._program.axes)
+        args = [self._jets[arg] for arg in self._program.operands[expr]]
+        if expr.op == "named":
+            return args[0]
+        if expr.op not in FUNCTIONS:
+            return array_rules.apply(expr, args)
+        result = _elementwise(expr, args)
+        if all(arg.shape == expr.shape for arg in expr.args):
+            return result
+        shape, axes = extents(expr.shape, self._point.sizes), self._program.axes
+        return linear(lambda a: _broadcast(a, shape + a.shape[-axes:]), result)
+
+    def _gradient(self, expr: Expr) -> Jet:
+        f, x = expr.args
+        sizes = self._point.sizes
+        self._program.budget.spend(entries(x, sizes) ** 2)
+        tangent = self._tangent(f, [{x: gradient_directions(x, sizes)}])
+        shape, level = extents(expr.shape, sizes), self._levels
+
+        def unfold(a: Balls) -> Balls:
+            rest = list(a.shape[f.ndim :])
+            rest[level] = 1
+            return np.moveaxis(a, f.ndim + level, f.ndim).reshape(*shape, *rest)
+
+        return linear(unfold, tangent)
+
+    def _tangent(self, f: Expr, directions: Sequence[Directions]) -> Jet:
+        if not directions:
+            return self.jet(f)
+        count = next(iter(directions[0].values())).shape[-1]
+        level, axis = self._levels, f.ndim + self._levels
+        value, tangent = parts(self._child(directions[0], count)._tangent(f, directions[1:]), level)
+        if tangent is None or not balls.all_finite(primal(value)):
+            tangent = add_tangents(tangent, 0 * primal(value))  # undefined where `f` is
+        return linear(
+            lambda a: _broadcast(a, (*a.shape[:axis], count, *a.shape[axis + 1 :])), tangent
+        )
+
+    def _child(self, directions: Directions, count: int) -> Evaluation:
+        offsets = dict(self._offsets)
+        axes = [count if axis == self._levels else 1 for axis in range(self._program.axes)]
+        for x, seeds in directions.items():
+            self._program.budget.spend(2 * seeds.size)
+            tangent = balls.from_floats(seeds).reshape(*seeds.shape[:-1], *axes)
+            offsets[x] = Dual(self._levels, offsets.get(x, 0), tangent)
+        child = Evaluation(self._program, self._point, offsets)
+        child._parent, child._levels, child._width = (
+            self,
+            self._levels + 1,
+            self._width * (count + 1),
+        )
+        child._moving = reduce(or_, (self._program.bits[x] for x in directions))
+        return child
+
+
+def _operands(expr: Expr) -> tuple[Expr, ...]:
+    """The arguments; for a function with no rule here, its definition and then the arguments."""
+    function = FUNCTIONS.get(expr.op)
+    if not function or not function.definition or expr.op in scalar_rules.RULES:
+        return expr.args
+    meaning = function.definition(*expr.args)
+    if function.domain and (domain := function.domain(*expr.args)):
+        inside = elementwise(_RELATIONS[domain[1]], domain[0], 0)
+        meaning = where(inside, meaning, elementwise("div", 1, 0))
+    return meaning, *expr.args
+
+
+def _elementwise(expr: Expr, args: Sequence[Jet]) -> Jet:
+    if expr.op in scalar_rules.RULES:
+        return scalar_rules.RULES[expr.op](*args)
+    if expr.op == "pow":
+        return scalar_rules.power(args[0], args[1], expr.args[1].value)
+    if expr.op == "polygamma":
+        return scalar_rules.polygamma(int(expr.args[0].data), args[1])
+    if len(args) == len(expr.args):
+        raise NotImplementedError(f"the refuter has no rule for {expr.op}")
+    return args[0] + sum(0 * primal(arg) for arg in args[1:])  # undefined where an argument is
+
+
+def _leaf(expr: Expr, point: Point) -> Balls:
+    shape = extents(expr.shape, point.sizes)
+    match expr.op:
+        case "symbol":
+            return balls.from_floats(point.values[expr])
+        case "size":
+            return np.asarray(arb(point.sizes[expr.name]))
+        case "pi":
+            return np.asarray(arb.pi())
+        case "eye":
+            return np.where(np.eye(shape[0], dtype=bool), ONE, ZERO)
+        case "basis":
+            return np.where(np.arange(shape[0]) == expr.data, ONE, ZERO)
+        case "ones" | "zeros":
+            return np.full(shape, ONE if expr.op == "ones" else ZERO)
+    assert expr.value is not None
+    return np.asarray(balls.from_fraction(expr.value))
+
+
+def _broadcast(array: Balls, shape: tuple[int, ...]) -> Balls:
+    if array.size == prod(shape):
+        return array.reshape(shape)
+    return np.broadcast_to(array, shape)

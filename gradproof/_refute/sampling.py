@@ -1,0 +1,143 @@
+"""Random sizes and values, from tame to extreme."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import count, cycle
+
+import numpy as np
+from numpy.random import Generator
+
+from gradproof._expression.domains import Domain
+from gradproof._expression.nodes import Expr, size_names, walk
+from gradproof._refute.balls import Floats
+from gradproof._refute.budget import Budget, entries, extents
+from gradproof._refute.points import Point, on_grid, settled, with_bits
+
+Style = Callable[[Generator, tuple[int, ...]], Floats]  # real numbers, before the domain applies
+
+LARGEST_SIZE = 12
+_SCALES = (-40, -20, -10, -6, -3, -1, 0, 1, 2, 2, 3, 3, 4, 5, 7, 10, 20, 40)  # powers of two
+
+
+def positive(rng: Generator, shape: tuple[int, ...]) -> Floats:
+    # A long sum of unit terms would saturate a sigmoid and hide its derivative.
+    damping = 2 ** (max(shape, default=1) // 8).bit_length()
+    return np.asarray((2 * rng.integers(16, 256, shape) + 1) / (256 * damping))
+
+
+def generic(rng: Generator, shape: tuple[int, ...]) -> Floats:
+    """Of moderate size, never 0, and seldom in any relation to each other."""
+    return positive(rng, shape) * _signs(rng, shape)
+
+
+def small(rng: Generator, shape: tuple[int, ...]) -> Floats:
+    """Positive and below 1/2, where most partial functions are defined."""
+    return positive(rng, shape) / 4
+
+
+def integers(rng: Generator, shape: tuple[int, ...]) -> Floats:
+    """With zeros and ties."""
+    return np.asarray(rng.integers(-2, 3, shape), float)
+
+
+def random_style(rng: Generator, literals: Sequence[float]) -> Style:
+    def scale(shape: tuple[int, ...] = ()) -> Floats:
+        return np.asarray(2.0 ** np.take(_SCALES, rng.integers(len(_SCALES), size=shape)))
+
+    def near_literals(rng: Generator, shape: tuple[int, ...]) -> Floats:
+        chosen = np.take([1.0, *literals], rng.integers(1 + len(literals), size=shape))
+        return np.asarray(chosen * _signs(rng, shape) * rng.choice((0.5, 1, 1, 2), shape))
+
+    common = scale()
+    simple: list[Style] = [
+        generic,
+        integers,
+        near_literals,
+        lambda rng, shape: common * generic(rng, shape),
+        lambda rng, shape: common * positive(rng, shape),
+        lambda rng, shape: scale() * positive(rng, shape) * _signs(rng, ()),
+        lambda rng, shape: scale(shape) * generic(rng, shape),
+    ]
+    mixed: Style = lambda rng, shape: simple[rng.integers(len(simple))](rng, shape)  # noqa: E731
+    return (*simple, mixed, mixed)[rng.integers(len(simple) + 2)]
+
+
+def literals(exprs: Sequence[Expr]) -> list[float]:
+    """The magnitudes of the constants that a float can hold."""
+    values = (abs(part.value) for part in walk(*exprs) if part.value)
+    return list(dict.fromkeys(float(value) for value in values if 1e-200 < value < 1e200))
+
+
+def draw(
+    symbols: Sequence[Expr], sizes: Mapping[str, int], style: Style, rng: Generator, budget: Budget
+) -> Point:
+    budget.spend(sum(200 + entries(x, sizes) for x in symbols))
+    raw = {x: np.asarray(style(rng, extents(x.shape, sizes))) for x in symbols}
+    return Point(sizes, {x: settled(x.domain, _in_domain(x.domain, raw[x], rng)) for x in symbols})
+
+
+def _in_domain(domain: Domain, raw: Floats, rng: Generator) -> Floats:
+    if domain in (Domain.REAL, Domain.SYMMETRIC):
+        return raw
+    magnitude = np.abs(raw)
+    match domain:
+        case Domain.NON_NEGATIVE:
+            return magnitude
+        case Domain.POSITIVE:
+            return np.where(raw == 0, 1, magnitude)
+        case Domain.UNIT:
+            margin = np.maximum(with_bits(1 / (2 + magnitude**2), 10), 2.0**-40)
+            return np.where(_signs(rng, raw.shape) > 0, 1 - margin, margin)
+        case Domain.SIGN:
+            return _signs(rng, raw.shape)
+        case Domain.BINARY:
+            return (_signs(rng, raw.shape) + 1) / 2
+        case Domain.ONE_HOT:
+            labels = rng.integers(raw.shape[-1], size=(*raw.shape[:-1], 1))
+            return np.asarray(labels == np.arange(raw.shape[-1]), float)
+        case Domain.SIMPLEX:
+            shares = magnitude / np.maximum(magnitude.sum(axis=-1, keepdims=True), 1e-300)
+            return on_grid(shares, 2.0 ** -(12 + raw.shape[-1].bit_length()))
+    return raw @ raw.T + np.eye(len(raw)) * (magnitude.max() ** 2 / 8 or 1)
+
+
+def _signs(rng: Generator, shape: tuple[int, ...]) -> Floats:
+    return np.asarray(2.0 * rng.integers(2, size=shape) - 1)
+
+
+def tame_sizes(exprs: Sequence[Expr]) -> Iterator[dict[str, int]]:
+    """All sizes 1, and then small ones, unequal and equal."""
+    names = size_names(*exprs)
+    for pattern in cycle([(1,), (2, 3, 2), (3, 2, 2), (2,)]):
+        yield dict(zip(names, cycle(pattern)))
+
+
+def wide_sizes(exprs: Sequence[Expr], rng: Generator) -> Iterator[dict[str, int]]:
+    """Mostly small sizes. Each also reaches the number of its bound indices, as small ones hide
+    errors: tr(M)³ − 3 tr(M) tr(M²) + 2 tr(M³) vanishes for n ≤ 2."""
+    parts = walk(*exprs)
+    bound = Counter(extent for part in parts for extent in _bound_sizes(part))
+    reach = {name: min(bound[name] + 3, LARGEST_SIZE) for name in size_names(*exprs)}
+    counted = [part.name for part in parts if part.op == "size"]
+    marks = [int(value) + step for value in literals(exprs) if 3 <= value < 1e9 for step in (0, 1)]
+    for turn in count():
+        sizes = {name: int(rng.choice((1, 1, 2, 2, 3))) for name in reach}
+        if turn % 8 == 1:
+            sizes = {name: min(3 + turn // 8 % 10, most) for name, most in reach.items()}
+        elif turn % 8 == 3 and reach:
+            name = list(reach)[turn // 8 % len(reach)]
+            sizes[name] = (
+                reach[name] if turn < 8 * len(reach) else int(rng.integers(reach[name]) + 1)
+            )
+        elif turn % 8 == 5 and counted and marks:  # a size may be compared with a constant
+            sizes[counted[rng.integers(len(counted))]] = marks[turn // 8 % len(marks)]
+        yield sizes
+
+
+def _bound_sizes(part: Expr) -> list[int | str]:
+    if part.op in ("inv", "solve", "det", "logdet", "softmax", "log_softmax"):
+        return list(part.args[0].shape)
+    lost = Counter(extent for arg in part.args for extent in arg.shape) - Counter(part.shape)
+    return list(lost) if part.op == "matmul" else list(lost.elements()) * (len(part.args) != 2)

@@ -1,0 +1,125 @@
+"""From a counterexample to one that can be checked by hand: least sizes, then small integers."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain
+
+import numpy as np
+from numpy.random import Generator
+
+from gradproof._expression.nodes import Expr
+from gradproof._refute import sampling
+from gradproof._refute.balls import Floats
+from gradproof._refute.budget import OverBudget, extents
+from gradproof._refute.counterexample import Counterexample
+from gradproof._refute.evaluate import Invalid
+from gradproof._refute.points import Index, Point, on_grid, settled, with_bits
+from gradproof._refute.trials import Trial
+
+_BY_ENTRY = 64  # a larger array is simplified only as a whole
+_SMALL = 2  # integers up to this size are tried one by one
+
+
+class Shrinker:
+    """Holds the simplest counterexample so far, so that it can stop whenever the budget ends."""
+
+    def __init__(self, trial: Trial, found: Counterexample, rng: Generator) -> None:
+        self.best, self._trial, self._rng = found, trial, rng
+
+    def shrink_sizes(self) -> None:
+        if max(self.best.point.sizes.values(), default=1) == 1:
+            return
+        if len(self.best.point.sizes) > 1 and self._resize(dict.fromkeys(self.best.point.sizes, 1)):
+            return
+        for name in self.best.point.sizes:
+            for size in range(1, min(self.best.point.sizes[name], sampling.LARGEST_SIZE)):
+                if self._resize({**self.best.point.sizes, name: size}):
+                    break
+
+    def shrink_values(self) -> None:
+        symbols = list(self.best.point.values)
+        for x in symbols:
+            simpler = _simpler_arrays(x, self.best.point.values[x])
+            self._accept(self.best.point.changed({x: value}) for value in simpler)
+        for _ in range(2):  # a later entry can free an earlier one
+            before = self.best
+            for x in symbols:
+                value = self.best.point.values[x]
+                for index in np.ndindex(value.shape) if value.size <= _BY_ENTRY else ():
+                    self._shrink_entry(x, index)
+            if self.best is before:
+                break
+
+    def _resize(self, sizes: dict[str, int]) -> bool:
+        def fresh() -> Iterator[Point]:
+            trial = self._trial
+            for style in (sampling.generic, sampling.generic, sampling.integers):
+                centre = sampling.draw(trial.symbols, sizes, style, self._rng, trial.program.budget)
+                yield from trial.candidates(centre, self._rng)
+
+        point = self.best.point
+        return self._accept(chain((_cropped(point, sizes, end) for end in (False, True)), fresh()))
+
+    def _shrink_entry(self, x: Expr, index: Index) -> None:
+        def accept(values: Iterable[float]) -> bool:
+            return self._accept(self.best.point.with_entry(x, index, value) for value in values)
+
+        accept(_simpler_numbers(float(self.best.point.values[x][index])))
+        # Bisect an integer down to the threshold that it had to pass.
+        failing = float(self.best.point.values[x][index])
+        passing = math.copysign(_SMALL, failing)
+        while failing.is_integer() and 1 < abs(failing) - abs(passing) < 2**52:
+            middle = (failing + passing) // 2
+            failing, passing = (middle, passing) if accept([middle]) else (failing, middle)
+
+    def _accept(self, points: Iterable[Point]) -> bool:
+        """Keep the first of the points that is a counterexample."""
+        for point in points:
+            with suppress(Invalid):
+                if point.is_in_domain() and (found := self._trial.check(point)):
+                    self.best = found
+                    return True
+        return False
+
+
+def shrink(trial: Trial, found: Counterexample, rng: Generator, steps: int) -> Counterexample:
+    shrinker = Shrinker(trial, found, rng)
+    for stage in (shrinker.shrink_sizes, shrinker.shrink_values):
+        trial.program.budget.left = steps
+        with suppress(OverBudget):
+            stage()
+    return shrinker.best
+
+
+def _cropped(point: Point, sizes: dict[str, int], from_end: bool) -> Point:
+    values = {}
+    for x, value in point.values.items():
+        kept = (slice(-n, None) if from_end else slice(n) for n in extents(x.shape, sizes))
+        values[x] = settled(x.domain, value[*kept, ...])
+    return replace(point, sizes=sizes, values=values)
+
+
+def _simpler_arrays(x: Expr, value: Floats) -> Iterator[Floats]:
+    if value.size == 1:
+        return
+    ones = np.ones_like(value)
+    constant = [0 * ones, np.eye(len(value)) if x.domain.is_symmetric else ones]
+    for each in (*constant, on_grid(value, 1), on_grid(value, 0.25), with_bits(value, 4)):
+        if (each == value).all():
+            return
+        yield settled(x.domain, each)
+
+
+def _simpler_numbers(value: float) -> list[float]:
+    near = [math.floor(value), math.ceil(value), 0.5, -0.5, 0.25]
+    rounded = (float(with_bits(np.asarray(value), bits)) for bits in (1, 3, 6, 12, 24))
+    options = dict.fromkeys(map(float, [*range(-_SMALL, _SMALL + 1), *near, *rounded]))
+    return sorted((v for v in options if _complexity(v) < _complexity(value)), key=_complexity)
+
+
+def _complexity(value: float) -> tuple[int, float, bool]:
+    return value.as_integer_ratio()[1], abs(value), value < 0
