@@ -1,0 +1,58 @@
+"""One attempt at a proof: its budget, its hypotheses, and the proof that it may end in."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from itertools import product
+
+from gradproof._expression.conditions import Condition
+from gradproof._expression.domains import Domain
+from gradproof._expression.nodes import Expr, symbols
+from gradproof._kernel.atoms import Signs
+from gradproof._kernel.facts import RELATIONS
+from gradproof._kernel.normalise import Normaliser
+from gradproof._kernel.positivity import SignAnalysis
+from gradproof._kernel.vanishing import vanishes
+
+
+class NowhereDefinedError(Exception):
+    """A condition can never hold, so a proof would be about nothing."""
+
+
+class Attempt:
+    def __init__(self, steps: int, written_out: int = 1) -> None:
+        self.normaliser = Normaliser(steps, written_out)
+        self.ring = self.normaliser.ring
+        self.signs = SignAnalysis(self.normaliser)
+        self.conditions: list[Condition] = []
+
+    def assume(self, conditions: Iterable[Condition]) -> None:
+        """Take these as hypotheses, and list each that does not follow from the earlier ones."""
+        for condition in conditions:
+            expr, allowed = condition.expr, RELATIONS[condition.relation]
+            if expr.value is not None and self.signs.within(expr, allowed):
+                continue
+            if self.signs.in_normal_form(expr) in allowed:
+                continue
+            if self.has_sign(expr, ~allowed):
+                if condition.role == "domain":
+                    raise NowhereDefinedError(condition)
+                continue
+            if not self.has_sign(expr, allowed):
+                self.conditions.append(condition)
+            self.normaliser.assume(condition)
+
+    def has_sign(self, expr: Expr, allowed: Signs) -> bool:
+        """A quick test, which does not search."""
+        return self.signs.within(expr, allowed, search=False)
+
+    def is_zero(self, expr: Expr) -> bool:
+        poly = self.normaliser.of(expr)
+        small = {index: values for index in poly.free if (values := self.ring.values(index))}
+        entries = (dict(zip(small, values, strict=True)) for values in product(*small.values()))
+        return all(vanishes(poly.rename(entry)) for entry in entries)
+
+    def domains(self, *exprs: Expr) -> tuple[Expr, ...]:
+        """The symbols of these expressions whose declared domain was used."""
+        used = (symbol for symbol in symbols(*exprs) if symbol in self.ring.used)
+        return tuple(symbol for symbol in used if symbol.domain is not Domain.REAL)

@@ -1,0 +1,95 @@
+"""The kernel's own calculus: forward mode on the primitives. Its output is never printed."""
+
+from __future__ import annotations
+
+from functools import reduce
+from operator import add
+from string import ascii_letters
+
+from gradproof._expression import arrays
+from gradproof._expression.conditions import varying
+from gradproof._expression.functions import FUNCTIONS
+from gradproof._expression.lowering import lower
+from gradproof._expression.nodes import Expr, as_expr, walk, with_args
+
+
+def derivative(f: Expr, x: Expr) -> Expr:
+    """`grad(f, x)` in primitives, valid wherever `f` is defined and away from its kinks."""
+    return without_grads(arrays.grad(f, x))
+
+
+def without_grads(expr: Expr) -> Expr:
+    """The same value, from the primitives alone."""
+    return Primitives().of(expr)
+
+
+class Primitives:
+    """Rewrites expressions in primitives, sharing the work between them."""
+
+    def __init__(self) -> None:
+        self._done: dict[Expr, Expr] = {}
+
+    def of(self, root: Expr) -> Expr:
+        done = self._done
+        for part in walk(root, into=lambda part: () if part in done else part.args):
+            if part in done:
+                continue
+            if part.op == "grad":
+                done[part] = _jacobian(*(done[arg] for arg in part.args))
+            elif lowered := lower(part):
+                done[part] = self.of(lowered)
+            else:
+                done[part] = with_args(part, (done[arg] for arg in part.args))
+        return done[root]
+
+
+def differential(f: Expr, directions: dict[Expr, Expr]) -> Expr:
+    """The derivative of `f`, given in primitives, as each variable moves along its direction."""
+    return _push_forward(f, directions, "") or arrays.zeros(f.shape)
+
+
+def _jacobian(f: Expr, x: Expr) -> Expr:
+    own, extra = ascii_letters[: x.ndim], ascii_letters[::-1][: x.ndim]
+    pairs = ",".join(map(add, own, extra))
+    eyes = map(arrays.eye, x.shape)
+    seed = arrays.einsum(f"{pairs}->{own}{extra}", *eyes) if x.shape else as_expr(1)
+    if x.domain.is_symmetric:
+        seed = (seed + arrays.einsum("abcd->bacd", seed)) / 2
+    return _push_forward(f, {x: seed}, extra) or arrays.zeros(f.shape + x.shape)
+
+
+def _push_forward(f: Expr, seeds: dict[Expr, Expr], extra: str) -> Expr | None:
+    """A tangent has the shape of its node, then one axis for each of the letters `extra`."""
+    moving = varying([f], tuple(seeds)) - seeds.keys()
+    tangents = dict(seeds)
+    for part in walk(f, into=lambda part: part.args if part in moving else ()):
+        if part in moving:
+            inputs = enumerate(part.args)
+            terms = (_term(part, k, tangents[arg], extra) for k, arg in inputs if arg in tangents)
+            tangents[part] = reduce(add, terms)
+    return tangents.get(f)
+
+
+def _term(node: Expr, k: int, tangent: Expr, extra: str) -> Expr:
+    """What the tangent of argument `k` adds to the tangent of `node`."""
+    match node.op:
+        case "named":
+            return tangent
+        case "expand":
+            return arrays.expand(tangent, node.data)
+        case "einsum":
+            inputs, output = list(node.data[0]), node.data[1]
+            spare = "".join(c for c in ascii_letters if c not in "".join(inputs))[: len(extra)]
+            inputs[k] += spare
+            operands = (*node.args[:k], tangent, *node.args[k + 1 :])
+            return arrays.einsum(f"{','.join(inputs)}->{output}{spare}", *operands)
+        case "inv":
+            return -arrays.einsum(f"ab,bc{extra},cd->ad{extra}", node, tangent, node)
+        case "det":
+            return node * arrays.einsum(f"ab,ba{extra}->{extra}", arrays.inv(*node.args), tangent)
+    partials = FUNCTIONS[node.op].partials
+    assert partials is not None, "a piecewise constant function does not vary"
+    slope = as_expr(partials(*node.args)[k])
+    if slope.shape != node.shape:
+        slope = slope * arrays.ones(node.shape)
+    return arrays.expand(slope, tuple(range(node.ndim, node.ndim + len(extra)))) * tangent

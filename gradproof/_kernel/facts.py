@@ -1,0 +1,85 @@
+"""What the kernel learns from the conditions of a claim."""
+
+from __future__ import annotations
+
+from functools import reduce
+
+from gradproof._kernel.atoms import FREE, Atom, Factor, Index, Signs
+from gradproof._kernel.cases import cases
+from gradproof._kernel.factoring import factorise
+from gradproof._kernel.heads import body_of, instantiate, single
+from gradproof._kernel.polynomials import Poly, Ring
+from gradproof._kernel.signs import of_number, raised, signs_of, times
+from gradproof._kernel.special import rebuild
+
+RELATIONS = {">": Signs.POSITIVE, ">=": Signs.NONNEGATIVE, "!=": Signs.NONZERO}
+
+
+def factored_signs(poly: Poly) -> Signs:
+    """Its possible signs, from its factors in each case of its labels."""
+    found = Signs(0)
+    for _, (case,), _ in cases(poly):
+        coefficient, powers = factorise(case)
+        found |= signs_of(case) & signs_of(poly.ring.product(powers) * coefficient)
+    return found
+
+
+def learn(poly: Poly, allowed: Signs) -> None:
+    """Record that it has one of these signs at all indices. The caller vouches for that."""
+    ring = poly.ring
+    for guard, (case,), _ in cases(poly):
+        coefficient, powers = factorise(case)
+        if guard.constant != 1:
+            for atom in powers if Signs.ZERO not in allowed else ():
+                _nonzero_when(atom, guard)
+            continue
+        for atom in powers if Signs.ZERO not in allowed else ():
+            _restrict(ring, atom, Signs.NONZERO)
+        for atom in [atom for atom, power in powers.items() if power % 2 == 1]:
+            others = (
+                raised(signs_of(ring.product({other: 1})), power)
+                for other, power in powers.items()
+                if other is not atom
+            )
+            rest = reduce(times, others, of_number(coefficient))
+            if rest in (Signs.POSITIVE, Signs.NEGATIVE):
+                _restrict(ring, atom, times(allowed, rest))
+
+
+def _restrict(ring: Ring, atom: Atom, allowed: Signs) -> None:
+    assert atom.head is not None
+    if signs_of(ring.product({atom: 1})) in allowed:
+        return
+    atom.head.learned &= allowed
+    ring.memo.clear()
+    if atom.kind in ("root", "recip") and Signs.ZERO not in allowed:
+        learn(body_of(atom), Signs.NONZERO)
+
+
+def _nonzero_when(atom: Atom, guard: Poly) -> None:
+    if atom.kind in ("root", "recip"):
+        atom = single(body_of(atom)) or atom
+    if atom.head and set(guard.free) <= set(atom.indices):
+        atom.head.nonzero_when.append(
+            guard.rename(dict(zip(atom.indices, _own(atom), strict=True)))
+        )
+
+
+def guards(atom: Atom) -> list[Poly]:
+    """Indicators that are 0 wherever the atom is 0."""
+    renaming = dict(zip(_own(atom), atom.indices, strict=True))
+    return [guard.rename(renaming) for guard in (atom.head.nonzero_when if atom.head else ())]
+
+
+def _own(atom: Atom) -> list[Index]:
+    return [Index(FREE, k, index.size) for k, index in enumerate(atom.indices)]
+
+
+def specialise(factor: Factor) -> Poly:
+    """A function at repeated or constant indices, rebuilt so that it has one normal form."""
+    head, indices, power = factor
+    assert head.body is not None
+    body = instantiate(head, head.body, indices)
+    if head.kind == "base" and head.learned != Signs.ANY:
+        learn(body, head.learned)
+    return rebuild(head, body, power)

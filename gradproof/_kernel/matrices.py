@@ -1,0 +1,181 @@
+"""Inverses and determinants. A matrix is a polynomial whose free indices are its two axes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import reduce
+from math import prod
+from typing import Literal
+
+from gradproof._kernel.atoms import CONSTANT, FREE, Atom, Head, Index, Rational, Signs
+from gradproof._kernel.elementary import exp, log, power
+from gradproof._kernel.factoring import factorise
+from gradproof._kernel.heads import single
+from gradproof._kernel.polynomials import Poly, Powers
+from gradproof._kernel.rewriting import settle
+from gradproof._kernel.signs import of_head, signs_of
+from gradproof._kernel.special import general_power
+
+
+def axis(from_right: int, size: str) -> Index:
+    """The index of an array's axis. Counting from the right makes broadcasting free."""
+    return Index(CONSTANT, 0, size) if size == "1" else Index(FREE, from_right, size)
+
+
+@dataclass(frozen=True)
+class Matrix:
+    entry: Poly
+    rows: str
+    columns: str
+
+    @staticmethod
+    def of(entry: Poly, row: Index, column: Index) -> Matrix:
+        """From an entry with other index names."""
+        renaming = {row: axis(1, row.size), column: axis(0, column.size)}
+        return Matrix(entry.rename(renaming), row.size, column.size)
+
+    @property
+    def axes(self) -> tuple[Index, Index]:
+        return axis(1, self.rows), axis(0, self.columns)
+
+    def at(self, row: Index, column: Index) -> Poly:
+        return self.entry.rename(dict(zip(self.axes, (row, column), strict=True)))
+
+    def __add__(self, other: Matrix) -> Matrix:
+        return Matrix(self.entry + other.entry, self.rows, self.columns)
+
+    def __neg__(self) -> Matrix:
+        return Matrix(-self.entry, self.rows, self.columns)
+
+    def __matmul__(self, other: Matrix) -> Matrix:
+        inner = self.entry.ring.fresh(self.columns)
+        entry = self.at(self.axes[0], inner) * other.at(inner, other.axes[1])
+        return Matrix(entry.sum([inner]), self.rows, other.columns)
+
+
+@dataclass(frozen=True)
+class _Part:
+    """One factor of a product of square matrices."""
+
+    kind: Literal["scalar", "diagonal", "inverse", "general"]
+    entry: Poly  # the scalar; the diagonal, by row; the matrix that is inverted; or the matrix
+
+
+def inverse(matrix: Matrix) -> Matrix:
+    """Right wherever the matrix is invertible."""
+    size = matrix.rows
+    parts = [Matrix(_inverse(part, size), size, size) for part in reversed(_parts(matrix))]
+    return reduce(Matrix.__matmul__, parts)
+
+
+def determinant(matrix: Matrix) -> Poly:
+    parts = (_determinant(part, matrix.rows) for part in _parts(matrix))
+    return prod(parts, start=matrix.entry.ring.one)
+
+
+def pivots(matrix: Matrix) -> list[Poly]:
+    """Values that are all nonzero exactly when the matrix is invertible."""
+    return [
+        part.entry if part.kind in ("scalar", "diagonal") else _determinant(part, matrix.rows)
+        for part in _parts(matrix)
+    ]
+
+
+def body_of_inverse(head: Head) -> Matrix | None:
+    """The matrix that an inverse or a determinant is taken of, when it is known to be regular."""
+    if not head.axes or head.body is None:
+        return None
+    regular = Signs.ZERO not in of_head(head.body.ring.heads["det", (head.axes, head.body.key)])
+    return Matrix.of(head.body, *head.axes) if regular else None
+
+
+def _inverse(part: _Part, size: str) -> Poly:
+    ring, axes = part.entry.ring, (axis(1, size), axis(0, size))
+    if part.kind in ("scalar", "diagonal"):
+        return power(part.entry, -1) * ring.delta(*axes)
+    if part.kind == "inverse":
+        return part.entry
+    head, transposed = _head("inverse", part.entry, size)
+    return ring.apply(head, axes[::-1] if transposed else axes)
+
+
+def _determinant(part: _Part, size: str) -> Poly:
+    ring, entry, axes = part.entry.ring, part.entry, (axis(1, size), axis(0, size))
+    if part.kind == "scalar":
+        return general_power(entry, ring.size(size))
+    if part.kind == "inverse":
+        return power(determinant(Matrix(entry, size, size)), -1)
+    if part.kind == "diagonal":
+        if signs_of(entry) == Signs.POSITIVE:
+            return exp(log(entry).sum(axes[:1]))
+        entry *= ring.delta(*axes)
+    return ring.apply(_head("det", entry, size)[0])
+
+
+def _head(kind: str, entry: Poly, size: str) -> tuple[Head, bool]:
+    """The head of the matrix or of its transpose, whichever is less, and which it was."""
+    ring, (row, column) = entry.ring, (axis(1, size), axis(0, size))
+    flipped = entry.rename({row: column, column: row})
+    body = min(entry, flipped, key=lambda each: each.key)
+    key = ((row, column), body.key)
+    head = ring.head("det", key, body=body, axes=(row, column))
+    if kind == "inverse":
+        symmetries = ((1, 0),) if entry.terms == flipped.terms else ()
+        head = ring.head(
+            kind, key, body=body, axes=head.axes, params=head.axes, symmetries=symmetries
+        )
+    return head, body is not entry
+
+
+def _parts(matrix: Matrix) -> list[_Part]:
+    ring, (row, column) = matrix.entry.ring, matrix.axes
+    entry = settle(matrix.entry)
+    coefficient, powers = factorise(entry)
+    groups: dict[tuple[bool, bool], Powers] = {}
+    for atom, exponent in powers.items():
+        groups.setdefault((row in atom.free, column in atom.free), {})[atom] = exponent
+    if (True, True) not in groups and matrix.rows != "1":
+        return [_Part("general", entry)]
+    scalar = _Part("scalar", ring.product(groups.pop((False, False), {})) * coefficient)
+    if matrix.rows == "1":
+        return [scalar]
+    core = settle(ring.product(groups[True, True]))
+    left, right = (ring.product(groups.get(key, {})) for key in ((True, False), (False, True)))
+    if core.terms == ring.delta(row, column).terms:
+        return [scalar, _Part("diagonal", left * right.rename({column: row}))]
+    atom = single(core)
+    if atom is None:
+        return [scalar, _Part("general", settle(left * core * right))]
+    sides = [_Part("diagonal", side) for side in (left, right.rename({column: row}))]
+    middle = next(_splits(atom, matrix), [_Part("general", core)])
+    parts = [scalar, sides[0], *middle, sides[1]]
+    return [part for part in parts if part.entry.constant != 1]
+
+
+def _splits(atom: Atom, matrix: Matrix) -> Iterator[list[_Part]]:
+    """Ways to read one atom as an inverse, or as a product of two square matrices."""
+    ring, (row, column) = matrix.entry.ring, matrix.axes
+    if atom.kind == "inverse" and atom.head and (inner := body_of_inverse(atom.head)):
+        yield [_Part("inverse", inner.at(*atom.indices))]
+    for index in atom.bound:
+        if index.size == matrix.rows:
+            summand, names = ring.open(atom, [index])
+            left, right = separate(summand, column)
+            if row not in right.free:
+                inner_index = names[index]
+                first = _parts(Matrix.of(left, row, inner_index))
+                yield first + _parts(Matrix.of(right, inner_index, column))
+
+
+def separate(term: Poly, index: Index) -> tuple[Poly, Poly]:
+    """A single term as the factors without the index, times those with it."""
+
+    def keep(wanted: bool) -> Poly:
+        def image(atom: Atom, _: Rational) -> Poly | None:
+            return None if (index in atom.free) == wanted else term.ring.one
+
+        return term.map(image)
+
+    [(_, coefficient)] = term
+    return keep(False), keep(True) / coefficient

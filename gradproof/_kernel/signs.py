@@ -1,0 +1,203 @@
+"""The signs that a polynomial may have, read off term by term."""
+
+from __future__ import annotations
+
+from functools import cache, reduce
+from itertools import product
+
+from gradproof._expression.domains import Domain
+from gradproof._expression.functions import FUNCTIONS
+from gradproof._kernel.atoms import FREE, Atom, Head, Index, Monomial, Rational, Signs
+from gradproof._kernel.heads import body_of
+from gradproof._kernel.polynomials import Poly, Ring
+
+_VALUES = {Signs.NEGATIVE: -1, Signs.ZERO: 0, Signs.POSITIVE: 1}
+_SEARCHED_INDICES = 10  # a sum with more is not searched for squares
+
+
+def of_number(value: Rational) -> Signs:
+    return Signs.POSITIVE if value > 0 else Signs.NEGATIVE if value < 0 else Signs.ZERO
+
+
+@cache
+def times(left: Signs, right: Signs) -> Signs:
+    found = Signs(0)
+    for a, b in product(left, right):
+        found |= of_number(_VALUES[a] * _VALUES[b])
+    return found
+
+
+@cache
+def plus(left: Signs, right: Signs) -> Signs:
+    found = Signs(0)
+    for a, b in product(left, right):
+        found |= Signs.ANY if a | b == Signs.NONZERO else b if a == Signs.ZERO else a
+    return found
+
+
+def raised(signs: Signs, power: Rational) -> Signs:
+    """Only a base that is never negative has a fractional power."""
+    return signs if power % 2 else magnitude(signs)
+
+
+@cache
+def magnitude(signs: Signs) -> Signs:
+    return signs & Signs.ZERO | (Signs.POSITIVE if signs & Signs.NONZERO else Signs(0))
+
+
+def signs_of(poly: Poly) -> Signs:
+    found = Signs.ZERO
+    for monomial, coefficient in poly:
+        found = plus(found, times(of_number(coefficient), _of_monomial(poly.ring, monomial)))
+        if found == Signs.ANY:
+            return found
+    for head in poly.heads:
+        if head.signs != Signs.ANY:
+            poly.ring.rely_on(head)
+    return found
+
+
+def is_nonzero(ring: Ring, atom: Atom) -> bool:
+    return Signs.ZERO not in signs_of(ring.product({atom: 1}))
+
+
+def _of_monomial(ring: Ring, monomial: Monomial) -> Signs:
+    factors = (raised(_of_atom(ring, atom), power) for atom, power in monomial)
+    return reduce(times, factors, Signs.POSITIVE)
+
+
+def _of_atom(ring: Ring, atom: Atom) -> Signs:
+    if ("signs", atom) not in ring.memo:
+        factors = (raised(of_head(factor.head), factor.power) for factor in atom.factors)
+        found = reduce(times, factors)
+        found = plus(found, found) if atom.bound else found
+        if Signs.NEGATIVE in found:
+            found &= _as_squares(ring, atom)
+        ring.memo["signs", atom] = found
+    signs: Signs = ring.memo["signs", atom]
+    return signs
+
+
+def of_head(head: Head) -> Signs:
+    known = head.signs & head.learned
+    if head.body is None or known == Signs.POSITIVE:
+        return known
+    memo = head.body.ring.memo
+    if ("signs", head) not in memo:
+        memo["signs", head] = _from_body(head, head.body)
+    return known & Signs(memo["signs", head])
+
+
+def keeps_sign(kind: str) -> bool:
+    """Whether a head has the sign of its body, as an odd and rising function does."""
+    function = FUNCTIONS.get(kind)
+    return kind == "recip" or bool(function and (function.parity, function.monotone) == (-1, 1))
+
+
+def _from_body(head: Head, body: Poly) -> Signs:
+    match head.kind:
+        case "base":
+            return _within_unit_interval(body)
+        case kind if keeps_sign(kind):
+            return signs_of(body)
+        case "root":
+            return magnitude(signs_of(body))
+        case "log" if signs_of(body) == Signs.POSITIVE:
+            unfolded = body.map(lambda atom, _: body_of(atom) if atom.kind == "base" else None)
+            return _within_unit_interval(unfolded - 1)
+        case "det":
+            return definiteness(body, *head.axes)
+    return Signs.ANY
+
+
+def _within_unit_interval(poly: Poly) -> Signs:
+    """Its signs, given that a `Unit` entry is r / (1 + r) for some positive r."""
+    found, ring = signs_of(poly), poly.ring
+    for atom in poly.atoms:
+        head = atom.head
+        if found != Signs.ANY or not (head and head.symbol and head.symbol.domain is Domain.UNIT):
+            continue
+        ring.rely_on(head)
+        r = ring.apply(ring.head("variable", ring.unique(), label="r", signs=Signs.POSITIVE))
+        split = [(dict(term), c) for term, c in poly]
+        degrees = [int(powers.get(atom, 0)) for powers, _ in split]
+        low, high = min(degrees), max(degrees)
+        poly = ring.total(
+            ring.product({**powers, atom: 0}) * c * r ** (k - low) * (r + 1) ** (high - k)
+            for (powers, c), k in zip(split, degrees, strict=True)
+        )
+        found = signs_of(poly)
+    return found
+
+
+def definiteness(matrix: Poly, row: Index, column: Index) -> Signs:
+    """The signs of z M z for z != 0, where M is symmetric and has these two free indices."""
+    ring = matrix.ring
+    if (matrix - matrix.rename({row: column, column: row})).terms:
+        return Signs.ANY
+    z = ring.head("variable", "definiteness", label="z")
+    vectors = ring.apply(z, (row,)) * ring.apply(z, (column,))
+    if signs_of((matrix * vectors).sum([row, column])) not in Signs.NONNEGATIVE:
+        return Signs.ANY
+    for monomial, _ in matrix:
+        joins = [pair for pair in monomial if row in pair[0].free and column in pair[0].free]
+        if len(joins) == 1 and joins[0][1] == 1 and (head := joins[0][0].head):
+            weight = Poly(ring, {tuple(pair for pair in monomial if pair != joins[0]): 1})
+            diagonal = head.kind == "delta"
+            definite = diagonal or (not weight.free and _definite(head) == Signs.POSITIVE)
+            if definite and signs_of(weight) == Signs.POSITIVE:
+                ring.rely_on(head)
+                return Signs.POSITIVE
+    return Signs.NONNEGATIVE
+
+
+def _definite(head: Head) -> Signs:
+    if head.kind == "inverse" and head.body is not None:
+        memo = head.body.ring.memo
+        if ("definite", head) not in memo:
+            memo["definite", head] = definiteness(head.body, *head.axes)
+        return Signs(memo["definite", head])
+    declared = head.symbol is not None and head.symbol.domain is Domain.POS_DEF
+    return Signs.POSITIVE if declared else Signs.ANY
+
+
+def _as_squares(ring: Ring, atom: Atom) -> Signs:
+    """Non-negative when it is a weighted sum of squares, once each PSD matrix is written L L'."""
+    if len(atom.bound) > _SEARCHED_INDICES:
+        return Signs.ANY
+    matrices = [head for head in atom.heads if _definite(head) != Signs.ANY]
+    unpaired = [
+        head
+        for head in atom.heads
+        if sum(factor.power for factor in atom.factors if factor.head is head) % 2
+    ]
+    if any(head not in matrices and Signs.NEGATIVE in of_head(head) for head in unpaired):
+        return Signs.ANY
+    if matrices:
+        return _with_cholesky_factors(ring, atom, matrices)
+    for index in atom.bound:
+        if signs_of(ring.open(atom, [index])[0]) in Signs.NONNEGATIVE:
+            return Signs.NONNEGATIVE
+    return Signs.ANY
+
+
+def _with_cholesky_factors(ring: Ring, atom: Atom, matrices: list[Head]) -> Signs:
+    def factorised(entry: Atom, power: Rational) -> Poly | None:
+        if entry.head not in matrices or entry.head is None or power < 0:
+            return None
+        half = ring.head("variable", entry.head, label="L")
+        inner = Index(FREE, ring.unique(), entry.indices[0].size)
+        left, right = (ring.apply(half, (index, inner)) for index in entry.indices)
+        return (left * right).sum([inner]) ** int(power)
+
+    if any(factor.power < 0 for factor in atom.factors if factor.head in matrices):
+        return Signs.ANY
+    summand, names = ring.open(atom, atom.bound)
+    if signs_of(summand.map(factorised).sum(names.values())) not in Signs.NONNEGATIVE:
+        return Signs.ANY
+    for head in matrices:
+        ring.rely_on(head)
+    # The diagonal of a positive definite matrix is positive, and so is its trace.
+    (head, (row, *others), _), *rest = atom.factors
+    diagonal = not rest and others == [row] and _definite(head) == Signs.POSITIVE
+    return Signs.POSITIVE if diagonal else Signs.NONNEGATIVE

@@ -1,0 +1,72 @@
+"""The zero test. True is a proof; False means only that none was found."""
+
+from __future__ import annotations
+
+from fractions import Fraction
+
+from gradproof._kernel.atoms import BOUND, Factor
+from gradproof._kernel.cases import with_class
+from gradproof._kernel.factoring import cleared
+from gradproof._kernel.polynomials import Poly, merged
+from gradproof._kernel.rewriting import settle
+from gradproof._kernel.thresholds import PIECEWISE, pieces, threshold, without_excluded_zeros
+from gradproof._kernel.woodbury import equivalents
+
+_DEPTH = 16
+_MATRIX_REWRITES = 2
+
+
+def vanishes(poly: Poly, depth: int = _DEPTH, rewrites: int = _MATRIX_REWRITES) -> bool:
+    """Whether it is zero at all indices."""
+    poly = settle(poly)
+    if poly:
+        poly = settle(without_excluded_zeros(cleared(poly)[0]))
+    if not poly or not depth:
+        return not poly
+    if argument := threshold(poly):
+        return all(vanishes(piece, depth - 1, rewrites) for piece, _ in pieces(poly, argument))
+    for head, row in [row for atom in poly.atoms if atom.bound for row in atom.rows]:
+        chosen = poly.ring.fresh(head.params[-1].size)
+        return vanishes(with_class(poly, head, row, chosen), depth - 1, rewrites)
+    if (size := _hard_size(poly)) and vanishes(summand(poly, size), depth - 1, 0):
+        return True
+    return bool(rewrites) and any(
+        vanishes(other, depth - 1, rewrites - 1) for other in equivalents(poly)
+    )
+
+
+def summand(poly: Poly, size: str) -> Poly:
+    """Q with a new free index of this size, such that the polynomial is the sum of Q over it.
+
+    A term with several sums of that size is opened at each in turn, and the results averaged.
+    That makes Q independent of how the sums were named or nested.
+    """
+    ring = poly.ring
+    index = ring.fresh(size)
+    terms = []
+    for monomial, coefficient in poly:
+        sums = [(a, p, bound) for a, p in monomial for bound in a.bound if bound.size == size]
+        count = sum(power for _, power, _ in sums)
+        for atom, power, bound in sums:
+            inner, names = ring.open(atom, [bound])
+            outer = ring.product(merged(monomial, [(atom, -1)]))
+            share = coefficient * Fraction(power) / count
+            terms.append(outer * inner.rename({names[bound]: index}) * share)
+        if not sums:
+            terms.append(Poly(ring, {monomial: coefficient}) * ring.size(size, -1))
+    return ring.total(terms)
+
+
+def _hard_size(poly: Poly) -> str | None:
+    """The size of a sum that holds a denominator, a threshold or a one-hot row."""
+
+    def indices(factor: Factor) -> list[str]:
+        head = factor.head
+        if head.normalised and head.idempotent:
+            return [index.size for index in factor.indices[:-1] if index.kind == BOUND]
+        hard = factor.power < 0 or head.kind in PIECEWISE
+        return [index.size for index in factor.indices if hard and index.kind == BOUND]
+
+    factors = [factor for atom in poly.atoms if atom.bound for factor in atom.factors]
+    factors.sort(key=lambda factor: -factor.head.depth)
+    return next((size for factor in factors for size in indices(factor)), None)
