@@ -1,0 +1,112 @@
+"""Derivatives of SymPy expressions."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import sympy as sp
+
+from gradproof._api.derivation import Derivation, derivation
+from gradproof._calculus import textbook
+from gradproof._errors import InputError
+from gradproof._expression.nodes import Expr
+from gradproof._printing.sympy_form import index_form, matrix_form, natural_form
+from gradproof._printing.sympy_names import Sympy, Vocabulary, sympy_input
+from gradproof._read.sympy_layout import shown, subscripts
+from gradproof._read.sympy_nodes import unevaluated
+from gradproof._read.sympy_reader import Index, Reader
+
+_SEVERAL = (list, tuple, sp.Tuple, sp.MatrixBase)
+
+
+def gradient(expr: Sympy, wrt: Sympy, *, evaluate: bool = True) -> Sympy:
+    """The derivative of `expr` by `wrt`, for all sizes.
+
+    | `wrt`                     | The result                                         |
+    |---------------------------|----------------------------------------------------|
+    | `Symbol`                  | has the shape of `expr`                            |
+    | `MatrixSymbol`            | a matrix of its shape; of a column, the Jacobian   |
+    | `w[j]`, `W[k, a]`, `w[0]` | an expression in those indices                     |
+    | `IndexedBase`             | an `ArrayComprehension` of its shape               |
+    | a list, or a `Matrix`     | a list, or a `Matrix`, of the derivatives by each  |
+
+    With `evaluate=False` it is left untaken, to stand in a claim.
+    """
+    if not isinstance(wrt, _SEVERAL):
+        return _derivative(expr, (wrt,), evaluate)
+    parts = [gradient(expr, each, evaluate=evaluate) for each in wrt]
+    if not isinstance(wrt, sp.MatrixBase):
+        return parts
+    if any(isinstance(part, sp.MatrixExpr) for part in parts):
+        raise InputError("by a Matrix of symbols, only a scalar can be differentiated")
+    return sp.ImmutableMatrix(*wrt.shape, parts)
+
+
+def hessian(expr: Sympy, wrt: Sympy, other: Sympy = None, *, evaluate: bool = True) -> Sympy:
+    """The derivative by `wrt` and then by `other`, or by `wrt` again.
+
+    By columns it is a matrix, and by a matrix an `ArrayComprehension` with the axes of `wrt` and
+    then those of `other`. By lists of scalars it is a `Matrix`, and by other lists rows of blocks.
+    """
+    other = wrt if other is None else other
+    if not isinstance(wrt, _SEVERAL) and not isinstance(other, _SEVERAL):
+        return _derivative(expr, (wrt, other), evaluate)
+    rows, columns = (list(each) if isinstance(each, _SEVERAL) else [each] for each in (wrt, other))
+    blocks = [[hessian(expr, a, b, evaluate=evaluate) for b in columns] for a in rows]
+    has_arrays = any(hasattr(block, "shape") for row in blocks for block in row)
+    return blocks if has_arrays else sp.ImmutableMatrix(blocks)
+
+
+def derive(expr: Sympy, wrt: Sympy, hessian: bool = False) -> Derivation:
+    """The gradient by a whole symbol, and the Hessian on request, with the steps to them."""
+    f, x, vocabulary = read_objective(expr, wrt)
+    form = matrix_form if isinstance(wrt, sp.MatrixExpr) else natural_form
+    return derivation(
+        f,
+        x,
+        hessian=hessian,
+        names=vocabulary.names,
+        taken=vocabulary.taken,
+        to_sympy=partial(form, vocabulary=vocabulary),
+    )
+
+
+def read_objective(expr: Sympy, wrt: Sympy) -> tuple[Expr, Expr, Vocabulary]:
+    f, variable = sympy_input(expr), sympy_input(wrt)
+    if subscripts(variable):
+        raise InputError(f"give the whole array, not its entry {shown(variable)}")
+    reader = Reader(f, variable)
+    return reader.array(f), reader.variable(variable), reader.vocabulary
+
+
+def _derivative(expr: Sympy, variables: tuple[Sympy, ...], evaluate: bool) -> Sympy:
+    given = [sympy_input(part) for part in (expr, *variables)]
+    derivative = unevaluated(*given)
+    reader = Reader(derivative)
+    reader.value(given[0])
+    for variable in given[1:]:
+        reader.variable(variable)
+    if not evaluate:
+        return derivative
+    value, vocabulary = reader.value(derivative), reader.vocabulary
+    free = {label: size for label, size in value.extents.items() if isinstance(label, Index)}
+    array = value.arranged(free | reader.axes(value))
+    result = textbook(array, vocabulary.names, vocabulary.taken).expr
+    if free or any(isinstance(part, sp.IndexedBase | sp.Indexed) for part in given[1:]):
+        return index_form(result, vocabulary, [index.symbol for index in free])
+    if not isinstance(derivative, sp.MatrixExpr):
+        by_entry = any(map(subscripts, given[1:]))
+        return (index_form if by_entry else natural_form)(result, vocabulary)
+    return _shaped(matrix_form(result, vocabulary), derivative.shape)
+
+
+def _shaped(result: Sympy, shape: tuple[Sympy, ...]) -> Sympy:
+    """A scalar as a 1 x 1 matrix, a column as a row, and entries of plain symbols one by one."""
+    if shape == (1, 1):
+        return sp.ImmutableMatrix([result])
+    if not isinstance(result, sp.MatrixExpr):
+        return result
+    matrix = result if result.shape == shape else result.T
+    is_small = all(extent.is_Integer for extent in shape)
+    has_entries = is_small and matrix.has(sp.FunctionMatrix) and not matrix.has(sp.MatrixSymbol)
+    return matrix.as_explicit().doit() if has_entries else matrix

@@ -1,0 +1,169 @@
+"""Expressions as SymPy's matrix algebra. What has no such form is written entry by entry."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import sympy as sp
+from sympy.matrices.expressions.applyfunc import ElementwiseApplyFunction
+from sympy.matrices.expressions.diagonal import DiagMatrix, DiagonalOf
+from sympy.matrices.expressions.matexpr import MatrixElement
+
+from gradproof._expression import arrays, nodes
+from gradproof._expression.functions import COMPARISONS, FUNCTIONS
+from gradproof._expression.lowering import lower
+from gradproof._expression.nodes import Expr
+from gradproof._expression.shapes import Shape, Size
+from gradproof._printing.sympy_entries import EntryPrinter, elementwise
+from gradproof._printing.sympy_names import Sympy, Vocabulary, unused_name
+
+_COMPOSITE = ("mean", "logsumexp", "softmax", "log_softmax", "norm", "norm1", "solve", "logdet")
+
+
+def _product(*factors: Sympy) -> Sympy:
+    # SymPy's operators evaluate deeply, which would expand every sum inside.
+    return sp.MatMul(*factors).doit(deep=False)
+
+
+def _sum(*terms: Sympy) -> Sympy:
+    return sp.MatAdd(*terms).doit(deep=False)
+
+
+def _transposed(matrix: Sympy) -> Sympy:
+    return sp.Transpose(matrix) if isinstance(matrix, sp.MatAdd) else matrix.T
+
+
+def _array_args(expr: Expr) -> list[Expr]:
+    return list(dict.fromkeys(arg for arg in expr.args if arg.shape))
+
+
+class MatrixPrinter(EntryPrinter):
+    def __init__(self, vocabulary: Vocabulary, origins: Mapping[Size, int]) -> None:
+        super().__init__(vocabulary, origins)
+        self._matrices: dict[Expr, Sympy] = {}
+
+    def scalar(self, expr: Expr) -> Sympy:
+        if expr in self.vocabulary.objects or any(arg.ndim > 2 for arg in expr.args):
+            return self.entry(expr, (), ())
+        if expr.op in FUNCTIONS:
+            return elementwise(expr.op, *map(self.scalar, expr.args))
+        if expr.op in _COMPOSITE and (lowered := lower(expr)):
+            return self.scalar(lowered)
+        match expr.op, expr.args:
+            case "named" | "sum", (x,) if not x.shape:
+                return self.scalar(x)
+            case "matmul", (left, right):
+                return self._dot(left, right)
+            case "sum", (x,) if x.op == "mul" and x.args[0].shape == x.args[1].shape:
+                return self._dot(*x.args)
+            case "sum", (x,) if x.op == "pow" and x.args[1].value == 2:
+                return self._dot(x.args[0], x.args[0])
+            case "sum", (x,):
+                return self._dot(arrays.ones(x.shape), x)
+            case "trace", (x,):
+                return sp.Trace(self.matrix(x))
+        return self.entry(expr, (), ())
+
+    def matrix(self, expr: Expr) -> Sympy:
+        if expr not in self._matrices:
+            found = None if any(arg.ndim > 2 for arg in expr.args) else self._matrix(expr)
+            self._matrices[expr] = super().matrix(expr) if found is None else found
+        return self._matrices[expr]
+
+    def _dot(self, left: Expr, right: Expr) -> Sympy:
+        product = _product(_transposed(self.matrix(left)), self.matrix(right))
+        return MatrixElement(product, 0, 0) if left.ndim == 1 else sp.Trace(product)
+
+    def _sides(self, shape: Shape) -> tuple[Sympy, ...]:
+        return tuple(map(self.vocabulary.extent, (*shape, 1)[:2]))
+
+    def _matrix(self, expr: Expr) -> Sympy | None:
+        if (user := self.vocabulary.objects.get(expr)) is not None:
+            if not isinstance(user, sp.MatrixExpr):
+                return None
+            return user if user.shape == self._sides(expr.shape) else user.T
+        if expr.op in FUNCTIONS:
+            return self._elementwise(expr)
+        if expr.op in _COMPOSITE and (lowered := lower(expr)):
+            return self.matrix(lowered)
+        match expr.op, expr.args:
+            case "eye", _:
+                return sp.Identity(self.vocabulary.extent(expr.shape[0]))
+            case "ones" | "zeros", _:
+                fill = sp.OneMatrix if expr.op == "ones" else sp.ZeroMatrix
+                return fill(*self._sides(expr.shape))
+            case "named", (x,):
+                return self.matrix(x)
+            case "transpose", (x,):
+                return self.matrix(x).T
+            case "expand", (x,) if x.shape:
+                return self.matrix(x).T if expr.data == (0,) else self.matrix(x)
+            case "matmul", (left, right) if left.ndim == 1:
+                return _product(self.matrix(right).T, self.matrix(left))
+            case "matmul", (left, right):
+                return _product(self.matrix(left), self.matrix(right))
+            case "outer", (left, right):
+                return _product(self.matrix(left), self.matrix(right).T)
+            case "sum", (x,) if x.ndim == 2 and len(expr.data.axes) == 1:
+                (axis,) = expr.data.axes
+                total = (x if axis else x.T) @ arrays.ones((x.shape[axis],))
+                return self.matrix(arrays.expand(total, (axis,) * expr.data.keepdims))
+            case "diag", (x,):
+                return (DiagMatrix if x.ndim == 1 else DiagonalOf)(self.matrix(x))
+            case "inv", (x,):
+                return sp.Inverse(self.matrix(x))
+        return None
+
+    def _elementwise(self, expr: Expr) -> Sympy | None:
+        match expr.op, expr.args:
+            case "neg", (x,):
+                return _product(-1, self.matrix(x))
+            case "add" | "sub", (a, b):
+                second = self._spread(b, expr.shape)
+                signed = second if expr.op == "add" else _product(-1, second)
+                return _sum(self._spread(a, expr.shape), signed)
+            case "div", (a, b) if not b.shape:
+                return _product(1 / self.scalar(b), self.matrix(a))
+            case "div", (a, b) if a.shape:
+                return self._times(a, 1 / b, expr.shape)
+            case "mul", (a, b):
+                return self._times(a, b, expr.shape)
+        if len(_array_args(expr)) == 1:
+            return self._mapped(expr)
+        if expr.op in COMPARISONS:
+            return self.matrix(nodes.elementwise(expr.op, expr.args[0] - expr.args[1], 0))
+        return None
+
+    def _spread(self, expr: Expr, shape: Shape) -> Sympy:
+        """The matrix that it broadcasts to."""
+        rows, columns = self._sides(shape)
+        if not expr.shape:
+            return _product(self.scalar(expr), sp.OneMatrix(rows, columns))
+        matrix = self.matrix(expr).T if expr.ndim < len(shape) else self.matrix(expr)
+        before = [sp.OneMatrix(rows, 1)] * (matrix.rows != rows)
+        after = [sp.OneMatrix(1, columns)] * (matrix.cols != columns)
+        return _product(*before, matrix, *after)
+
+    def _times(self, a: Expr, b: Expr, shape: Shape) -> Sympy:
+        for small, large in (a, b), (b, a):
+            if large.shape != shape or small.shape == shape:
+                continue
+            if not small.shape:
+                return _product(self.scalar(small), self.matrix(large))
+            if small.shape == (shape[0], 1):
+                return _product(DiagMatrix(self.matrix(small)), self.matrix(large))
+            if small.shape in (shape[1:], (1, *shape[1:])) and len(shape) == 2:
+                return _product(self.matrix(large), DiagMatrix(self.matrix(small)))
+        return sp.HadamardProduct(self._spread(a, shape), self._spread(b, shape))
+
+    def _mapped(self, expr: Expr) -> Sympy:
+        """A chain of functions of one array, as one `applyfunc`."""
+        chain = []
+        while expr.op in FUNCTIONS and len(inner := _array_args(expr)) == 1:
+            chain.append(expr)
+            expr = inner[0]
+        value = entry = sp.Symbol(unused_name("zt", self.taken), real=True)
+        for link in reversed(chain):
+            args = (value if arg.shape else self.scalar(arg) for arg in link.args)
+            value = elementwise(link.op, *args)
+        return ElementwiseApplyFunction(sp.Lambda(entry, value), self.matrix(expr))

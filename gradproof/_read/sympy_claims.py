@@ -1,0 +1,127 @@
+"""From a SymPy relation to a claim."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal
+
+import sympy as sp
+
+from gradproof._errors import InputError, ShapeError
+from gradproof._expression import arrays, nodes
+from gradproof._expression.claims import Claim, Comparison, Curvature, IllShaped, Minimiser
+from gradproof._expression.labelled import Label, Labelled, extents_of
+from gradproof._expression.nodes import Expr
+from gradproof._expression.shapes import Shape, Size
+from gradproof._printing.sympy_names import Sympy, Vocabulary, sympy_input
+from gradproof._read.sympy_layout import shown, subscripts
+from gradproof._read.sympy_matrices import COLUMN, ROW, own_axes
+from gradproof._read.sympy_nodes import Argmin, Concave, Convex, MatrixArgmin
+from gradproof._read.sympy_reader import Reader
+
+Relation = Literal["==", "<=", ">="]
+
+_RELATIONS: dict[object, Relation] = {"==": "==", "<=": "<=", ">=": ">="}
+
+
+def sides(left: object, right: object, relation: str) -> tuple[Sympy, Sympy | None, Relation]:
+    """The two sides and their relation. A claim of curvature has no right side."""
+    if relation not in _RELATIONS:
+        raise InputError(f"a claim compares with ==, <= or >=, not {relation}")
+    if right is not None:
+        return sympy_input(left), sympy_input(right), _RELATIONS[relation]
+    claim = sympy_input(left)
+    if isinstance(claim, sp.Rel):
+        return sides(claim.lhs, claim.rhs, claim.rel_op)
+    if isinstance(claim, Convex | Concave):
+        return claim, None, "=="
+    if claim is sp.true:
+        return sp.S.Zero, sp.S.Zero, "=="
+    if claim is sp.false:
+        raise InputError(
+            "the claim was already False when it arrived, which proves nothing: == compares "
+            "spellings, and Eq gives False for a matrix and a number; write check(left, right)"
+        )
+    raise InputError(f"{shown(claim)} is not a claim; write check(left, right)")
+
+
+def read_claim(
+    left: object, right: object = None, relation: str = "=="
+) -> tuple[Claim, Vocabulary]:
+    first, second, compared = sides(left, right, relation)
+    if isinstance(second, Argmin | MatrixArgmin):
+        first, second = second, first
+    try:
+        reader = Reader(first) if second is None else Reader(first, second)
+        if second is None:
+            return _curvature(first, reader), reader.vocabulary
+        if isinstance(first, Argmin | MatrixArgmin) and compared == "==":
+            return _minimiser(first, second, reader), reader.vocabulary
+        pair = _matched(reader.value(first), reader.value(second), reader)
+        return Comparison(pair[0], compared, pair[1]), reader.vocabulary
+    except ShapeError as error:
+        return IllShaped(error.cause), Vocabulary()
+
+
+def ordered_like(extents: Mapping[Label, Size], shapes: Iterable[Shape]) -> dict[Label, Size]:
+    """The axes in the order of the one shape that has their sizes, or else as they are."""
+    wanted = sorted(map(str, extents.values()))
+    fitting = {shape for shape in shapes if sorted(map(str, shape)) == wanted}
+    if len(fitting) != 1:
+        return dict(extents)
+    ordered: dict[Label, Size] = {}
+    for size in fitting.pop():
+        ordered[next(k for k, extent in extents.items() if extent == size and k not in ordered)] = (
+            size
+        )
+    return ordered
+
+
+def _matched(left: Labelled, right: Labelled, reader: Reader) -> Sequence[Expr]:
+    """Both sides with their axes in one order."""
+    values = [_as_array(left, right, reader), _as_array(right, left, reader)]
+    own = [own_axes(value) for value in values]
+    indices = extents_of(value.renamed({a: object() for a in own_axes(value)}) for value in values)
+    free = {index: indices[index] for index in reader.indices.values() if index in indices}
+    found = [
+        value.arranged(free | axes) if value.labels else value.array
+        for value, axes in zip(values, own, strict=True)
+    ]
+    if {tuple(axes) for axes in own} == {(ROW,), (COLUMN,)}:  # a row is not a column
+        gaps = ((len(free) + (ROW in axes),) for axes in own)
+        return [arrays.expand(x, gap) for x, gap in zip(found, gaps, strict=True)]
+    return found
+
+
+def _as_array(value: Labelled, other: Labelled, reader: Reader) -> Labelled:
+    """An expression in free indices stands for an array, when the other side is one."""
+    axes = own_axes(other)
+    if own_axes(value) or len(axes) != len(other.labels) or len(axes) != len(value.labels):
+        return value
+    ordered = ordered_like(reader.axes(value), [tuple(axes.values())])
+    return value.renamed(dict(zip(ordered, axes, strict=True)))
+
+
+def _symbol(variable: Sympy, reader: Reader) -> Expr:
+    symbol = reader.variable(variable)
+    if symbol.op != "symbol" or subscripts(variable):
+        raise InputError(f"the variable of this claim is a whole symbol, not {shown(variable)}")
+    return symbol
+
+
+def _curvature(claim: Sympy, reader: Reader) -> Claim:
+    f, *variables = claim.args
+    symbols = tuple(dict.fromkeys(_symbol(variable, reader) for variable in variables))
+    return Curvature(reader.array(f), "convex" if isinstance(claim, Convex) else "concave", symbols)
+
+
+def _minimiser(claim: Sympy, point: Sympy, reader: Reader) -> Claim:
+    f, variable = reader.array(claim.args[0]), _symbol(claim.args[1], reader)
+    if f.shape:
+        raise InputError(f"argmin needs a scalar, and {shown(claim.args[0])} is not one")
+    here, there = _matched(reader.value(claim.args[1]), reader.value(point), reader)
+    if here is not variable:
+        raise ShapeError(f"{shown(point)} does not have the shape of {claim.args[1]}")
+    if variable in nodes.walk(there):
+        raise InputError(f"a minimiser cannot depend on {claim.args[1]} itself")
+    return Minimiser(f, variable, there)

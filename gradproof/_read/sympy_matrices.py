@@ -1,0 +1,176 @@
+"""SymPy's matrix expressions as labelled arrays.
+
+A matrix has the labels ROW and COLUMN, less any axis of size 1: a column is a vector inside, and a
+1 x 1 matrix is a scalar. Integer labels are always such axes of a value's own, and never indices.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from itertools import chain
+
+import sympy as sp
+from sympy.matrices.expressions.diagonal import DiagMatrix, DiagonalMatrix, DiagonalOf
+from sympy.matrices.expressions.hadamard import HadamardPower
+from sympy.matrices.expressions.matexpr import MatrixExpr
+
+from gradproof._errors import InputError, ShapeError
+from gradproof._expression import arrays
+from gradproof._expression.labelled import Label, Labelled, added, apply, contract, product
+from gradproof._expression.nodes import Expr, number
+from gradproof._expression.shapes import Size
+from gradproof._printing.sympy_names import Sympy
+from gradproof._read.sympy_layout import Layout
+from gradproof._read.sympy_scalars import power
+
+ROW, COLUMN = 0, 1
+
+Read = Callable[[Sympy], Labelled]
+
+_EXPLICIT_ENTRIES = 400
+
+
+def own_axes(x: Labelled) -> dict[Label, Size]:
+    """The axes that no index runs along, in order."""
+    return {axis: x.extents[axis] for axis in sorted(n for n in x.labels if isinstance(n, int))}
+
+
+def matrix_axes(shape: Sequence[Sympy], layout: Layout) -> dict[Label, Size]:
+    return {axis: layout.size(extent) for axis, extent in enumerate(shape) if extent != 1}
+
+
+def read_matrix(part: Sympy, read: Read, layout: Layout) -> Labelled | None:
+    """An operation of matrix algebra, or None for anything else."""
+    first = part.args[0] if part.args else None
+    match part:
+        case sp.MatMul():
+            return contract(*_chain(part.args, read, ROW, COLUMN))
+        case sp.Transpose() | sp.Adjoint():
+            return read(first).renamed({ROW: COLUMN, COLUMN: ROW})
+        case sp.Trace() if isinstance(first, sp.MatMul):
+            return _trace_of_product(first, read, layout)
+        case sp.Trace():
+            return _of_square(read(first), arrays.trace, lambda x: x)
+        case sp.Determinant():
+            return _of_square(read(first), arrays.det, lambda x: x)
+        case sp.MatPow():
+            return _power(read(first), read(part.exp).array)
+        case sp.HadamardProduct():
+            return product(map(read, part.args))
+        case HadamardPower():
+            return apply(power, read(part.base), read(part.exp))
+        case sp.DotProduct():
+            vectors = [read(vector).renamed({COLUMN: ROW}) for vector in part.args]
+            return contract(vectors, own_axes(vectors[0]))
+        case DiagMatrix():
+            return _diagonal(read(first).renamed({COLUMN: ROW}))
+        case DiagonalOf() if first.is_square:
+            return read(first).renamed({COLUMN: ROW})
+        case DiagonalMatrix() if first.is_square:
+            return _diagonal(read(first).renamed({COLUMN: ROW}))
+        case sp.Identity():
+            return _diagonal(_filled(arrays.ones, matrix_axes(part.shape[:1], layout)))
+        case sp.ZeroMatrix() | sp.OneMatrix():
+            fill = arrays.zeros if part.is_ZeroMatrix else arrays.ones
+            return _filled(fill, matrix_axes(part.shape, layout))
+        case sp.MatrixBase() | sp.NDimArray():
+            return _explicit(part, read, layout)
+    return None
+
+
+def _filled(fill: Callable[..., Expr], axes: dict[Label, Size]) -> Labelled:
+    return Labelled(fill(tuple(axes.values())), tuple(axes))
+
+
+def _chain(
+    args: Sequence[Sympy], read: Read, first: Label, last: Label
+) -> tuple[list[Labelled], dict[Label, Size]]:
+    """The factors of a matrix product and its inner axes, those nearest to an end first."""
+    matrices = [arg for arg in args if isinstance(arg, MatrixExpr)]
+    factors = [read(arg) for arg in args if not isinstance(arg, MatrixExpr)]
+    if any(map(own_axes, factors)):
+        raise InputError("this multiplies matrices as if they were numbers")
+    row, inner = first, {}
+    for position, matrix in enumerate(matrices):
+        is_last = position == len(matrices) - 1
+        if isinstance(matrix, DiagMatrix) and not is_last:  # the diagonal matrix is never built
+            factors.append(read(matrix.args[0]).renamed({ROW: row, COLUMN: row}))
+            continue
+        column, value = last if is_last else object(), read(matrix)
+        factors.append(value.renamed({ROW: row, COLUMN: column}))
+        if COLUMN in value.labels and not is_last:
+            inner[column] = value.extents[COLUMN]
+        row = column
+    order = chain.from_iterable(zip(inner, reversed(inner), strict=True))
+    return factors, {label: inner[label] for label in order}
+
+
+def _trace_of_product(matrix: Sympy, read: Read, layout: Layout) -> Labelled:
+    factors, inner = _chain(matrix.args, read, ROW, ROW)
+    return contract(factors, inner | matrix_axes(matrix.shape[:1], layout))
+
+
+def _of_square(
+    x: Labelled, function: Callable[[Expr], Expr], of_scalar: Callable[[Expr], Expr]
+) -> Labelled:
+    axes = own_axes(x)
+    if not axes:
+        return apply(of_scalar, x)
+    if len(axes) != len(x.labels):
+        raise InputError("a trace, determinant or matrix power cannot depend on an index")
+    result = function(x.arranged(axes))
+    return Labelled(result, (ROW, COLUMN)[: result.ndim])
+
+
+def _power(x: Labelled, exponent: Expr) -> Labelled:
+    def repeated(matrix: Expr, times: int) -> Expr:
+        if times <= 1:
+            return matrix if times else arrays.eye(matrix.shape[0])
+        half = repeated(matrix, times // 2)
+        return half @ half @ matrix if times % 2 else half @ half
+
+    def of_matrix(matrix: Expr) -> Expr:
+        value = (matrix**exponent).args[1].value  # which applies the limit on exponents
+        if value is None or value.denominator != 1:
+            raise InputError("a matrix power needs a fixed integer; or use HadamardPower")
+        return repeated(arrays.inv(matrix) if value < 0 else matrix, abs(int(value)))
+
+    if exponent.shape:
+        raise InputError("the exponent of a matrix cannot depend on an index")
+    return _of_square(x, of_matrix, lambda scalar: power(scalar, exponent))
+
+
+def _diagonal(x: Labelled) -> Labelled:
+    if ROW not in x.labels:
+        return x
+    eye = Labelled(arrays.eye(x.extents[ROW]), (ROW, COLUMN))
+    if x.array.op == "ones":
+        return eye
+    return Labelled(arrays.diag(x.array), eye.labels) if x.labels == (ROW,) else product([x, eye])
+
+
+def _explicit(part: Sympy, read: Read, layout: Layout) -> Labelled:
+    """Entries given one by one, each times a unit vector."""
+    if not 0 < len(part) <= _EXPLICIT_ENTRIES:
+        raise InputError(
+            f"an explicit matrix has 1 to {_EXPLICIT_ENTRIES} entries; use a MatrixSymbol"
+        )
+    axes = matrix_axes(part.shape, layout)
+
+    def stacked(items: Sympy, axis: int) -> Labelled:
+        if not isinstance(items, list):
+            entry = read(items)
+            if own_axes(entry):
+                raise ShapeError("an entry of a matrix is itself a matrix")
+            return entry
+        parts = [stacked(item, axis + 1) for item in items]
+        if axis not in axes:
+            return parts[0]
+        terms = [
+            product([entry, Labelled(arrays.basis(len(parts), position), (axis,))])
+            for position, entry in enumerate(parts)
+            if entry.array.value != 0
+        ]
+        return added(terms or [Labelled(number(0))])
+
+    return stacked(part.tolist(), 0).spread(axes)

@@ -1,0 +1,360 @@
+"""From SymPy to the expression as written."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+from operator import add
+
+import sympy as sp
+from sympy.matrices.expressions.applyfunc import ElementwiseApplyFunction
+
+from gradproof._errors import InputError, ShapeError
+from gradproof._expression import arrays, functions, nodes
+from gradproof._expression.conditions import conditions
+from gradproof._expression.domains import Domain
+from gradproof._expression.labelled import (
+    Label,
+    Labelled,
+    added,
+    apply,
+    contract,
+    contract_terms,
+    labelled,
+    picked,
+    product,
+)
+from gradproof._expression.nodes import Expr
+from gradproof._expression.shapes import Size
+from gradproof._printing.sympy_names import Named, NamedMatrix, Sympy, assumptions, domain_of
+from gradproof._read.sympy_layout import Layout, Limit, binders, equated, shown, subscripts
+from gradproof._read.sympy_matrices import matrix_axes, own_axes, read_matrix
+from gradproof._read.sympy_nodes import Gradient, MatrixGradient
+from gradproof._read.sympy_scalars import FUNCTIONS, constant
+
+_SKIPPED_ENTRIES = 32
+_OF_ONE_ENTRY = {
+    Domain.SYMMETRIC: Domain.REAL,
+    Domain.POS_DEF: Domain.POSITIVE,
+}
+
+Term = tuple[list[Labelled], dict[Label, Size]]  # factors, and the labels that are summed over
+
+
+@dataclass(eq=False)
+class Index:
+    """The label of one binding of an index."""
+
+    symbol: Sympy
+    extent: Size
+
+
+@dataclass
+class _Scope:
+    meanings: Mapping[Sympy, Index | Labelled]
+    done: dict[Sympy, Labelled] = field(default_factory=dict)
+
+    def extended(self, meanings: Mapping[Sympy, Index | Labelled]) -> _Scope:
+        return _Scope({**self.meanings, **meanings})
+
+    def index(self, symbol: Sympy) -> Index | None:
+        meaning = self.meanings.get(symbol)
+        return meaning if isinstance(meaning, Index) else None
+
+
+class _Located(Exception):
+    """Carries an error that already names its sub-expression past the enclosing ones."""
+
+
+class Reader:
+    """Reads the roots and their parts, with one meaning for each symbol, size and free index."""
+
+    def __init__(self, *roots: Sympy) -> None:
+        try:
+            self.layout = Layout(roots)
+        except RecursionError:
+            raise InputError("this expression is nested too deeply") from None
+        self.vocabulary = self.layout.vocabulary
+        self.indices = {i: Index(i, self.layout.extent((i,))) for i in self.layout.free_indices}
+        self._scope = _Scope(self.indices)
+        self._definitions: dict[str, Expr] = {}
+        self._split: set[str] = set()  # names that stand for more than one node
+
+    def value(self, root: Sympy) -> Labelled:
+        """Its labels are its own axes, as integers, and its free indices."""
+        try:
+            return self._read(root, self._scope)
+        except _Located as located:
+            raise located.args[0] from None
+        except RecursionError:
+            raise InputError("this expression is nested too deeply") from None
+
+    def array(self, root: Sympy) -> Expr:
+        value = self.value(root)
+        return value.arranged(self.axes(value))
+
+    def axes(self, value: Labelled) -> dict[Label, Size]:
+        """The free indices by name, then the value's own axes."""
+        free = sorted(
+            (i for i in value.labels if isinstance(i, Index)), key=lambda i: str(i.symbol)
+        )
+        return {index: index.extent for index in free} | own_axes(value)
+
+    def variable(self, part: Sympy) -> Expr:
+        """The symbol or definition that this is, or is an entry of."""
+        entry = subscripts(part)
+        whole = entry[0] if entry else part
+        x = self.value(whole).array
+        if isinstance(whole, Named | NamedMatrix) and whole.name in self._split:
+            raise InputError(f"cannot differentiate by {whole.name}: its uses differ in form")
+        if x.op not in ("symbol", "named"):
+            raise InputError(
+                f"{shown(part)} is no variable; use a symbol that is not a size, a matrix, "
+                "an IndexedBase, an entry of one, or a defined name"
+            )
+        return x
+
+    def _read(self, part: Sympy, scope: _Scope) -> Labelled:
+        if part not in scope.done:
+            try:
+                scope.done[part] = self._value(part, scope)
+            except InputError as error:
+                raise _Located(type(error)(f"in {shown(part)}: {error.cause}")) from None
+        return scope.done[part]
+
+    def _scalar(self, part: Sympy, scope: _Scope) -> Labelled:
+        value = self._read(part, scope)
+        if own_axes(value):
+            raise InputError(
+                f"{shown(part)} is an array where a number is needed; "
+                "index it, or apply a function to each entry with applyfunc"
+            )
+        return value
+
+    def _value(self, part: Sympy, scope: _Scope) -> Labelled:
+        if (number := constant(part)) is not None:
+            return Labelled(number)
+        if entry := subscripts(part):
+            return self._entry(self._read(entry[0], scope), entry[1], scope)
+        if any(map(scope.index, equated(part))):
+            same = self._same_index(equated(part), scope)
+            return apply(lambda x: 1 - x, same) if isinstance(part, sp.Ne) else same
+        if type(part) in FUNCTIONS:
+            return apply(FUNCTIONS[type(part)], *(self._scalar(arg, scope) for arg in part.args))
+        if matrix := read_matrix(part, lambda arg: self._read(arg, scope), self.layout):
+            return matrix
+        return self._structure(part, scope)
+
+    def _structure(self, part: Sympy, scope: _Scope) -> Labelled:
+        match part:
+            case sp.Symbol() | sp.Idx() | sp.MatrixSymbol() | sp.IndexedBase():
+                return self._symbol(part, scope)
+            case sp.Add():
+                terms = [self._read(arg, scope) for arg in part.args]
+                if any(own_axes(term) != own_axes(terms[0]) for term in terms):
+                    raise ShapeError("the terms differ in shape")
+                return added(terms)
+            case sp.Mul() | sp.Sum():
+                return contract(*self._term(part, scope))
+            case sp.Product():
+                logarithms = sp.Sum(sp.log(part.function, evaluate=False), *part.limits)
+                return apply(functions.exp, self._scalar(logarithms, scope))
+            case sp.Piecewise():
+                return self._piecewise(part.args, scope)
+            case ElementwiseApplyFunction():
+                return self._mapped(part.function, self._read(part.expr, scope), scope)
+            case Named() | NamedMatrix():
+                return self._named(part, scope)
+            case Gradient() | MatrixGradient():
+                return self._derivative(part.args[0], part.args[1:], scope)
+            case sp.Derivative():
+                return self._derivative(part.expr, _variables(part), scope)
+        if found := binders(part):
+            return self._comprehension(part, *found, scope)
+        if isinstance(part, sp.core.function.AppliedUndef):
+            raise InputError(f"{part.func} is an undefined function; write its formula")
+        raise InputError(f"{type(part).__name__} is not supported")
+
+    def _symbol(self, part: Sympy, scope: _Scope) -> Labelled:
+        meaning = scope.meanings.get(part)
+        if isinstance(meaning, Labelled):
+            return meaning
+        if meaning or isinstance(part, sp.Idx):
+            raise InputError("an index can select entries, and cannot be used as a number")
+        if (size := self.layout.size_value(part)) is not None:
+            return Labelled(size)
+        if assumptions(part).get("real") is False or assumptions(part).get("commutative") is False:
+            raise InputError("every symbol is real")
+        axes: dict[Label, Size] = {}
+        if isinstance(part, sp.IndexedBase):
+            axes.update(enumerate(self.layout.shape(part)))
+        elif isinstance(part, sp.MatrixSymbol):
+            axes = matrix_axes(part.shape, self.layout)
+        domain = domain_of(part)
+        if isinstance(part, sp.MatrixSymbol) and not axes:
+            domain = _OF_ONE_ENTRY.get(domain, domain)
+        symbol = nodes.symbol(self.layout.name(part, part.name), tuple(axes.values()), domain)
+        self.vocabulary.objects[symbol] = part
+        return Labelled(symbol, tuple(axes))
+
+    def _entry(self, x: Labelled, indices: Sequence[Sympy], scope: _Scope) -> Labelled:
+        names: dict[Label, Label] = {}
+        for axis, index in enumerate(indices):
+            if index is None or axis not in x.labels:
+                continue
+            if index.is_Integer:
+                x = picked(x, axis, int(index))
+            elif (label := scope.index(index)) is not None:
+                names[axis] = label
+            else:
+                raise InputError(f"{index} is a value, and cannot be an index")
+        return x.renamed(names)
+
+    def _same_index(self, sides: Sequence[Sympy], scope: _Scope) -> Labelled:
+        found = [scope.index(side) for side in sides]
+        if not all(index or side.is_Integer for index, side in zip(found, sides, strict=True)):
+            raise InputError("an index can be compared only with another index or an integer")
+        indices = [index for index in found if index]
+        if len(indices) == 2:
+            return labelled(arrays.eye(indices[0].extent), indices)
+        position = next(int(side) for side in sides if side.is_Integer)
+        return Labelled(arrays.basis(indices[0].extent, position), tuple(indices))
+
+    def _term(self, part: Sympy, scope: _Scope) -> Term:
+        """A product with its sums pulled out, so that they can be taken in the best order."""
+        if isinstance(part, sp.Sum):
+            return self._sum(part.function, [tuple(limit) for limit in part.limits], scope)
+        if part.is_Rational and part.q != 1:
+            return [self._read(sp.Integer(part.p), scope), Labelled(1 / nodes.number(part.q))], {}
+        if not isinstance(part, sp.Mul) or isinstance(part, sp.MatMul):
+            return [self._read(part, scope)], {}
+        terms = [self._term(arg, scope) for arg in part.args]
+        factors = [factor for found, _ in terms for factor in found]
+        if sum(bool(own_axes(factor)) for factor in factors) > 1:
+            raise InputError("this multiplies arrays as if they were numbers")
+        return factors, {label: size for _, summed in terms for label, size in summed.items()}
+
+    def _sum(self, body: Sympy, limits: Sequence[Limit], scope: _Scope) -> Term:
+        summed: dict[Label, Size] = {}
+        factors, masks = [], []
+        for limit in reversed(limits):
+            symbol, first, last = limit
+            if self.layout.is_used(limit):
+                index = Index(symbol, self.layout.extent(limit))
+                summed = {index: index.extent} | summed
+                masks += self._mask(index, first, last)
+            else:
+                index = Index(symbol, 1)
+                factors.append(self._scalar(last - first + 1, scope))
+            scope = scope.extended({symbol: index})
+        if masks:
+            value = self._read(body, scope)
+            if conditions(value.array):  # a skipped entry need not be defined
+                guarded = apply(lambda mask, x: functions.where(mask, x, 0), product(masks), value)
+                return [*factors, guarded], summed
+            return [*factors, *masks, value], summed
+        if isinstance(body, sp.Add) and not isinstance(body, sp.MatAdd):
+            self._read(body, scope)  # for its errors
+            terms = [self._factors(term, scope) for term in body.args]
+            return [*factors, contract_terms(terms, summed)], {}
+        inner, within = self._term(body, scope)
+        return factors + inner, within | summed
+
+    def _factors(self, term: Sympy, scope: _Scope) -> list[Labelled]:
+        return [self._read(factor, scope) for factor in sp.Mul.make_args(term)]
+
+    def _mask(self, index: Index, first: Sympy, last: Sympy) -> list[Labelled]:
+        """The vector that is 1 from `first` to `last`, unless that is every entry."""
+        extent, origin = self.vocabulary.extent(index.extent), self.layout.origin(index.extent)
+        before, after = first - origin, extent - 1 + origin - last
+        if before == after == 0:
+            return []
+        fixed = extent.is_Integer and before.is_Integer and after.is_Integer
+        short = (
+            fixed and min(before, after) >= 0 and before + after <= min(extent, _SKIPPED_ENTRIES)
+        )
+        if origin or not (short or (before, after) == (1, 0)):
+            raise InputError(
+                f"{index.symbol} runs from {first} to {last} along an axis of {extent} entries; "
+                "a sum covers a whole axis, or all but entry 0"
+            )
+        skipped = [*range(before), *(range(extent - after, extent) if after else ())]
+        ones = (arrays.basis(index.extent, position) for position in skipped)
+        return [Labelled(1 - reduce(add, ones), (index,))]
+
+    def _comprehension(
+        self, part: Sympy, body: Sympy, limits: Sequence[Limit], scope: _Scope
+    ) -> Labelled:
+        indices = [Index(limit[0], self.layout.extent(limit)) for limit in limits]
+        if any(self._mask(index, *limit[1:]) for index, limit in zip(indices, limits, strict=True)):
+            raise InputError("each index of an array covers a whole axis")
+        value = self._scalar(body, scope.extended({index.symbol: index for index in indices}))
+        units = [i for i in indices if i.extent == 1 and isinstance(part, sp.MatrixExpr)]
+        for index in units:
+            value = picked(value, index, 0) if index in value.labels else value
+        result = value.spread({index: index.extent for index in indices if index not in units})
+        return result.renamed({index: axis for axis, index in enumerate(indices)})
+
+    def _piecewise(self, pieces: Sequence[Sympy], scope: _Scope) -> Labelled:
+        *branches, (last, otherwise) = pieces
+        if otherwise != sp.true:
+            raise InputError("end it with a branch for all other cases, (value, True)")
+        result = self._scalar(last, scope)
+        for branch, condition in reversed(branches):
+            test, value = self._scalar(condition, scope), self._scalar(branch, scope)
+            is_indicator = value.array.value == 1 and result.array.value == 0
+            result = test if is_indicator else apply(functions.where, test, value, result)
+        return result
+
+    def _mapped(self, function: Sympy, x: Labelled, scope: _Scope) -> Labelled:
+        hidden: dict[Label, Label] = {axis: object() for axis in own_axes(x)}
+        entry = x.renamed(hidden)
+        value = self._scalar(function.expr, scope.extended({function.variables[0]: entry}))
+        return value.spread(entry.extents).renamed({label: axis for axis, label in hidden.items()})
+
+    def _named(self, part: Sympy, scope: _Scope) -> Labelled:
+        value = self._read(part.body, scope)
+        given: Iterable[Label] = own_axes(value) or map(scope.index, getattr(part, "indices", ()))
+        labels = tuple(given) or value.labels
+        if len(labels) == len(value.labels) and set(labels) == set(value.labels):
+            body = value.arranged({label: value.extents[label] for label in labels})
+            name = self.layout.name(("definition", part.name), part.name)
+            definition = self._definitions.setdefault(name, nodes.named(name, body))
+            if definition.args[0] is body:
+                symbols = [label.symbol for label in labels if isinstance(label, Index)]
+                written = Named(*part.args[:2], *symbols) if isinstance(part, Named) else part
+                self.vocabulary.objects.setdefault(definition, written)
+                return Labelled(definition, labels)
+        self._split.add(part.name)
+        return value
+
+    def _derivative(self, f: Sympy, variables: Sequence[Sympy], scope: _Scope) -> Labelled:
+        result = self._read(f, scope)
+        for variable in variables:
+            entry = subscripts(variable)
+            x = self._read(entry[0] if entry else variable, scope)
+            if x.array is not self.variable(variable):
+                raise InputError(f"cannot differentiate by {shown(variable)} here")
+            hidden: dict[Label, Label] = {axis: object() for axis in own_axes(result)}
+            labels = result.renamed(hidden).labels + x.labels
+            result = labelled(arrays.grad(result.array, x.array), labels)
+            result = self._entry(result, entry[1], scope) if entry else result
+            new = list(own_axes(result))
+            order = [*hidden.values(), *new]
+            numbers = range(len(order)) if hidden and new else [*hidden, *new]
+            result = result.renamed(dict(zip(order, numbers, strict=True)))
+        return result
+
+
+def _variables(derivative: Sympy) -> Sequence[Sympy]:
+    if not all(count.is_Integer for _, count in derivative.variable_count):
+        raise InputError("the order of a derivative is a fixed integer")
+    variables = derivative.variables
+    parts = dict.fromkeys((derivative.expr, *variables))
+    if sum(isinstance(part, sp.MatrixExpr) and part.shape != (1, 1) for part in parts) > 1:
+        raise InputError(
+            "SymPy orders the axes of this derivative in its own way; "
+            "use gradproof.gradient or gradproof.hessian with evaluate=False"
+        )
+    return list(variables)

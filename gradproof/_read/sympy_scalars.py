@@ -1,0 +1,109 @@
+"""SymPy's numbers and scalar functions as expressions."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from fractions import Fraction
+from functools import reduce
+from operator import mul
+
+import sympy as sp
+from sympy.codegen import cfunctions, numpy_nodes
+
+from gradproof import _limits
+from gradproof._errors import InputError
+from gradproof._expression import arrays
+from gradproof._expression import functions as fn
+from gradproof._expression.nodes import PI, Expr, number
+from gradproof._printing.sympy_names import Sympy
+
+_DOUBLE_BITS = 53
+_SHORT_DENOMINATOR = 1000
+
+
+def constant(part: Sympy) -> Expr | None:
+    if part.is_Rational or part.is_Float:
+        value = Fraction(part.p, part.q) if part.is_Rational else _meant(part)
+        return -number(-value) if value < 0 else number(value)
+    known = {sp.pi: PI, sp.E: fn.exp(1), sp.true: number(1), sp.false: number(0)}
+    return known.get(part)
+
+
+def _meant(literal: Sympy) -> Fraction:
+    """The short number that a float stands for: 0.1 is 1/10, and so is 0.3 - 0.2."""
+    if literal and not sp.Float(10) ** -_limits.EXPONENT < abs(literal) < 10**_limits.EXPONENT:
+        raise InputError(f"this exponent is past the limit of {_limits.EXPONENT:,}")
+    value = float(literal)
+    if literal._prec != _DOUBLE_BITS or not value or math.isinf(value):
+        return Fraction(str(literal))
+    for short in Fraction(f"{value:.12g}"), Fraction(value).limit_denominator(_SHORT_DENOMINATOR):
+        if abs(short - Fraction(value)) <= 2 * math.ulp(value):
+            return short
+    return Fraction(repr(value))
+
+
+def power(base: Expr, exponent: Expr) -> Expr:
+    value = exponent.value
+    if value is None:
+        return base**exponent
+    if value < 0:
+        return 1 / power(base, number(-value))
+    return base if value == 1 else fn.sqrt(base) if value == Fraction(1, 2) else base**value
+
+
+def _log(x: Expr) -> Expr:
+    """Products and gamma functions are read as exponentials, whose logarithm must not overflow."""
+    if x.op == "exp":
+        return x.args[0]
+    return arrays.logdet(x.args[0]) if x.op == "det" else fn.log(x)
+
+
+def _heaviside(x: Expr, at_zero: Expr) -> Expr:
+    if at_zero.value in (0, 1):
+        return (fn.greater_equal if at_zero.value else fn.greater)(x, 0)
+    return fn.greater(x, 0) + at_zero * fn.equal(x, 0)
+
+
+def _polygamma(order: Expr, x: Expr) -> Expr:
+    if order.value is None or order.value.denominator != 1 or order.value < 0:
+        raise InputError("the order of polygamma is a fixed integer from 0 up")
+    return fn.polygamma(order, x) if order.value else fn.digamma(x)
+
+
+def _log_beta(a: Expr, b: Expr) -> Expr:
+    return fn.gammaln(a) + fn.gammaln(b) - fn.gammaln(a + b)
+
+
+FUNCTIONS: dict[type, Callable[..., Expr]] = {
+    **{getattr(sp, record.sympy): record for record in fn.FUNCTIONS.values() if record.sympy},
+    sp.Pow: power,
+    sp.log: _log,
+    sp.Max: lambda *args: reduce(fn.maximum, args),
+    sp.Min: lambda *args: reduce(fn.minimum, args),
+    sp.Heaviside: _heaviside,
+    sp.KroneckerDelta: fn.equal,
+    sp.polygamma: _polygamma,
+    sp.And: lambda *args: reduce(mul, args),
+    sp.Or: lambda *args: 1 - reduce(mul, (1 - arg for arg in args)),
+    sp.Not: lambda x: 1 - x,
+    sp.ITE: fn.where,
+    sp.tan: lambda x: fn.sin(x) / fn.cos(x),
+    sp.sech: lambda x: 1 / fn.cosh(x),
+    sp.asinh: lambda x: fn.log(x + fn.sqrt(x**2 + 1)),
+    sp.atanh: lambda x: (fn.log1p(x) - fn.log1p(-x)) / 2,
+    sp.erfc: lambda x: 1 - fn.erf(x),
+    sp.gamma: lambda x: fn.exp(fn.gammaln(x)),
+    sp.factorial: lambda x: fn.exp(fn.gammaln(x + 1)),
+    sp.beta: lambda a, b: fn.exp(_log_beta(a, b)),
+    sp.binomial: lambda n, k: fn.exp(fn.gammaln(n + 1) - fn.gammaln(k + 1) - fn.gammaln(n - k + 1)),
+    sp.re: lambda x: x,
+    sp.conjugate: lambda x: x,
+    sp.im: lambda x: 0 * x,
+    sp.UnevaluatedExpr: lambda x: x,
+    cfunctions.log1p: fn.log1p,
+    cfunctions.expm1: fn.expm1,
+    cfunctions.log2: lambda x: fn.log(x) / fn.log(2),
+    cfunctions.log10: lambda x: fn.log(x) / fn.log(10),
+    numpy_nodes.logaddexp: fn.logaddexp,
+}
