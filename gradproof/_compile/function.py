@@ -1,0 +1,65 @@
+"""Any expressions, as one function of positional arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from gradproof._compile.loading import load
+from gradproof._compile.module import ModuleWriter, Routine
+from gradproof._compile.pipeline import optimised, without_grads
+from gradproof._compile.targets import target_named
+from gradproof._errors import InputError
+from gradproof._expression.nodes import Expr, size_names, symbols, walk
+
+
+class CompiledFunction:
+    """Checks its arguments and computes. `unchecked` only computes, from arrays of one type."""
+
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self._function = load(source)["function"]
+        self.unchecked = self._function.__wrapped__
+
+    def __call__(self, *args: Any) -> Any:
+        return self._function(*args)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CompiledFunction, (self.source,)
+
+
+def compile_function(
+    args: Sequence[Expr], exprs: Expr | Sequence[Expr], target: str = "numpy"
+) -> CompiledFunction:
+    """`args` are symbols and sizes. A sequence of expressions gives a list of arrays.
+
+    When nothing has a shape, arrays may be passed for the symbols, and they broadcast.
+    """
+    library = target_named(target)
+    roots = [exprs] if isinstance(exprs, Expr) else list(exprs)
+    _check_arguments(args, roots)
+    named = [part for part in walk(*roots) if part.op == "named"]
+    results, definitions = optimised([without_grads(root) for root in roots], named)
+    routine = Routine(
+        "function",
+        "The expression at these arguments.",
+        [("result", each) for each in results],
+        positional=args,
+        returns_list=not isinstance(exprs, Expr),
+    )
+    broadcasts = not any(part.shape for part in walk(*args, *roots))
+    writer = ModuleWriter([routine], definitions, library)
+    title = f"An expression for {library.title}, from gradproof."
+    return CompiledFunction(writer.source(title, broadcasts=broadcasts))
+
+
+def _check_arguments(args: Sequence[Expr], roots: Sequence[Expr]) -> None:
+    for at, each in enumerate(args):
+        if each.op not in ("symbol", "size"):
+            raise InputError("an argument is a symbol or a size")
+        if each in args[:at]:
+            raise InputError(f"the argument {each.name} is given twice")
+    missing = [each.name for each in symbols(*roots) if each not in args]
+    missing += [name for name in size_names(*roots) if name not in size_names(*args)]
+    if missing:
+        raise InputError(f"the expression needs {', '.join(missing)} among the arguments")

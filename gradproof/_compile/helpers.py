@@ -1,0 +1,173 @@
+"""The functions that generated code calls. A module gets only those that it uses."""
+
+from __future__ import annotations
+
+import re
+
+from gradproof._compile.targets.target import Target
+from gradproof._expression.domains import Domain
+
+# What a value must be, and the test of an array `a`.
+DOMAIN_TESTS = {
+    Domain.POSITIVE: ("positive", "(a > 0).all()"),
+    Domain.NON_NEGATIVE: ("non-negative", "(a >= 0).all()"),
+    Domain.UNIT: ("strictly between 0 and 1", "((a > 0) & (a < 1)).all()"),
+    Domain.BINARY: ("0 or 1", "((a == 0) | (a == 1)).all()"),
+    Domain.SIGN: ("-1 or +1", "(abs(a) == 1).all()"),
+    Domain.ONE_HOT: ("one-hot along its last axis", "$_is_one_hot(a)"),
+    Domain.SIMPLEX: ("probabilities along its last axis", "$_is_simplex(a)"),
+    Domain.SYMMETRIC: ("symmetric", "$_is_symmetric(a)"),
+    Domain.POS_DEF: ("symmetric positive definite", "$_is_symmetric(a) & $_is_definite(a)"),
+}
+
+_SHARED = '''
+def _validated(function):
+    """Convert and check the arguments. `function.__wrapped__` does neither."""
+
+    @$functools.wraps(function)
+    def checked(*direction, **symbols):
+        given = $_checked(dict(zip($_POSITIONAL, direction, strict=False)) | symbols)
+        return function(*map(given.pop, $_POSITIONAL[: len(direction)]), **given)
+
+    return checked
+
+
+def _checked(values):
+    """The values as arrays, or a ValueError that names the one at fault."""
+    arrays = $_arrays({name: values[name] for name in $_SHAPES if name in values})
+    sizes = {}
+    for name, array in arrays.items():
+        found = tuple(array.shape)
+        shape = found if $_SHAPES[name] is None else $_SHAPES[name]
+        wanted = f"{name} must have shape {shape}".replace("'", "")
+        if len(found) != len(shape) or 0 in found:
+            raise ValueError(f"{wanted}, not {found}")
+        for size, extent in zip(shape, found, strict=True):
+            known, source = sizes.setdefault(size, (extent, name))
+            if extent != (size if isinstance(size, int) else known):
+                why = f"; {source} has {size} = {known}" * isinstance(size, str)
+                raise ValueError(f"{wanted}, not {found}{why}")
+        if name in $_DOMAINS and $_is_false($_DOMAINS[name][1](array)):
+            raise ValueError(f"{name} must be {$_DOMAINS[name][0]}")
+    return values | arrays
+
+
+def _is_false(condition):
+    return not condition
+
+
+def _is_one_hot(a):
+    return ((a == 0) | (a == 1)).all() & (a.sum(axis=-1) == 1).all()
+
+
+def _is_simplex(a):
+    tolerance = $xp.finfo(a.dtype).eps ** 0.4
+    return (a >= 0).all() & (abs(a.sum(axis=-1) - 1) <= tolerance).all()
+
+
+def _is_symmetric(A):
+    return abs(A - A.T).max() <= $xp.finfo(A.dtype).eps ** 0.5 * abs(A).max()
+
+
+def _blocks(count, width):
+    """Slices of the rows, each small enough to stay in the cache."""
+    step = max(2**18 // width, 256)
+    return [slice(start, start + step) for start in range(0, count, step)]
+
+
+def _gram(A, weights):
+    """A.T @ diag(weights) @ A, without a scaled copy of all of A."""
+    blocks = $_blocks(*A.shape)
+    return sum(A[rows].T @ (weights[rows, None] * A[rows]) for rows in blocks)
+
+
+def _logdet(A):
+    """log(det(A)), also where the determinant overflows. NaN where it is negative."""
+    sign, magnitude = $xp.linalg.slogdet(A)
+    return magnitude + $xp.log(sign)
+
+
+def _log_cosh(x):
+    """log(cosh(x)), accurate near 0. Past 20 it is a line of slope 1, to rounding."""
+    near = $xp.clip(x, -20, 20)
+    return $xp.log1p(2 * $xp.sinh(near / 2) ** 2) + abs(x - near)
+
+
+def _log1mexp(x):
+    """log(1 - exp(x)) for x < 0. Each form is accurate on its side of -1."""
+    near = $xp.log(-$xp.expm1(x))
+    far = $xp.log1p(-$xp.exp($xp.clip(x, None, -1)))
+    return $xp.where(x > -1, near, far)
+
+
+def _over_expm1(x):
+    """1 / expm1(x), without overflow."""
+    return $xp.exp(-$xp.clip(x, 0, None)) / (-$xp.sign(x) * $xp.expm1(-abs(x)))
+
+
+class _Softmax:
+    """The softmax `p` of z along an axis, and what else shares its exponentials."""
+
+    def __init__(self, z, axis):
+        self.axis = axis
+        self.peak = $xp.amax(z, axis=axis, keepdims=True)
+        self.shifted = z - self.peak
+        self.terms = $xp.exp(self.shifted)
+        # The largest term is 1. It is kept out of the sum, or it would swamp the rest.
+        self.is_top = $xp.floor(self.terms)
+        self.ties = self._sum(self.is_top)
+        self.rest = self._sum(self.terms - self.is_top) + (self.ties - 1)
+
+    def _sum(self, a):
+        return a.sum(axis=self.axis, keepdims=True)
+
+    def p(self):
+        return self.terms / (1 + self.rest)
+
+    def log_p(self):
+        return self.shifted - $xp.log1p(self.rest)
+
+    def logsumexp(self):
+        return self.peak + $xp.log1p(self.rest)
+
+    def complement(self):
+        """1 - p, as the sum of the other entries."""
+        return (1 - self.terms + self.rest) / (1 + self.rest)
+
+    def log_complement(self):
+        """log(1 - p), also where 1 - p underflows."""
+        is_alone = (self.is_top > 0) & (self.ties == 1)
+        others = $xp.where(is_alone, $xp.finfo(self.rest.dtype).min, self.shifted)
+        peak = $xp.amax(others, axis=self.axis, keepdims=True)
+        log_rest = peak + $xp.log(self._sum($xp.exp(others - peak)))
+        small = $xp.log1p(-$xp.where(is_alone, 0, self.terms) / (1 + self.rest))
+        return $xp.where(is_alone, log_rest - $xp.log1p(self.rest), small)
+
+    def centred(self, u):
+        """u - sum(p * u), measured from u at the largest p so that nothing cancels."""
+        u = u - self._sum(self.is_top * u) / self.ties
+        return u - self._sum(self.terms * u) / (1 + self.rest)
+'''
+
+_DEFINITION = re.compile(r"(?:def|class) (\w+)")
+_METHOD = re.compile(r"\n\n    def ([a-z]\w*)\(self.*?(?=\n\n    def |\Z)", re.DOTALL)
+
+
+def helpers_of(target: Target) -> dict[str, str]:
+    """The source of each helper, by name."""
+    pieces = (piece for text in (_SHARED, target.helpers) for piece in text.strip().split("\n\n\n"))
+    return {_DEFINITION.findall(piece)[0]: piece for piece in pieces}
+
+
+def used_helpers(code: str, target: Target) -> list[str]:
+    """The helpers that `code` calls, directly or not, less the methods that it does not call."""
+    helpers = helpers_of(target)
+    needed = re.findall(r"\$(\w+)", code)
+    for name in needed:
+        found = re.findall(r"\$(\w+)", helpers.get(name, ""))
+        needed += [other for other in found if other not in needed]
+    return [
+        _METHOD.sub(lambda method: method[0] * (f".{method[1]}(" in code), source)
+        for name, source in helpers.items()
+        if name in needed
+    ]

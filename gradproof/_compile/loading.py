@@ -1,0 +1,17 @@
+"""Runs the source that this package wrote. It holds identifiers of the user's, and no other text."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from gradproof._errors import InputError
+
+
+def load(source: str) -> dict[str, Any]:
+    """The globals of the module."""
+    module: dict[str, Any] = {"__name__": "gradproof.compiled"}
+    try:
+        exec(compile(source, "<compiled by gradproof>", "exec"), module)
+    except ModuleNotFoundError as error:
+        raise InputError(f"this target needs {error.name}, which is not installed") from None
+    return module

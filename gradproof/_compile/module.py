@@ -1,0 +1,196 @@
+"""Writes a whole module: its imports, the checks of its arguments, its helpers and functions."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from gradproof._compile.helpers import DOMAIN_TESTS, helpers_of, used_helpers
+from gradproof._compile.idioms import Idioms, code
+from gradproof._compile.names import AMBIGUOUS, Namespace
+from gradproof._compile.statements import WIDTH, statements
+from gradproof._compile.targets.target import Target
+from gradproof._expression.functions import FUNCTIONS
+from gradproof._expression.nodes import Expr, size, size_names, walk
+
+_STANDARD = {"functools": "import functools", "math": "import math"}
+_REFERENCE = re.compile(r"\$(\w+)")
+
+
+@dataclass(frozen=True)
+class Routine:
+    """One function of a module. `results` pairs each expression with a name for its variable."""
+
+    name: str
+    summary: str
+    results: Sequence[tuple[str, Expr]]
+    positional: Sequence[Expr] = ()
+    keywords: Sequence[Expr] = ()
+    returns_list: bool = False
+
+
+class ModuleWriter:
+    """`definitions` gives the user's names for subexpressions, which variables then take."""
+
+    def __init__(
+        self, routines: Sequence[Routine], definitions: Mapping[Expr, str], target: Target
+    ) -> None:
+        self._routines = routines
+        self._definitions = definitions
+        self._target = target
+        self._space = Namespace()
+        self._positional = list(dict.fromkeys(p for each in routines for p in each.positional))
+        keywords = dict.fromkeys(p for each in routines for p in each.keywords)
+        self.parameters = {p: self._space.exact(p.name) for p in (*keywords, *self._positional)}
+        self._symbols = [each for each in self.parameters if each.op == "symbol"]
+        self._sizes = {
+            name: self.parameters.get(size(name)) or self._space.local(name)
+            for name in size_names(*self.parameters)
+        }
+        modules = {name: name for name in (*_STANDARD, *target.imports)} | {"xp": target.xp}
+        self._globals = modules | {name: name for name in helpers_of(target)}
+        # A parameter hides a global of its name, so the functions use an alias for that one.
+        self._aliases = {key: self._space.exact(name) for key, name in self._globals.items()}
+
+    def source(self, title: str, formulas: Sequence[str] = (), broadcasts: bool = False) -> str:
+        """With `broadcasts`, the symbols are scalars, and arrays may stand for them."""
+        functions = "\n\n\n".join(map(self._function, self._routines))
+        tables = self._tables(broadcasts)
+        helpers = "\n\n\n".join(used_helpers(functions + tables, self._target))
+        aliases = "".join(
+            f"{alias} = {self._globals[key]}\n"
+            for key, alias in self._aliases.items()
+            if alias != self._globals[key] and key in _REFERENCE.findall(functions)
+        )
+        shared = "\n\n\n".join(filter(None, [tables, helpers, aliases.strip()]))
+        body = "\n\n\n".join(
+            [_resolved(shared, self._globals), _resolved(functions, self._aliases)]
+        )
+        head = [self._docstring(title), _comment(formulas), *self._imports(shared + functions)]
+        return "\n\n".join([*filter(None, head), body]) + "\n"
+
+    def _docstring(self, title: str) -> str:
+        listed = [f"    {self.parameters[each]}: {self._kind(each)}" for each in self.parameters]
+        lines = [*textwrap.wrap(f'"""{title}', WIDTH), "", "The arguments are", "", *listed]
+        return "\n".join([*lines, '"""'])
+
+    def _kind(self, parameter: Expr) -> str:
+        if parameter.op == "size":
+            return "a size"
+        extents = ", ".join(str(self._sizes.get(str(each), each)) for each in parameter.shape)
+        return parameter.domain.value + f"[{extents}]" * bool(extents)
+
+    def _imports(self, code: str) -> list[str]:
+        used = set(_REFERENCE.findall(code))
+        groups = (
+            [line for key, line in group.items() if key in used]
+            for group in (_STANDARD, self._target.imports)
+        )
+        return ["\n".join(group) for group in groups]
+
+    def _tables(self, broadcasts: bool) -> str:
+        shapes, domains = [], []
+        for each in self._symbols:
+            name = self.parameters[each]
+            shape = tuple(self._sizes.get(str(extent), extent) for extent in each.shape)
+            shapes.append(f'"{name}": {None if broadcasts else shape}'.replace("'", '"'))
+            if each.domain in DOMAIN_TESTS:
+                wanted, test = DOMAIN_TESTS[each.domain]
+                domains.append(f'"{name}": ("{wanted}", lambda a: {test})')
+        positional = [f'"{self.parameters[each]}"' for each in self._positional]
+        tables = [
+            _bracketed("_SHAPES = {", shapes, "}"),
+            _bracketed("_DOMAINS = {", domains, "}"),
+            _bracketed("_POSITIONAL = [", positional, "]"),
+        ]
+        return "\n".join(tables)
+
+    def _function(self, routine: Routine) -> str:
+        parameters = [*routine.keywords, *routine.positional]
+        symbols = [each for each in parameters if each.op == "symbol"]
+        idioms = Idioms(self._target, symbols[0] if symbols else code("$xp.asarray(1.0)", ()))
+        results = [_owned(idioms.array(expr)) for _, expr in routine.results]
+        names = {each: name for each, (name, _) in zip(results, routine.results, strict=True)}
+        names |= {idioms(expr): name for expr, name in self._definitions.items()}
+        given = {size(name): variable for name, variable in self._sizes.items()} | self.parameters
+        space = Namespace(self._space.taken | {each.name for each in self._routines})
+        lines, texts = statements(results, given, names, space)
+        brackets = ("[", "]") if routine.returns_list else ("(", ")")
+        returned = f"return {', '.join(texts)}"
+        if routine.returns_list or len(returned) > WIDTH - 4:
+            returned = _bracketed(f"return {brackets[0]}", texts, brackets[1], WIDTH - 4)
+            returned = returned if len(texts) > 1 or routine.returns_list else f"return {texts[0]}"
+        summary = "\n".join(textwrap.wrap(f'"""{routine.summary}"""', WIDTH - 4))
+        body = [summary, *self._size_lines(results, parameters), *lines, returned]
+        decorators = ["@$_validated"]
+        if self._target.quiet and any(_has_risky_branch(expr) for _, expr in routine.results):
+            decorators.append(f"{self._target.quiet}  # where() computes both of its branches")
+        return "\n".join(
+            [*decorators, self._signature(routine), textwrap.indent("\n".join(body), "    ")]
+        )
+
+    def _signature(self, routine: Routine) -> str:
+        items = [self.parameters[each] for each in routine.positional]
+        items += ["/"] * bool(items) + ["*"] * bool(routine.keywords)
+        items += [self.parameters[each] for each in routine.keywords]
+        if not any(name in AMBIGUOUS for name in items):
+            return _bracketed(f"def {routine.name}(", items, "):")
+        lines = (f"    {item},{'  # noqa: E741' * (item in AMBIGUOUS)}" for item in items)
+        return "\n".join([f"def {routine.name}(", *lines, "):"])
+
+    def _size_lines(self, results: Sequence[Expr], parameters: Sequence[Expr]) -> list[str]:
+        lines = []
+        for part in walk(*results):
+            if part.op == "size" and part not in parameters:
+                carrier = next(each for each in parameters if part.name in each.shape)
+                axis = carrier.shape.index(part.name)
+                lines.append(f"{self._sizes[part.name]} = {self.parameters[carrier]}.shape[{axis}]")
+        return lines
+
+
+def _owned(result: Expr) -> Expr:
+    """A result that the caller can write to without changing an argument."""
+    base = result
+    while base.op == "code" and re.match(r"\{0:atom\}(\[|\.T|\.transpose|\.permute)", base.data[0]):
+        base = base.args[0]
+    is_view = base.op == "code" and ("diag(" in base.data[0] or "einsum" in base.data[0])
+    aliased = base.op == "symbol" or (is_view and len(base.args) == 1 and base.args[0].ndim > 1)
+    return 1 * result if aliased else result
+
+
+def _has_risky_branch(expr: Expr) -> bool:
+    branches = [branch for part in walk(expr) if part.op == "where" for branch in part.args[1:]]
+    inside = walk(*branches, into=lambda part: part.args if part.op in FUNCTIONS else ())
+    return any(map(_may_warn, inside))
+
+
+def _may_warn(part: Expr) -> bool:
+    function = FUNCTIONS.get(part.op)
+    if function is None or (part.op == "div" and part.args[1].op in ("number", "size")):
+        return False
+    if part.op == "pow" and part.args[1].value is None:
+        return True
+    limited = bool(function.domain and function.domain(*part.args))
+    return limited or part.op in ("exp", "expm1", "sinh", "cosh")
+
+
+def _resolved(code: str, names: Mapping[str, str]) -> str:
+    return _REFERENCE.sub(lambda found: names.get(found[1], found[1]), code)
+
+
+def _bracketed(opening: str, items: Sequence[str], closing: str, width: int = WIDTH) -> str:
+    line = f"{opening}{', '.join(items)}{closing}"
+    if len(line) <= width:
+        return line
+    return "\n".join([opening, *(f"    {item}," for item in items), closing])
+
+
+def _comment(formulas: Sequence[str]) -> str:
+    printable = ("".join(c if c.isprintable() else " " for c in formula) for formula in formulas)
+    wrapped = (
+        textwrap.wrap(formula, WIDTH, initial_indent="# ", subsequent_indent="#     ")
+        for formula in printable
+    )
+    return "\n".join(line for lines in wrapped for line in lines)

@@ -1,0 +1,99 @@
+"""An objective and its derivatives, as a standalone module and as loaded functions."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from functools import partial
+from types import SimpleNamespace
+from typing import Any
+
+from gradproof._compile.loading import load
+from gradproof._compile.module import ModuleWriter, Routine
+from gradproof._compile.names import Namespace, identifier
+from gradproof._compile.pipeline import derivatives, optimised
+from gradproof._compile.targets import target_named
+from gradproof._errors import InputError
+from gradproof._expression.nodes import Expr, size, size_names, symbol, symbols, walk
+from gradproof._expression.shapes import Shape, describe
+from gradproof._printing.text import text
+
+FUNCTION_NAMES = ("value", "gradient", "value_and_gradient", "hessian", "hvp")
+
+
+def export_module(f: Expr, x: Expr, target: str = "numpy") -> str:
+    """The source of a module with the five functions of the scalar `f` by `x`."""
+    library = target_named(target)
+    if f.shape:
+        raise InputError(f"an objective is a scalar, not {describe(f.shape)}")
+    arguments = symbols(f, x)
+    carried = size_names(*arguments)
+    arguments += [size(name) for name in size_names(f) if name not in carried]
+    named = [part for part in walk(f) if part.op == "named"]
+    taken = Namespace(identifier(each.name) for each in (*arguments, *named))
+    taken.taken.update(carried)
+    direction = symbol(taken.exact("v"), x.shape)
+    raw = derivatives(f, x, direction)
+    (value, gradient, hessian, product), definitions = optimised(raw, named)
+
+    of, by = identifier(f.name) if f.op == "named" else "the objective", identifier(x.name)
+    shape, square = _shape_text(x.shape), _shape_text(x.shape * 2)
+    routine = partial(Routine, keywords=arguments)
+    both = [("loss", value), ("grad", gradient)]
+    routines = [
+        routine("value", f"The value of {of}, a scalar.", both[:1]),
+        routine("gradient", f"The gradient of {of} by {by}, {shape}.", both[1:]),
+        routine("value_and_gradient", "The value and the gradient, sharing their work.", both),
+        routine("hessian", f"The Hessian of {of} by {by}, {square}.", [("hess", hessian)]),
+        routine(
+            "hvp",
+            f"The Hessian times {direction.name}, {shape}, without forming the Hessian.",
+            [("hess_v", product)],
+            [direction],
+        ),
+    ]
+    formulas = [f"{part.name} = {text(part.args[0])}" for part in named]
+    formulas += [text(f)] * (f.op != "named")
+    title = f"The value and the derivatives of {of} by {by}, for {library.title}, from gradproof."
+    return ModuleWriter(routines, definitions, library).source(title, formulas)
+
+
+class Objective:
+    """The five functions of an exported module, and its `source`."""
+
+    value: Callable[..., Any]
+    gradient: Callable[..., Any]
+    value_and_gradient: Callable[..., Any]
+    hessian: Callable[..., Any]
+    hvp: Callable[..., Any]
+
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self._module = load(source)
+        for name in FUNCTION_NAMES:
+            setattr(self, name, self._module[name])
+
+    def bind(self, /, **data: Any) -> SimpleNamespace:
+        """The five functions with `data` fixed. It is converted and checked once, here.
+
+        They take the remaining symbols by keyword, as arrays of the data's type, unchecked.
+        """
+        known = inspect.signature(self.value).parameters
+        for name in data:
+            if name not in known:
+                raise InputError(f"the objective takes {', '.join(known)}, but not {name}")
+        checked = self._module["_checked"](data)
+        unchecked = {name: self._module[name].__wrapped__ for name in FUNCTION_NAMES}
+        return SimpleNamespace(**{name: partial(f, **checked) for name, f in unchecked.items()})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Objective, (self.source,)
+
+
+def compile_objective(f: Expr, x: Expr, target: str = "numpy") -> Objective:
+    return Objective(export_module(f, x, target))
+
+
+def _shape_text(shape: Shape) -> str:
+    extents = tuple(each if isinstance(each, int) else identifier(each) for each in shape)
+    return f"of shape {extents}".replace("'", "") if shape else "a scalar"

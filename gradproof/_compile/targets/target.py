@@ -1,0 +1,23 @@
+"""What the emitter needs to know about an array library."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Target:
+    """Code is written with NumPy's names. A target lists where its library differs.
+
+    In its text `$xp` stands for the library's module and `$special` for its special functions.
+    """
+
+    title: str
+    xp: str  # the name that `imports["xp"]` binds
+    imports: Mapping[str, str]  # the statement behind $xp, $special and any other module
+    like: str  # the keywords that give a new array the type and the place of the array {0}
+    helpers: str  # `_arrays`, `_is_definite`, and any shared helper it replaces
+    spellings: Mapping[str, str] = field(default_factory=dict)  # templates, by operation
+    takes_numbers: bool = True  # whether its functions accept Python numbers beside arrays
+    quiet: str | None = None  # a decorator that silences floating-point warnings
