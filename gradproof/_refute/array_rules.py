@@ -109,7 +109,7 @@ _determinant = chain(
 
 def _along(op: str, x: Jet, axes: tuple[int, ...], keepdims: bool) -> Jet:
     def total(terms: Jet) -> Jet:
-        return linear(lambda a: np.add.reduce(a, axes, keepdims=keepdims), terms)
+        return linear(lambda a: np.sum(a, axes, keepdims=keepdims), terms)
 
     match op:
         case "sum":

@@ -25,7 +25,8 @@ _FAR = arb(2) ** 1024  # past this, reducing the argument of a sine takes too lo
 
 
 def entrywise(function: Callable[..., Any], arity: int = 1) -> Callable[..., Balls]:
-    return np.frompyfunc(function, arity, 1)
+    extended: Callable[..., Balls] = np.frompyfunc(function, arity, 1)
+    return extended
 
 
 def guarded(function: Callable[[Ball], Ball]) -> Callable[..., Balls]:

@@ -222,6 +222,4 @@ def _leaf(expr: Expr, point: Point) -> Balls:
 
 
 def _broadcast(array: Balls, shape: tuple[int, ...]) -> Balls:
-    if array.size == prod(shape):
-        return array.reshape(shape)
-    return np.broadcast_to(array, shape)
+    return array.reshape(shape) if array.size == prod(shape) else np.broadcast_to(array, shape)

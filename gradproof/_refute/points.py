@@ -69,7 +69,7 @@ def contains(domain: Domain, value: Floats) -> bool:
 
 
 def _is_definite(matrix: Floats) -> bool:
-    """Cholesky's rounding error is below n·2⁻⁵² of the trace, so success with this shift is proof."""
+    """Cholesky errs by less than n·2⁻⁵² of the trace, so success after this shift is a proof."""
     trace = np.trace(matrix)
     try:
         np.linalg.cholesky(matrix - 2.0**-36 * trace * np.eye(len(matrix)))

@@ -105,7 +105,7 @@ class ComparisonTrial(Trial):
             self.program.budget.spend(entries(x, point.sizes))
             directions.append({x: entry_direction(x, point.sizes, rest[: x.ndim])})
             rest = rest[x.ndim :]
-        return np.reshape(here.derivative(f, directions)[*index[: f.ndim], ...], ())
+        return np.reshape(here.derivative(f, directions)[index[: f.ndim]], ())
 
 
 class CurvatureTrial(Trial):
@@ -157,7 +157,7 @@ class CurvatureTrial(Trial):
         return on_grid(vectors[worst, :, 0], 2.0**-20)
 
     def _segment(self, centre: Point, basis: Directions, weights: Floats) -> Point:
-        ends = {}
+        ends: dict[Expr, Floats] = {}
         for x, twin in self._twins.items():
             middle, step = centre.values[x], basis[x] @ weights
             # On one grid, both ends and their midpoint are exact.

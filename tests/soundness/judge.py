@@ -1,0 +1,60 @@
+"""Put one random claim to the kernel and to the refuter, and see whether they can both be right."""
+
+import traceback
+from typing import NamedTuple
+
+from gradproof._expression import nodes
+from gradproof._expression.claims import Comparison, Curvature
+from gradproof._kernel import prove
+from gradproof._printing.text import declaration, text
+from gradproof._refute import refute
+from tests.soundness.families import DOUBTFUL, TRUE
+from tests.soundness.generate import Maker
+
+FAMILIES = {family.__name__: family for family in (*TRUE, *DOUBTFUL)}
+
+_STEPS = 200_000  # a thorough search, cut short so that many claims can be tried
+
+
+class Outcome(NamedTuple):
+    family: str
+    verdict: str  # proved, refuted, tested, undefined (no valid point), or FAILED
+    report: str = ""
+
+
+def judge(family, seed):
+    """It fails on a crash, or a counterexample to a claim proved or true by construction."""
+    claim = None
+    try:
+        claim = FAMILIES[family](Maker(f"{family} {seed}"))
+        proof = prove(claim)
+        is_trusted = bool(proof) or FAMILIES[family] in TRUE
+        found = refute(claim, "thorough", _STEPS) if is_trusted else refute(claim, "quick")
+    except Exception:
+        return _failure(family, seed, claim, traceback.format_exc(limit=-3))
+    if found and is_trusted:
+        status = "proved" if proof else "true by construction"
+        return _failure(family, seed, claim, f"{status}, but refuted. {found.sentence()}")
+    if found or proof:
+        return Outcome(family, "refuted" if found else "proved")
+    return Outcome(family, "tested" if found.points else "undefined")
+
+
+def as_sheet(claim):
+    parts = nodes.walk(*claim.exprs)
+    lines = [declaration(part) for part in parts if part.op == "symbol"]
+    sized = {extent for part in parts if part.op == "symbol" for extent in part.shape}
+    lines += [f"_{n}: Real[{n}]" for n in nodes.size_names(*claim.exprs) if n not in sized]
+    lines += [f"{part.name} = {text(part.args[0])}" for part in parts if part.op == "named"]
+    if isinstance(claim, Comparison):
+        stated = f"({text(claim.left)}) {claim.relation} ({text(claim.right)})"
+    elif isinstance(claim, Curvature):
+        stated = f"{claim.kind}({', '.join(map(text, claim.exprs))})"
+    else:
+        stated = f"argmin({text(claim.f)}, {claim.variable.name}) == ({text(claim.point)})"
+    return "\n".join([*lines, f"assert {stated}"])
+
+
+def _failure(family, seed, claim, cause):
+    notes = [f"# {line}" for line in f"{family}, seed {seed}: {cause}".splitlines()]
+    return Outcome(family, "FAILED", "\n".join([*notes, as_sheet(claim) if claim else ""]))
