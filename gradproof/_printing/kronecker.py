@@ -56,12 +56,16 @@ class Reading:
     def words(self) -> str:
         return joined(block.words(self.letter) for block in self.blocks)
 
-    def legend(self) -> list[tuple[Expr, str, Expr]]:
-        """Each new symbol, which part of an array it is, and the array."""
+    def legend(self) -> list[str]:
         return [
-            (cut, "entry" if array.ndim == 1 else ("row", "column")[axis], array)
+            f"{cut.name} is {part_name(array, axis)} {self.letter} of {array.name}"
             for cut, (array, axis) in self.slices.items()
         ]
+
+    def exprs(self) -> list[Expr]:
+        """All that it refers to."""
+        shown = [part for block in self.blocks for part in (block.scale, block.left, block.right)]
+        return shown + [array for array, _ in self.slices.values()]
 
 
 @dataclass(frozen=True)
@@ -74,7 +78,7 @@ class _NoReading(Exception):
     pass
 
 
-def kronecker_reading(expr: Expr) -> Reading | None:
+def kronecker_reading(expr: Expr, names: Iterable[str] = ()) -> Reading | None:
     if expr.ndim != 4 or 1 in expr.shape:
         return None
     parts = walk(expr, into=lambda part: part.args if part.ndim > 2 else ())
@@ -86,12 +90,16 @@ def kronecker_reading(expr: Expr) -> Reading | None:
         opened = part.op == "named" and part.ndim > 2
         unfolded[part] = args[0] if opened else nodes.with_args(part, args)
     entry = entry_form(unfolded[expr], keep=_is_factor)
-    slicer = _Slicer(names_in(expr))
+    slicer = _Slicer([*names, *names_in(expr)])
     try:
         blocks = [slicer.block(term, axes(expr.shape)) for term in _monomials(entry)]
     except _NoReading:
         return None
     return Reading(_gathered(_gathered(blocks, "left"), "right"), slicer.letter, slicer.slices)
+
+
+def part_name(array: Expr, axis: int) -> str:
+    return "entry" if array.ndim == 1 else ("row", "column")[axis]
 
 
 def joined(terms: Iterable[str]) -> str:
@@ -100,7 +108,7 @@ def joined(terms: Iterable[str]) -> str:
 
 
 def _is_factor(part: Expr) -> bool:
-    return part.ndim <= 2 and part.op not in ("eye", "ones", "transpose", "expand")
+    return part.ndim <= 2 and part.op not in ("eye", "ones", "expand")
 
 
 def _subscripts(factor: Expr) -> list[Subscript]:
@@ -199,7 +207,7 @@ class _Slicer:
         clash = any(
             known.name == name and source != (array, axis) for known, source in self.slices.items()
         )
-        if clash or not name.isidentifier():
+        if clash or name in self._names or not name.isidentifier():
             raise _NoReading
         cut = symbol(name, array.shape[:axis] + array.shape[axis + 1 :])
         self.slices[cut] = array, axis

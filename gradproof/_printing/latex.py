@@ -2,28 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection
 
 from gradproof._expression.claims import Claim, Comparison, Curvature, Minimiser
 from gradproof._expression.conditions import Condition
 from gradproof._expression.nodes import Expr, size, walk
-from gradproof._printing.kronecker import TIGHT, Block, Reading, joined, kronecker_reading
+from gradproof._printing.kronecker import (
+    TIGHT,
+    Block,
+    Reading,
+    joined,
+    kronecker_reading,
+    part_name,
+)
 from gradproof._printing.matrices import matrix_notation
 from gradproof._printing.terms import bracket
 from gradproof._printing.text import condition_note, shown_args
 from gradproof._printing.typeset import RELATIONS, typeset
 
 
-def latex(expr: Expr, names: Iterable[str] = ()) -> str:
+def latex(expr: Expr, names: Collection[str] = ()) -> str:
     """The matrix form, with each definition shown by its name. No index is one of `names`."""
     has_einsum = any(part.op == "einsum" for part in walk(expr, into=shown_args))
-    if has_einsum and (reading := kronecker_reading(expr)):
+    if has_einsum and (reading := kronecker_reading(expr, names)):
         return reading_latex(reading)
     return typeset([matrix_notation(expr)], names)[0]
 
 
 def reading_latex(reading: Reading) -> str:
     return joined(_block(block, reading.letter) for block in reading.blocks)
+
+
+def legend_latex(reading: Reading) -> list[str]:
+    return [
+        rf"{latex(cut)} \text{{ is {part_name(array, axis)} }} {reading.letter} "
+        rf"\text{{ of }} {latex(array)}"
+        for cut, (array, axis) in reading.slices.items()
+    ]
 
 
 def _block(block: Block, letter: str) -> str:
@@ -40,15 +55,15 @@ def _enclosed(expr: Expr) -> str:
     return bracket(latex(expr))
 
 
-def claim_latex(claim: Claim) -> str:
+def claim_latex(claim: Claim, names: Collection[str] = ()) -> str:
     match claim:
         case Comparison(left, relation, right):
-            return f"{latex(left)} {RELATIONS[relation]} {latex(right)}"
+            return f"{latex(left, names)} {RELATIONS[relation]} {latex(right, names)}"
         case Curvature(f, kind, variables):
             return rf"{latex(f)} \text{{ is {kind} in }} {', '.join(map(latex, variables))}"
         case Minimiser(f, variable, point):
             objective = _enclosed(f) if f.op in ("add", "sub") else latex(f)
-            return rf"\arg\min_{{{latex(variable)}}} {objective} = {latex(point)}"
+            return rf"\arg\min_{{{latex(variable)}}} {objective} = {latex(point, names)}"
     return r"\text{the shapes do not fit}"
 
 

@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import re
 
-_GREEK = dict(
-    zip(
-        "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ",
-        "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "  # noqa: SIM905
-        "upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega".split(),
-        strict=True,
-    )
+_WORDS = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
+    "upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
 )
+_GREEK = dict(zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ", _WORDS.split(), strict=True))
 _LETTERS = {
     **_GREEK,
     **{word: word for word in _GREEK.values()},
@@ -23,7 +20,11 @@ _ACCENTED = re.compile(r"(.+?)_?(hat|bar|tilde)")
 _SUBSCRIPTED = re.compile(r"([^\W\d_]+)(?:_|(?=\d))([^\W_]+(?:_[^\W_]+)*)")
 _ESCAPES = {
     **{char: f"\\{char}" for char in "_{}#$%& "},
-    **{"\\": r"\backslash ", "^": r"\wedge ", "~": r"\sim ", "<": r"\langle ", ">": r"\rangle "},
+    "\\": r"\backslash ",
+    "^": r"\wedge ",
+    "~": r"\sim ",
+    "<": r"\langle ",
+    ">": r"\rangle ",
     **{char: f"\\{word} " for char, word in _GREEK.items()},
 }
 

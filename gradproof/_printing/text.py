@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from gradproof import _limits
 from gradproof._expression.arrays import NORMALISATIONS, REDUCTIONS
+from gradproof._expression.claims import Comparison, Minimiser
 from gradproof._expression.conditions import Condition
 from gradproof._expression.functions import COMPARISONS, OPERATORS
 from gradproof._expression.nodes import Expr, walk
@@ -44,6 +45,15 @@ def text(expr: Expr, names: Collection[str] = ()) -> str:
 def shown_args(part: Expr) -> tuple[Expr, ...]:
     """The arguments that are printed. A definition shows only its name."""
     return () if part.op == "named" else part.args
+
+
+def claim_text(claim: Comparison | Minimiser, names: Collection[str] = ()) -> str:
+    def side(expr: Expr) -> str:
+        return f"({text(expr, names)})" if expr.op in COMPARISONS else text(expr, names)
+
+    if isinstance(claim, Minimiser):
+        return f"argmin({text(claim.f, names)}, {claim.variable.name}) == {side(claim.point)}"
+    return f"{side(claim.left)} {claim.relation} {side(claim.right)}"
 
 
 def declaration(symbol: Expr) -> str:

@@ -75,7 +75,8 @@ class FormulaReader:
             pending.extend(self._children(order[-1]))
         values: dict[ast.expr, Value] = {}
         # Names first: in a claim a shape error is a verdict, and must not hide a misspelling.
-        for part in sorted(reversed(order), key=lambda part: not isinstance(part, ast.Name)):
+        order.reverse()
+        for part in sorted(order, key=lambda part: not isinstance(part, ast.Name)):
             try:
                 values[part] = self._value(part, [values[each] for each in self._children(part)])
             except InputError as error:

@@ -16,7 +16,7 @@ from gradproof._expression.nodes import Expr
 from gradproof._expression.shapes import Size, describe
 from gradproof._read.calls import extent
 from gradproof._read.formulas import CLAIM_WORDS, FormulaReader
-from gradproof._read.source import Source
+from gradproof._read.source import LAMBDA_HINT, Source
 
 _DOMAINS = {domain.value: domain for domain in Domain}
 _RELATIONS: dict[type, Literal["==", "<=", ">="]] = {ast.Eq: "==", ast.LtE: "<=", ast.GtE: ">="}
@@ -85,6 +85,10 @@ class _SheetReader:
                 self._assert(test, statement)
             case ast.Import() | ast.ImportFrom() | ast.Expr(ast.Constant(str())):
                 pass  # imports and docstrings, as pasted from a script
+            case ast.Expr(ast.Lambda()):
+                raise InputError(LAMBDA_HINT)
+            case ast.AugAssign():
+                raise InputError("a name has one meaning in a sheet; define a new one")
             case ast.Expr(ast.Compare() | ast.Call()):
                 raise InputError("a claim starts with assert")
             case _:
@@ -186,9 +190,11 @@ class _SheetReader:
 
     def _variables(self, call: ast.Call) -> tuple[Expr, ...]:
         word = self._claim_word(call)
-        if len(call.args) < 2 or call.keywords:
+        given = call.args[1:]
+        if len(given) == 1 and isinstance(given[0], ast.Tuple | ast.List):
+            given = given[0].elts
+        if not given or call.keywords:
             raise self._source.error(call, f"write {word}(f, x), with the variable x")
-        given = call.args[1].elts if isinstance(call.args[1], ast.Tuple) else call.args[1:]
         for part in given:
             if self._formula(part).op != "symbol":
                 raise self._source.error(part, f"the variable of {word} is a declared symbol")

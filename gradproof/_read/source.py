@@ -25,6 +25,8 @@ _PLAIN = {
 }
 _NOT_OPERATORS = frozenset("()[],=")
 
+LAMBDA_HINT = "lambda is a Python keyword, so write lam or λ"
+
 Located = ast.expr | ast.stmt | ast.keyword
 
 
@@ -49,7 +51,7 @@ class Source:
             line = min(error.lineno or 1, len(self.lines))
             cause = error.msg.split(";")[0]
             if re.search(r"\blambda\b", self._code[line - 1].partition("#")[0]):
-                cause += "; lambda is a Python keyword, so write lam or λ"
+                cause += f"; {LAMBDA_HINT}"
             if isinstance(error, IndentationError):
                 cause = "a sheet has no blocks such as def, for or if; write formulas on arrays"
             column = max((error.offset or 1) - 1, 0)

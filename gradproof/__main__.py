@@ -1,0 +1,5 @@
+"""`python -m gradproof` is the `gradproof` command."""
+
+from gradproof._cli import main
+
+main()

@@ -1,0 +1,181 @@
+"""A derived formula, or one step towards it, in each notation."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from gradproof._calculus import form as calculus
+from gradproof._checking.check import check_claim
+from gradproof._checking.result import Result, Verdict
+from gradproof._errors import InternalError
+from gradproof._expression.claims import Comparison, Minimiser
+from gradproof._expression.nodes import Expr, walk
+from gradproof._printing.indices import index_sides
+from gradproof._printing.kronecker import Reading, kronecker_reading
+from gradproof._printing.latex import claim_latex, latex, legend_latex, reading_latex
+from gradproof._printing.text import claim_text, text
+
+
+@dataclass(frozen=True)
+class Context:
+    """The user's vocabulary, in which results are printed."""
+
+    definitions: tuple[Expr, ...]
+    taken: tuple[str, ...]
+    to_sympy: Callable[[Expr], Any]
+
+    def new_names(self, *exprs: Expr) -> list[Expr]:
+        """The definitions that are not the user's, each after those that it uses."""
+        known = set(self.definitions)
+        parts = walk(*exprs, into=lambda part: () if part in known else part.args)
+        return [part for part in parts if part.op == "named" and part not in known]
+
+    def bodies(self, definitions: Iterable[Expr]) -> dict[str, str]:
+        return {each.name: text(each.args[0], self.taken) for each in definitions}
+
+    def equations(self, definitions: Iterable[Expr]) -> list[str]:
+        return [f"{latex(each)} = {latex(each.args[0], self.taken)}" for each in definitions]
+
+    def checked(self, claim: Comparison | Minimiser) -> Result:
+        result = check_claim(claim, names=self.definitions)
+        if result.verdict is Verdict.REFUTED:
+            raise InternalError(f"a derived formula is wrong: {claim_text(claim)}")
+        return result
+
+
+class Step:
+    """`before` equals `after` by `rule`. Both are sheet text, with the new names of `where`."""
+
+    def __init__(self, step: calculus.Step, context: Context) -> None:
+        self.rule = step.rule
+        self.before = text(step.before, context.taken)
+        self.after = text(step.after, context.taken)
+        self.where = context.bodies(step.where)
+        self._step, self._context = step, context
+        self._claim = Comparison(step.before, "==", step.after)
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        return Verdict.PROVED if self._step.proof else self._context.checked(self._claim).verdict
+
+    @property
+    def latex(self) -> str:
+        sides = (self._step.before, self._step.after)
+        return " = ".join(latex(side, self._context.taken) for side in sides)
+
+    @property
+    def equations(self) -> tuple[str, ...]:
+        """In LaTeX: the step, then each name of `where`."""
+        return self.latex, *self._context.equations(self._step.where)
+
+    def __repr__(self) -> str:
+        lines = [f"{self.rule} ({self.verdict})", f"{self.before} = {self.after}"]
+        return "\n  ".join(lines + _where_lines(self.where))
+
+    def _repr_latex_(self) -> str:
+        return display(self.equations)
+
+
+class Form:
+    """A derivative or a minimiser.
+
+    `numpy` is a sheet expression in the user's names and in those of `where`, which maps each new
+    name to its own expression, in order.
+    """
+
+    def __init__(
+        self,
+        claim: Comparison | Minimiser,
+        context: Context,
+        steps: Callable[[], Sequence[calculus.Step]] = tuple,
+    ) -> None:
+        self._claim, self._context, self._steps = claim, context, steps
+        self._expr = claim.exprs[-1]
+        self.numpy = text(self._expr, context.taken)
+        self.where = context.bodies(context.new_names(self._expr))
+
+    @property
+    def verdict(self) -> Verdict:
+        """`proved`, or `tested` when the kernel found no proof."""
+        return self._result.verdict
+
+    @property
+    def conditions(self) -> tuple[str, ...]:
+        return self._result.conditions
+
+    @cached_property
+    def steps(self) -> tuple[Step, ...]:
+        return tuple(Step(step, self._context) for step in self._steps())
+
+    @cached_property
+    def sympy(self) -> Any:
+        return self._context.to_sympy(self._expr)
+
+    @property
+    def claim(self) -> str:
+        """As a sheet would assert it."""
+        return claim_text(self._claim, self._context.taken)
+
+    @property
+    def latex(self) -> str:
+        if self._reading:
+            return reading_latex(self._reading)
+        return latex(self._expr, self._context.taken)
+
+    @property
+    def index_latex(self) -> str:
+        """The general entry. `index_equation` shows which indices are whose."""
+        return self._index_sides[1]
+
+    @property
+    def index_equation(self) -> str:
+        return " = ".join(self._index_sides)
+
+    @property
+    def equations(self) -> tuple[str, ...]:
+        """In LaTeX: the result with its left side, then what its new names stand for."""
+        if not self._reading:
+            names = self._context.new_names(self._expr)
+            return claim_latex(self._claim, self._context.taken), *self._context.equations(names)
+        names = self._context.new_names(*self._reading.exprs())
+        result = f"{latex(self._claim.exprs[0])} = {self.latex}"
+        return result, *legend_latex(self._reading), *self._context.equations(names)
+
+    @cached_property
+    def _result(self) -> Result:
+        return self._context.checked(self._claim)
+
+    @cached_property
+    def _reading(self) -> Reading | None:
+        return kronecker_reading(self._expr, self._context.taken)
+
+    @cached_property
+    def _index_sides(self) -> tuple[str, str]:
+        left = self._claim.variable if isinstance(self._claim, Minimiser) else self._claim.left
+        return index_sides(left, self._expr, self._context.taken)
+
+    def __repr__(self) -> str:
+        left = self.claim.removesuffix(f" == {self.numpy}").removesuffix(f" == ({self.numpy})")
+        lines = [f"{left} = {self.numpy}", *_where_lines(self.where)]
+        if self._reading:
+            lines.append(f"that is, {self._reading.words()}")
+            lines += self._reading.legend()
+        given = f", given {'; '.join(self.conditions)}" * bool(self.conditions)
+        why = f". {self._result.reason}" * (not self._result and bool(self._result.reason))
+        return "\n  ".join([*lines, f"{self.verdict}{given}{why}"])
+
+    def _repr_latex_(self) -> str:
+        return display(self.equations)
+
+
+def display(equations: Iterable[str]) -> str:
+    """Lines of LaTeX as one displayed formula."""
+    return "$$\\begin{gathered}\n" + " \\\\\n".join(equations) + "\n\\end{gathered}$$"
+
+
+def _where_lines(where: dict[str, str]) -> list[str]:
+    lines = (f"{name} = {body}" for name, body in where.items())
+    return [f"{'' if position else 'where':5} {line}" for position, line in enumerate(lines)]

@@ -1,0 +1,108 @@
+"""Sheets, from Python."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from gradproof._api import targets
+from gradproof._errors import InputError
+from gradproof._expression.nodes import Expr
+from gradproof._files import read_text
+from gradproof._read.sheet import read_sheet
+
+if TYPE_CHECKING:
+    from gradproof._api.derivation import Derivation
+    from gradproof._api.verdicts import Verdicts
+
+
+# Each method imports its own stage, so that a command loads only what it runs.
+class Sheet:
+    """Declarations, definitions and claims in the sheet language.
+
+    `Sheet("x: Real[n] ...")` reads text, and `Sheet(Path("a.sheet"))` reads a file. In the
+    methods, `of` is a name or a formula, by default the last scalar definition, and `wrt` names
+    the variable. Bad input raises `InputError`.
+    """
+
+    def __init__(self, source: str | os.PathLike[str], *, name: str | None = None) -> None:
+        if not isinstance(source, str | os.PathLike):
+            raise InputError(f"a sheet is text or a path, not {type(source).__name__}")
+        if not isinstance(source, str) or (name is None and _is_file_name(source)):
+            source, name = read_text(source), name or os.fspath(source)
+        self._parsed = read_sheet(source, name or "<sheet>")
+
+    @classmethod
+    def from_text(cls, text: str, name: str = "<sheet>") -> Sheet:
+        """`name` stands for the file in messages."""
+        return cls(text, name=name)
+
+    @classmethod
+    def from_file(cls, path: str | os.PathLike[str]) -> Sheet:
+        return cls.from_text(read_text(path), os.fspath(path))
+
+    def check(self) -> Verdicts:
+        """A result for each claim, with its `file`, `line`, `end_line` and `source`."""
+        from gradproof._api.verdicts import Verdicts, check_assertion
+
+        return Verdicts(check_assertion(self._parsed, each) for each in self._parsed.assertions)
+
+    def derive(
+        self, of: str | None = None, wrt: str | None = None, *, hessian: bool = False
+    ) -> Derivation:
+        """The derivatives in textbook form, with their steps."""
+        from gradproof._api.derivation import derivation
+
+        sheet = self._parsed
+        f, x = targets.choose(sheet, of, wrt)
+        return derivation(f, x, hessian=hessian, names=sheet.definitions, taken=tuple(sheet.scope))
+
+    def gradient(self, of: str | None = None, wrt: str | None = None) -> Any:
+        """The gradient as a SymPy expression."""
+        return self.derive(of, wrt).gradient.sympy
+
+    def hessian(self, of: str | None = None, wrt: str | None = None) -> Any:
+        """The Hessian as a SymPy expression."""
+        form = self.derive(of, wrt, hessian=True).hessian
+        assert form is not None
+        return form.sympy
+
+    def lambdify(
+        self, args: str | Sequence[str], expr: str | Sequence[str], modules: str = "numpy"
+    ) -> Callable[..., Any]:
+        """A function of the symbols `args`, as in `lambdify("X, y, w", "grad(J, w)")`."""
+        from gradproof._compile import compile_function
+
+        names = args.replace(",", " ").split() if isinstance(args, str) else args
+        formula = self._parsed.formula
+        exprs = formula(expr) if isinstance(expr, str) else [formula(each) for each in expr]
+        return compile_function([self._argument(name) for name in names], exprs, modules)
+
+    def objective(
+        self, of: str | None = None, wrt: str | None = None, modules: str = "numpy"
+    ) -> Any:
+        """`value`, `gradient`, `value_and_gradient`, `hessian` and `hvp`, as `export` has them."""
+        from gradproof._compile import compile_objective
+
+        return compile_objective(*targets.choose(self._parsed, of, wrt), modules)
+
+    def export(self, of: str | None = None, wrt: str | None = None, to: str = "numpy") -> str:
+        """The source of a standalone module for NumPy, JAX or PyTorch."""
+        from gradproof._compile import export_module
+
+        return export_module(*targets.choose(self._parsed, of, wrt), to)
+
+    def _argument(self, name: str) -> Expr:
+        found = self._parsed.formula(name)
+        if found.op not in ("symbol", "size"):
+            raise InputError(f"{self._parsed.file}: {name} is not a declared symbol or a size")
+        return found
+
+    def __repr__(self) -> str:
+        return f"<Sheet {self._parsed.file}: {', '.join(self._parsed.scope)}>"
+
+
+def _is_file_name(text: str) -> bool:
+    """No valid sheet is one line that ends in .sheet, unless that is in a comment."""
+    return text.endswith(".sheet") and not {"\n", "#"} & set(text)

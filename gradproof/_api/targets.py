@@ -1,0 +1,52 @@
+"""Which of a sheet's formulas to differentiate, and by what."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from gradproof._errors import InputError
+from gradproof._expression.nodes import Expr, symbols
+from gradproof._read.sheet import ParsedSheet
+from gradproof._read.source import identifier
+
+_LISTED = 12
+
+
+def choose(sheet: ParsedSheet, of: str | None = None, wrt: str | None = None) -> tuple[Expr, Expr]:
+    f = objective(sheet, of)
+    return f, variable(sheet, f, wrt)
+
+
+def objective(sheet: ParsedSheet, of: str | None = None) -> Expr:
+    """A name or a formula. By default, the last scalar definition."""
+    if of is None:
+        scalars = [definition for definition in sheet.definitions if not definition.shape]
+        if not scalars:
+            raise InputError(f"{sheet.file}: defines no scalar, such as J = sum(e**2), to derive")
+        return scalars[-1]
+    if of.isidentifier() and identifier(of) not in sheet.scope:
+        known = f"; it defines {_listed(sheet.definitions)}" * bool(sheet.definitions)
+        raise InputError(f"{sheet.file}: has no name {of}{known}")
+    return sheet.formula(of)
+
+
+def variable(sheet: ParsedSheet, f: Expr, wrt: str | None) -> Expr:
+    """A symbol or a definition. It may be left out when `f` depends on only one symbol."""
+    used = symbols(f)
+    candidates = [symbol for symbol in sheet.symbols if symbol in used]
+    found = sheet.scope.get(identifier(wrt.strip())) if wrt is not None else None
+    if found is not None and found.op != "size":
+        return found
+    if wrt is None and len(candidates) == 1:
+        return candidates[0]
+    if wrt is None:
+        cause = "name the variable with --wrt (in Python, wrt=)"
+    else:
+        cause = f"{wrt} is a size, not a variable" if found else f"has no symbol {wrt}"
+    subject = f.name if f.op == "named" else "the formula"
+    raise InputError(f"{sheet.file}: {cause}; {subject} depends on {_listed(candidates)}")
+
+
+def _listed(exprs: Sequence[Expr]) -> str:
+    names = [expr.name for expr in exprs[:_LISTED]] + ["..."] * (len(exprs) > _LISTED)
+    return ", ".join(names) or "no symbol"

@@ -1,0 +1,208 @@
+"""The commands and their options. Each imports its work when it runs, so that --help is instant."""
+
+from __future__ import annotations
+
+import os
+import sys
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from gradproof._cli.inputs import read_source
+from gradproof._cli.terminal import Status, emit, guarded, say
+from gradproof._errors import InputError
+from gradproof._files import write_atomically
+
+if TYPE_CHECKING:
+    from gradproof._api.sheet import Sheet
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+class Notation(StrEnum):
+    TEXT = "text"
+    LATEX = "latex"
+    SHEET = "sheet"
+    SYMPY = "sympy"
+
+
+class Library(StrEnum):
+    NUMPY = "numpy"
+    JAX = "jax"
+    TORCH = "torch"
+
+
+class Format(StrEnum):
+    HTML = "html"
+    MARKDOWN = "markdown"
+    LATEX = "latex"
+
+
+SheetPath = Annotated[
+    str, typer.Argument(metavar="SHEET", help="A sheet, or - for standard input.")
+]
+Of = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="The objective. Default: the last scalar definition."),
+]
+Wrt = Annotated[str | None, typer.Option(metavar="NAME", help="The variable.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        say(f"gradproof {version('gradproof')}")
+        raise typer.Exit
+
+
+@app.callback()
+def gradproof(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Derive, prove and compile the gradients and Hessians of a loss.
+
+    \b
+    A sheet states a loss in NumPy notation. Save this as logistic.sheet:
+      X: Real[m, n]
+      y: Binary[m]
+      w: Real[n]
+      p = sigmoid(X @ w)
+      J = -mean(y*log(p) + (1 - y)*log(1 - p))
+      assert grad(J, w) == X.T @ (p - y) / m
+
+    \b
+    Examples:
+      gradproof check logistic.sheet
+      gradproof derive logistic.sheet --wrt w --hessian --steps
+      gradproof export logistic.sheet --wrt w --out logistic.py
+      gradproof report logistic.sheet
+
+    Exit status: 0 nothing refuted, 1 something refuted, 2 bad input, 3 an internal error.
+    """
+
+
+@app.command()
+def check(
+    paths: Annotated[
+        list[str],
+        typer.Argument(metavar="PATH...", help="Sheets, folders of them, or - for standard input."),
+    ],
+    strict: Annotated[bool, typer.Option("--strict", help="Fail unless all is proved.")] = False,
+    as_json: Json = False,
+    hints: Annotated[str | None, typer.Option(hidden=True)] = None,
+) -> None:
+    """Prove or refute each claim.
+
+    \b
+    Examples:
+      gradproof check logistic.sheet
+      gradproof check --strict --json sheets/
+    """
+    with guarded():
+        from gradproof._cli.checking import check_paths
+
+        if hints is not None:
+            raise InputError("--hints is for notes, and this version reads only sheets")
+        raise typer.Exit(check_paths(paths, strict=strict, as_json=as_json))
+
+
+@app.command()
+def derive(
+    sheet: SheetPath,
+    of: Of = None,
+    wrt: Wrt = None,
+    hessian: Annotated[bool, typer.Option("--hessian", help="Derive the Hessian too.")] = False,
+    steps: Annotated[bool, typer.Option("--steps", help="Show each step and its rule.")] = False,
+    as_json: Json = False,
+    notation: Annotated[Notation, typer.Option("--format", help="The notation.")] = Notation.TEXT,
+) -> None:
+    """Print derivatives as a textbook would.
+
+    \b
+    Examples:
+      gradproof derive logistic.sheet --wrt w
+      gradproof derive softmax.sheet --of J --wrt W --hessian --format latex
+    """
+    with guarded():
+        from gradproof._cli.deriving import WRITERS
+
+        if as_json and notation is not Notation.TEXT:
+            raise InputError("give --json or --format, not both")
+        derivation = _open(sheet).derive(of, wrt, hessian=hessian)
+        written = WRITERS["json" if as_json else notation](derivation, steps)
+        if as_json or notation is not Notation.TEXT:
+            emit(written + "\n")
+        else:
+            say(written)
+
+
+@app.command()
+def export(
+    sheet: SheetPath,
+    of: Of = None,
+    wrt: Wrt = None,
+    to: Annotated[Library, typer.Option(help="The array library.")] = Library.NUMPY,
+    out: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Default: standard output.")
+    ] = None,
+) -> None:
+    """Write a standalone Python module for a loss.
+
+    It has value, gradient, value_and_gradient, hessian and hvp.
+
+    \b
+    Example:
+      gradproof export logistic.sheet --wrt w --to jax --out logistic.py
+    """
+    with guarded():
+        module = _open(sheet).export(of, wrt, to.value)
+        if out is None or out == "-":
+            emit(module)
+        elif sheet != "-" and os.path.exists(out) and os.path.samefile(sheet, out):
+            raise InputError(f"{out}: this is the sheet itself; choose another name for the module")
+        else:
+            write_atomically(out, module)
+
+
+@app.command()
+def report(
+    sheets: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[SHEET]...", help="Default: the built-in topics."),
+    ] = None,
+    out: Annotated[str, typer.Option(metavar="DIR", help="The folder to write to.")] = "reports",
+    kind: Annotated[Format, typer.Option("--format", help="The file format.")] = Format.HTML,
+) -> None:
+    """Write a report of derivations, verdicts and figures.
+
+    \b
+    Examples:
+      gradproof report
+      gradproof report my.sheet --out docs --format markdown
+    """
+    with guarded():
+        from gradproof._read.sheet import read_sheet
+        from gradproof._report import write_report
+
+        parsed = [read_sheet(*read_source(path)) for path in sheets or ()]
+        written = write_report(parsed, out, kind.value, lambda title: say(title, sys.stderr))
+        say("\n".join([*written.failures, written.summary, f"Wrote {written.path}"]))
+        raise typer.Exit(Status.REFUTED if written.failures else Status.OK)
+
+
+def _open(path: str) -> Sheet:
+    from gradproof._api.sheet import Sheet
+
+    return Sheet.from_text(*read_source(path))

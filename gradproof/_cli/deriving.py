@@ -1,0 +1,78 @@
+"""The output of `gradproof derive`, in each notation. A writer also takes whether to show steps."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+from gradproof._api.derivation import Derivation
+from gradproof._api.forms import Form, Step
+
+
+def _json(derivation: Derivation, steps: bool) -> str:
+    fields: dict[str, Any] = {name: _form_json(form) for name, form in derivation.forms.items()}
+    if steps:
+        forms = derivation.forms.items()
+        fields["steps"] = [_step_json(name, step) for name, form in forms for step in form.steps]
+    return json.dumps(fields)
+
+
+def _form_json(form: Form) -> dict[str, Any]:
+    keys = ("numpy", "where", "latex", "index_latex", "index_equation", "conditions", "verdict")
+    return {key: getattr(form, key) for key in keys}
+
+
+def _step_json(name: str, step: Step) -> dict[str, Any]:
+    keys = ("rule", "before", "after", "where", "latex", "verdict")
+    return {"of": name} | {key: getattr(step, key) for key in keys}
+
+
+def _latex(derivation: Derivation, steps: bool) -> str:
+    lines = []
+    for name, form in derivation.forms.items():
+        for step in form.steps if steps else ():
+            lines += [f"% {step.rule} ({step.verdict})", *map(_displayed, step.equations)]
+        lines += [f"% {_status(name, form)}", *map(_displayed, form.equations)]
+    return "\n".join(lines)
+
+
+def _displayed(equation: str) -> str:
+    return rf"\[ {equation} \]"
+
+
+def _sheet(derivation: Derivation, steps: bool) -> str:
+    """Lines to append to the sheet. Steps are comments, as they may use undeclared directions."""
+    lines: list[str] = []
+    for name, form in derivation.forms.items():
+        lines += _commented(form) if steps else []
+        definitions = (f"{new} = {body}" for new, body in form.where.items())
+        lines += [line for line in definitions if line not in lines]
+        lines.append(f"assert {form.claim}  # {_status(name, form)}")
+    return "\n".join(lines)
+
+
+def _sympy(derivation: Derivation, steps: bool) -> str:
+    lines = []
+    for name, form in derivation.forms.items():
+        lines += _commented(form) if steps else []
+        lines.append(f"{name} = {form.sympy}  # {_status(name, form)}")
+    return "\n".join(lines)
+
+
+def _commented(form: Form) -> list[str]:
+    return [f"# {line}" for step in form.steps for line in repr(step).splitlines()]
+
+
+def _status(name: str, form: Form) -> str:
+    given = f", given {'; '.join(form.conditions)}" * bool(form.conditions)
+    return f"the {name}: {form.verdict}{given}"
+
+
+WRITERS: dict[str, Callable[[Derivation, bool], str]] = {
+    "text": Derivation.text,
+    "json": _json,
+    "latex": _latex,
+    "sheet": _sheet,
+    "sympy": _sympy,
+}

@@ -1,0 +1,97 @@
+"""Writing to a terminal or a pipe, and ending with the right status."""
+
+from __future__ import annotations
+
+import codecs
+import io
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import IntEnum
+from typing import TextIO
+
+import typer
+
+from gradproof._errors import InputError
+
+_COLOURS = {"proved": "green", "refuted": "red", "tested": "yellow", "skipped": "yellow"}
+_ASCII = {"⊗": "(x)", "ᵀ": ".T", "−": "-", "≥": ">=", "≤": "<="}
+
+
+class Status(IntEnum):
+    OK = 0
+    REFUTED = 1
+    BAD_INPUT = 2
+    INTERNAL_ERROR = 3
+    INTERRUPTED = 130  # a shell's numbers for SIGINT and SIGPIPE
+    CLOSED_PIPE = 141
+
+
+def prepare() -> None:
+    """Make characters that the terminal lacks harmless."""
+    codecs.register_error("gradproof", _spell_out)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="gradproof")
+
+
+def _spell_out(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    missing = error.object[error.start : error.end]
+    return "".join(_ASCII.get(char, ascii(char)[1:-1]) for char in missing), error.end
+
+
+def printable(text: str) -> str:
+    """Users' text, without the control characters that would steer a terminal."""
+    return "".join(char if char.isprintable() or char == "\n" else "?" for char in text)
+
+
+def say(text: str, stream: TextIO | None = None) -> None:
+    print(printable(text), file=stream or sys.stdout, flush=True)
+
+
+def emit(source: str) -> None:
+    """A file's content, which is UTF-8 whatever the terminal is."""
+    sys.stdout.flush()
+    sys.stdout.buffer.write(source.encode())
+    sys.stdout.buffer.flush()
+
+
+def coloured(verdict: str) -> str:
+    plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    if plain or not sys.stdout.isatty():
+        return verdict
+    return typer.style(verdict, fg=_COLOURS[verdict], bold=True)
+
+
+def failure(error: Exception, place: str = "gradproof") -> tuple[str, Status]:
+    """The message for an error, and the status that it ends the command with."""
+    if isinstance(error, InputError):
+        return str(error) if error.place else f"error: {error}", Status.BAD_INPUT
+    if isinstance(error, OSError):
+        return f"error: {error}", Status.BAD_INPUT
+    cause = " ".join(f"{type(error).__name__}: {error}".split())[:300]
+    return f"{place}: internal error, please report it: {cause}", Status.INTERNAL_ERROR
+
+
+@contextmanager
+def guarded() -> Iterator[None]:
+    """Ends a command that fails with a message and a status, never a traceback.
+
+    This is inside the command because Typer would give some of these the status of a refutation.
+    """
+    try:
+        yield
+    except typer.Exit:
+        raise
+    except KeyboardInterrupt:
+        raise typer.Exit(Status.INTERRUPTED) from None
+    except BrokenPipeError:
+        # Python flushes once more on exit, and would complain then.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise typer.Exit(Status.CLOSED_PIPE) from None
+    except Exception as error:
+        message, status = failure(error)
+        say(message, sys.stderr)
+        raise typer.Exit(status) from None
