@@ -11,4 +11,4 @@ DERIVATIVE_ORDER = 6
 
 # Work is counted in steps, not seconds, so that a verdict does not depend on the machine.
 KERNEL_STEPS = 60_000
-REFUTER_STEPS = 4_000_000
+REFUTER_STEPS = 3_000_000

@@ -34,7 +34,7 @@ def guarded(function: Callable[[Ball], Ball]) -> Callable[..., Balls]:
 
 
 def from_floats(values: NDArray[Any]) -> Balls:
-    return np.asarray(entrywise(arb)(values), dtype=object)
+    return np.fromiter(map(arb, values.ravel().tolist()), object, values.size).reshape(values.shape)
 
 
 def from_fraction(value: Fraction) -> Ball:

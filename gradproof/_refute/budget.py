@@ -12,7 +12,7 @@ from gradproof._expression.nodes import Expr
 from gradproof._expression.shapes import Shape
 from gradproof._refute.array_rules import BLOCK, pairings, subscripts
 
-_CALL = 40  # Python's share of one operation on arrays
+_CALL = 70  # Python's share of one operation on arrays
 _ELEMENTARY = 10  # one exponential or logarithm
 _SPECIAL = {"erf": 60, "gammaln": 300, "polygamma": 600}
 

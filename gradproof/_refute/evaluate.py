@@ -8,7 +8,7 @@ from math import prod
 from operator import or_
 
 import numpy as np
-from flint import arb
+from flint import arb, ctx
 
 from gradproof._expression.conditions import kinks
 from gradproof._expression.functions import FUNCTIONS, where
@@ -43,6 +43,7 @@ class Program:
         self.bits: dict[Expr, int] = {}  # one for each symbol and each variable of a derivative
         self.inputs: dict[Expr, int] = {}  # the bits of those that a node depends on
         self.operands: dict[Expr, tuple[Expr, ...]] = {}
+        self.prices: dict[tuple[int, ...], dict[Expr, int]] = {}  # a cache of `cost`
         self._schedules: dict[tuple[Expr, int], list[Expr]] = {}
         depth: dict[Expr, int] = {}
         for part in walk(*roots, *self.kinks, into=_operands):
@@ -108,13 +109,19 @@ class Evaluation:
     def jet(self, root: Expr) -> Jet:
         """The value with its direction axes, and with any undefined entries."""
         jets, inputs = self._jets, self._program.inputs
-        for part in () if root in jets else self._program.schedule(root, self._moving):
+        if root in jets:
+            return jets[root]
+        setting = (*self._point.sizes.values(), self._levels, self._width, ctx.prec)
+        prices = self._program.prices.setdefault(setting, {})
+        for part in self._program.schedule(root, self._moving):
             if part in jets:
                 continue
             if self._parent and not inputs[part] & self._moving:
                 jets[part] = self._parent.jet(part)
                 continue
-            self._program.budget.spend(cost(part, self._point.sizes, self._levels, self._width))
+            if part not in prices:
+                prices[part] = cost(part, self._point.sizes, self._levels, self._width)
+            self._program.budget.spend(prices[part])
             jets[part] = add_tangents(self._compute(part), self._offsets.get(part))
         return jets[root]
 
