@@ -64,19 +64,29 @@ def product(coefficient: Fraction, powers: Powers) -> Expr:
     """The product in reading order: sign, number, scalars, arrays, and then the divisors."""
     if not coefficient:
         return ZERO
-    ordered = sorted(powers, key=lambda base: (bool(base.shape), base.op in SUMS))
+    ordered = sorted(powers, key=lambda base: (bool(base.shape), _rank(base)))
     above = [_raised(base, powers[base]) for base in ordered if powers[base] > 0]
     below = [_raised(base, -powers[base]) for base in ordered if powers[base] < 0]
-    top, bottom = abs(coefficient).as_integer_ratio()
+    size = abs(coefficient)
+    decimal = size.denominator % 5 == 0 and 10**12 % size.denominator == 0
+    top, bottom = (size, 1) if decimal else size.as_integer_ratio()
     above[:0] = [number(top)] * (top != 1)
     below[:0] = [number(bottom)] * (bottom != 1)
     scalars = [each for each in above if not each.shape]
     plain = all(each.op in ("number", "size") for each in below)
-    if below and plain and len(scalars) == 1 < len(above) and not scalars[0].args:
+    plain = plain and (top != 1 or len(above) == 2) and len(scalars) == 1 < len(above)
+    if below and plain and not scalars[0].args:
         above, below = [scalars[0] / reduce(times, below), *above[1:]], []  # as in 2/m * X.T @ e
     result = reduce(times, above or [ONE])
     result = result / reduce(times, below) if below else result
     return -result if coefficient < 0 else result
+
+
+def _rank(base: Expr) -> int:
+    """Names come first in a product, and brackets last."""
+    if base.op in SUMS:
+        return 1 if base.args[0] is ONE and not base.args[1].args else 3
+    return 0 if base.op == "named" or not base.args else 2
 
 
 def _raised(base: Expr, exponent: Fraction) -> Expr:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 import zlib
 from collections.abc import Callable
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ _SCALES = np.array([0.3, 0.5, 0.7, 0.9, 1.1, 1.4])
 _EXTENTS = (5, 3, 7)  # odd, so that a factor of 2 is never mistaken for a size
 _ENTRIES = 20_000  # a larger array gets no fingerprint
 _TOLERANCE = 1e-7
+_THRESHOLDS = (*COMPARISONS, "maximum", "minimum", "clip")
 
 
 def _polygamma(order: Values, x: Values) -> Values:
@@ -113,13 +115,19 @@ class Fingerprints:
                 return args[0].reshape(shape)
             case "inv" | "det":
                 return _inverse_or_determinant(part.op, args[0])
-        return np.asarray(_ELEMENTWISE[part.op](*args), dtype=float)
+        values = np.asarray(_ELEMENTWISE[part.op](*args), dtype=float)
+        if part.op in _THRESHOLDS and any(np.all(values == side) for side in (*args, 0, 1)):
+            # No point crossed the threshold, so make the node look like none of its pieces.
+            noise = _normal(part.op, shape)
+            return (
+                np.asarray(noise > 0, float) if part.op in COMPARISONS else values + noise**2 / 99
+            )
+        return values
 
     def _leaf(self, part: Expr, shape: tuple[int, ...]) -> Values:
         match part.op:
             case "symbol":
-                random = np.random.default_rng(zlib.crc32(part.name.encode()))
-                return _draw(part.domain, random.standard_normal(shape))
+                return _draw(part.domain, _normal(part.name, shape))
             case "eye" | "basis":
                 unit = np.eye(shape[0])
                 entries = unit if part.op == "eye" else unit[part.data % shape[0]]
@@ -127,7 +135,7 @@ class Fingerprints:
             case "size":
                 return np.full(shape, float(self._extent(part.data)))
             case "number":
-                return np.full(shape, float(part.data) if abs(part.data) < 1e300 else np.nan)
+                return np.full(shape, _visible(part.data))
         return np.full(shape, {"pi": np.pi, "ones": 1.0, "zeros": 0.0}[part.op])
 
 
@@ -139,6 +147,18 @@ def close(a: Values, b: Values) -> bool:
             return False
         error = np.abs(a - b) - _TOLERANCE * np.abs(a)
         return bool(np.all((error <= 1e-11) | ~known))
+
+
+def _normal(seed: str, shape: tuple[int, ...]) -> Values:
+    return np.random.default_rng(zlib.crc32(seed.encode())).standard_normal(shape)
+
+
+def _visible(value: Fraction) -> float:
+    """The number, but a fine one such as 1e-12 is moved, or p + 1e-12 would pass for p."""
+    if abs(value) > 1e100:
+        return math.nan
+    fine = value.denominator > 1000
+    return float(value) + fine * (1 + value.denominator % 97) / 1000
 
 
 def _meaning(part: Expr) -> Expr | None:

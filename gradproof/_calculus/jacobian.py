@@ -18,6 +18,7 @@ from gradproof._calculus.network import (
     contract,
     indexed,
     labelled,
+    renamed,
 )
 from gradproof._expression import arrays
 from gradproof._expression.conditions import dependent
@@ -114,9 +115,9 @@ class _Reader:
             network = Network((*outer.values(), *self._inputs), self._deep)
             network.bind(inner.values())
             for each in others:
-                network.include(_renamed(each, outer))
+                network.include(renamed(each, outer))
             for each in (indexed(self._polish(weight), own), *parts):
-                network.include(_renamed(each, inner))
+                network.include(renamed(each, inner))
             scalar, key = self._canonical(network)
             result[key] = add(result.get(key, ZERO), scalar)
         return result
@@ -127,7 +128,7 @@ class _Reader:
         seen = dict.fromkeys(index for part in network.parts for index in part.indices)
         bound = (index for index in seen if index not in network.out)
         names = {index: Index(at, index.size) for at, index in zip(count(), bound)}
-        return mul(*network.scalars), tuple(_renamed(part, names) for part in network.parts)
+        return mul(*network.scalars), tuple(renamed(part, names) for part in network.parts)
 
     def _bounded(self, terms: LinearMap, shape: Shape) -> LinearMap:
         if len(terms) <= _TERMS:
@@ -139,7 +140,3 @@ class _Reader:
         own = _own(shape)
         networks = ([indexed(self._polish(weight), own), *parts] for parts, weight in terms.items())
         return add(*(contract(each, own + self._inputs, deep=self._deep) for each in networks))
-
-
-def _renamed(part: Factor, names: dict[Index, Index]) -> Factor:
-    return Factor(part.array, tuple(slot and names.get(slot, slot) for slot in part.slots))

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from itertools import count
-from string import ascii_uppercase
+from string import ascii_letters
 from typing import NamedTuple
 
 from gradproof._calculus import axes
@@ -15,8 +15,8 @@ from gradproof._expression.lowering import lower
 from gradproof._expression.nodes import Expr, size
 from gradproof._expression.shapes import Shape, Size, broadcast
 
-_BOUND_LETTERS = "ijpqrstuvw"
-_FREE_LETTERS = "abcdefghklmnoxyz"
+_SUMMED = "ijpqrs"
+_OUTPUTS = {3: "ikl", 4: "kalb"}
 _PRODUCTS = ("matmul", "solve")
 
 
@@ -40,6 +40,10 @@ def indexed(array: Expr, indices: Sequence[Index | None]) -> Factor:
     """The factor whose broadcast has these indices."""
     own = zip(array.shape, indices[len(indices) - array.ndim :], strict=True)
     return Factor(array, tuple(at if at and at.size == extent else None for extent, at in own))
+
+
+def renamed(part: Factor, names: Mapping[Index, Index]) -> Factor:
+    return Factor(part.array, tuple(slot and names.get(slot, slot) for slot in part.slots))
 
 
 def labelled(labels: Iterable[str | int], shape: Shape) -> tuple[Index, ...]:
@@ -108,11 +112,11 @@ class Network:
             self.include(Factor(array.args[0], tuple(slots[axis] for axis in order)))
         elif array.op == "einsum" and self._deep:
             inner, out = as_einsum(array)
-            renamed = dict(zip(out, slots, strict=True))
+            names = dict(zip(out, slots, strict=True))
             for index in (index for each in inner for index in each.indices):
-                renamed[index] = renamed.get(index) or Index(next(self._fresh), index.size)
+                names[index] = names.get(index) or Index(next(self._fresh), index.size)
             for each in inner:
-                self.include(Factor(each.array, tuple(renamed[at] for at in each.indices)))
+                self.include(Factor(each.array, tuple(names[at] for at in each.indices)))
         elif array.op in _PRODUCTS and self._deep:
             self._open(Factor(lower(array) or array, slots))
         elif _is_pattern(array) and array.op != "eye":
@@ -136,20 +140,24 @@ class Network:
             if len(set(delta.indices)) == 2:
                 old, new = sorted(delta.indices, key=self.out.__contains__)
                 self._bound.remove(old)
-                self._rename(old, new)
+                self.parts = [renamed(part, {old: new}) for part in self.parts]
+        for delta in [part for part in self.parts if part.array.op == "eye"]:
+            self._use_first_index(delta)
         self.parts = [_off_diagonal(part) for part in self.parts]
         carried = {index for part in self.parts for index in part.indices}
         self.scalars += [size(index.size) for index in self._bound if index not in carried]
         self._bound = [index for index in self._bound if index in carried]
 
+    def _use_first_index(self, delta: Factor) -> None:
+        first, second = sorted(delta.indices, key=self.out.index)
+        self.parts = [
+            part if part.array.op == "eye" else renamed(part, {second: first})
+            for part in self.parts
+        ]
+        self.parts[self.parts.index(delta)] = Factor(delta.array, (first, second))
+
     def _is_removable(self, part: Factor) -> bool:
         return part.array.op == "eye" and len(set(part.indices) & set(self.out)) < 2
-
-    def _rename(self, old: Index, new: Index) -> None:
-        self.parts = [
-            Factor(array, tuple(new if slot == old else slot for slot in slots))
-            for array, slots in self.parts
-        ]
 
     def written(self) -> Expr:
         if ZERO in self.scalars:
@@ -165,7 +173,6 @@ class Network:
     def _diagonal_matrix(self, deltas: list[Factor]) -> Expr:
         row, column = self.out
         self.parts = [part for part in self.parts if part not in deltas]
-        self._rename(column, row)
         self.out = (row,)
         scalar, entries = hoist(self.written())
         if entries is ONE:
@@ -254,14 +261,16 @@ class Network:
             else _squeezed(group[0])
             for group in groups.values()
         ]
+        merged.sort(key=lambda part: sorted(out.index(at) for at in part.indices if at in out))
         return einsum_of(merged, out)
 
 
 def einsum_of(parts: Sequence[Factor], out: Sequence[Index]) -> Expr:
     """The einsum, with letters that depend only on the order of the indices."""
     bound = dict.fromkeys(at for part in parts for at in part.indices if at not in out)
-    letters = dict(zip(out, _FREE_LETTERS, strict=False))
-    letters.update(zip(bound, _BOUND_LETTERS + ascii_uppercase, strict=False))
+    free = _OUTPUTS.get(len(out), ascii_letters)[: len(out)]
+    spare = (letter for letter in dict.fromkeys(_SUMMED + ascii_letters) if letter not in free)
+    letters = dict(zip((*out, *bound), (*free, *spare), strict=False))
     inputs = ",".join("".join(letters[at] for at in part.indices) for part in parts)
     output = "".join(letters[at] for at in out)
     return arrays.einsum(f"{inputs}->{output}", *(part.array for part in parts))

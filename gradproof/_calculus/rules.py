@@ -108,6 +108,8 @@ def push(node: Expr, value: Expr, changes: Sequence[Expr]) -> Expr:
 
 def slope(node: Expr, value: Expr, at: int) -> Expr:
     """The partial derivative of an elementwise function by one argument."""
+    if (node.op, at) == ("div", 1):
+        return -value / node.args[1]
     partials = FUNCTIONS[node.op].partials
     result = as_expr(partials(*node.args)[at]) if partials else ZERO
     done = {node: value, **{arg: arg for arg in node.args}}

@@ -35,7 +35,7 @@ def reverse(f: Expr, x: Expr, seed: Expr = ONE, settle: Settle = _as_it_is) -> E
     values = _values(nodes, x)
     arriving: dict[Expr, list[Expr]] = {node: [] for node in nodes}
     for node in reversed(nodes):
-        adjoint = seed if node is f else add(*arriving[node])
+        adjoint = seed if node is f else add(*reversed(arriving[node]))
         if node is x:
             return spread(settle(x, symmetrised(adjoint, x)), x.shape)
         adjoint = settle(node, adjoint)

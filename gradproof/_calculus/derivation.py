@@ -1,0 +1,89 @@
+"""The entry points: the shortest form of a derivative that the kernel accepts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+from gradproof._calculus import lecture, raw
+from gradproof._calculus.engine import Engine
+from gradproof._calculus.form import Form, Step
+from gradproof._calculus.minimiser import stationary_point
+from gradproof._errors import InputError
+from gradproof._expression.arrays import grad
+from gradproof._expression.claims import Minimiser
+from gradproof._expression.nodes import Expr
+from gradproof._kernel import prove, prove_equal
+
+
+def textbook(expr: Expr, names: Sequence[Expr] = (), taken: Iterable[str] = ()) -> Form:
+    """`expr` with its derivatives carried out, in the definitions `names` where they help.
+
+    A new name is never one of `taken`, nor one that `expr` or `names` use.
+    """
+    return _Writer(expr, names, taken).form(expr)[0]
+
+
+def derive(
+    f: Expr, x: Expr, *, order: int = 1, names: Sequence[Expr] = (), taken: Iterable[str] = ()
+) -> Derivation:
+    """The gradient of `f` by `x` and, at order 2, the Hessian. The rest is as in `textbook`."""
+    if order not in (1, 2):
+        raise InputError(f"the order of a derivation is 1 or 2, not {order}")
+    return Derivation(f, x, order, _Writer(grad(f, x), names, taken))
+
+
+class Derivation:
+    """The derivatives of `f` by `x`. The steps and the minimiser are worked out on demand."""
+
+    def __init__(self, f: Expr, x: Expr, order: int, writer: _Writer) -> None:
+        self.f, self.x = f, x
+        self.gradient, self._first = writer.form(grad(f, x))
+        self.hessian: Form | None = None
+        if order == 2:
+            self.hessian, self._second = writer.form(grad(grad(f, x), x))
+
+    @cached_property
+    def gradient_steps(self) -> tuple[Step, ...]:
+        return lecture.steps(grad(self.f, self.x), self.gradient.expr, self._first)
+
+    @cached_property
+    def hessian_steps(self) -> tuple[Step, ...]:
+        if self.hessian is None:
+            return ()
+        return lecture.steps(grad(grad(self.f, self.x), self.x), self.hessian.expr, self._second)
+
+    @cached_property
+    def minimiser(self) -> Form | None:
+        """The closed form for a convex quadratic. Its proof's conditions give the rank needed."""
+        point = stationary_point(self.f, self.x, self._first)
+        if point is None:
+            return None
+        point = self._first.presented(point)
+        proof = prove(Minimiser(self.f, self.x, point))
+        return Form(point, self._first.namer.definitions(point), proof) if proof else None
+
+
+class _Writer:
+    """Trusts its fingerprints first, and checks each rewrite only if that ends unproved."""
+
+    def __init__(self, expr: Expr, names: Sequence[Expr], taken: Iterable[str]) -> None:
+        self._setting = expr, names, tuple(taken)
+        self._bold = Engine(*self._setting)
+
+    def form(self, expr: Expr) -> tuple[Form, Engine]:
+        """The form, and the engine that knows its names."""
+        bold = _checked(expr, self._bold.resolved(expr), self._bold)
+        if bold.proof:
+            return bold, self._bold
+        careful = Engine(*self._setting, check=prove_equal)
+        plain = _checked(expr, raw.resolved(expr), careful)
+        if not plain.proof:
+            return bold, self._bold
+        form = _checked(expr, careful.resolved(expr), careful)
+        return form if form.proof else plain, careful
+
+
+def _checked(expr: Expr, proposal: Expr, engine: Engine) -> Form:
+    shown = engine.presented(proposal)
+    return Form(shown, engine.namer.definitions(shown), prove_equal(expr, shown))

@@ -1,0 +1,110 @@
+"""Differentiates region by region, and shortens each result before it crosses a contraction."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from gradproof._calculus.build import SUMS, hoist, mul, spread
+from gradproof._calculus.jacobian import read_off
+from gradproof._calculus.kronecker import in_blocks
+from gradproof._calculus.naming import Namer
+from gradproof._calculus.polish import Check, Polisher
+from gradproof._calculus.raw import direction_of
+from gradproof._calculus.recognise import recognised
+from gradproof._calculus.sweeps import differential, path, reverse, symmetrised
+from gradproof._calculus.vocabulary import Vocabulary
+from gradproof._expression.functions import FUNCTIONS, OPERATORS
+from gradproof._expression.nodes import Expr, walk, with_args
+
+_DEEP = 3  # from this many layers on, each layer's adjoint gets a name
+_LAYERS = ("matmul", "einsum")
+_ACTIVATIONS = {*FUNCTIONS, "softmax", "log_softmax", "logsumexp"} - {*OPERATORS}
+
+
+@dataclass
+class Record:
+    """How one derivative was found, to be told in steps."""
+
+    f: Expr  # with its functions recognised
+    x: Expr
+    recognitions: list[tuple[Expr, Expr]]
+    adjoints: dict[Expr, Expr] = field(default_factory=dict)
+
+
+class Engine:
+    """The state that the derivatives of one request share: what is known, and the new names."""
+
+    def __init__(
+        self, expr: Expr, names: Sequence[Expr], taken: Iterable[str], check: Check | None = None
+    ) -> None:
+        self.vocabulary = Vocabulary([expr], names)
+        self.polish = Polisher(self.vocabulary, check)
+        self.namer = Namer([expr, *names], taken, self.vocabulary.ruler)
+        self.records: dict[Expr, Record] = {}  # by the `grad` node
+        self._resolved: dict[Expr, Expr] = {}
+
+    def resolved(self, expr: Expr) -> Expr:
+        """The expression with each `grad` carried out, and shortened."""
+        done = self._resolved
+        parts = walk(expr, into=lambda part: () if part in done else part.args)
+        variables = {part.args[1] for part in parts if part.op == "grad"}
+        for part in (part for part in parts if part not in done):
+            args = tuple(done[arg] for arg in part.args)
+            if part.op == "grad":
+                done[part] = self._derivative(part, *args)
+            elif part.op == "named" and args != part.args and part not in variables:
+                done[part] = args[0]  # a name for a derivative tells the reader nothing
+            else:
+                done[part] = with_args(part, args)
+        return spread(self.polish(done[expr]), expr.shape)
+
+    def presented(self, expr: Expr) -> Expr:
+        """A resolved expression with its new names."""
+        return spread(self.namer.abbreviated(in_blocks(expr, self.namer)), expr.shape)
+
+    def _derivative(self, request: Expr, f: Expr, x: Expr) -> Expr:
+        f, recognitions = recognised(f, x, self.polish)
+        self.records[request] = record = Record(f, x, recognitions)
+        if not f.shape:
+            return self._gradient(record)
+        direction = direction_of(f, x)
+        change = differential(f, x, symmetrised(direction, x))
+        return spread(self.polish(read_off(change, direction, self.polish)), request.shape)
+
+    def _gradient(self, record: Record) -> Expr:
+        nodes = path(record.f, record.x)
+        layers = _layers(nodes)
+        uses = Counter(arg for node in nodes for arg in node.args)
+        deep = max(layers.values(), default=0) >= _DEEP
+
+        def settle(node: Expr, adjoint: Expr) -> Expr:
+            inside = node.op in FUNCTIONS and uses[node] == 1 and node is not record.x
+            polished = adjoint if inside else self.polish(adjoint)
+            if deep and node is not record.x and not inside:
+                polished = self._abbreviated(node, polished, layers[node])
+            record.adjoints[node] = polished
+            return polished
+
+        return reverse(record.f, record.x, settle=settle)
+
+    def _abbreviated(self, node: Expr, adjoint: Expr, layer: int) -> Expr:
+        """Backpropagation: a name for the error of a layer, and for one that branches."""
+        scalar, core = hoist(adjoint)
+        wanted = core.op in SUMS or (node.op in _LAYERS and core.op in ("mul", "div", "where"))
+        if not wanted or not core.shape:
+            return adjoint
+        letters = ("D", "G", "Delta") if core.ndim > 1 else ("d", "g", "delta")
+        return mul(scalar, self.namer.define(core, *(f"{each}{layer}" for each in letters)))
+
+
+def _layers(nodes: list[Expr]) -> dict[Expr, int]:
+    """How many matrix products, with an activation between each two, lie below each node."""
+    depth: dict[Expr, tuple[int, bool]] = {}
+    for node in nodes:
+        layer, ready = max((depth[arg] for arg in node.args if arg in depth), default=(0, True))
+        if node.op in _LAYERS and ready:
+            layer, ready = layer + 1, False
+        depth[node] = layer, ready or node.op in _ACTIVATIONS
+    return {node: layer for node, (layer, _) in depth.items()}

@@ -1,0 +1,159 @@
+"""Proposals for products, sums, comparisons and choices. Each is equal to what it is given."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from fractions import Fraction
+from itertools import combinations
+
+from gradproof._calculus.build import (
+    ONE,
+    SUMS,
+    ZERO,
+    add,
+    choose,
+    div,
+    factors,
+    mul,
+    neg,
+    product,
+    sub,
+    terms,
+)
+from gradproof._calculus.vocabulary import Vocabulary
+from gradproof._expression import arrays
+from gradproof._expression import functions as fn
+from gradproof._expression.nodes import Expr, elementwise, with_args
+
+WIDTH = 10  # the most terms or factors that are tried in pairs
+
+_STRICT = {"less_equal": "less", "greater_equal": "greater"}
+_MIRRORED = {"less": "greater", "greater": "less", "equal": "equal", "not_equal": "not_equal"}
+
+
+def common_factor(parts: list[Expr]) -> Expr:
+    """What divides all of the products."""
+    first, *rest = map(factors, parts)
+    shared = {}
+    for base, k in first.powers.items():
+        ks = [k, *(each.powers.get(base, Fraction(0)) for each in rest)]
+        if min(ks) > 0 or max(ks) < 0:
+            shared[base] = min(ks, key=abs)
+    numbers = [abs(each.coefficient) for each in (first, *rest)]
+    content = Fraction(
+        math.gcd(*(each.numerator for each in numbers)),
+        math.gcd(*(each.denominator for each in numbers)),
+    )
+    plain = len(set(numbers)) == 1 or max(each.denominator for each in numbers) <= 4
+    negative = all(each.coefficient < 0 for each in (first, *rest))
+    return product((content if plain else Fraction(1)) * (-1 if negative else 1), shared)
+
+
+def collected(expr: Expr) -> Expr:
+    """A sum or a choice, with what its parts share taken out."""
+    if expr.op == "where":
+        condition, *branches = expr.args
+        live = [branch for branch in branches if branch is not ZERO]
+        # Only scalars leave a lone branch: an array may be undefined where it is not taken.
+        shared = common_factor(live) if len(live) == 2 else _scalar_part(live[0])
+        return mul(shared, choose(condition, *(div(branch, shared) for branch in branches)))
+    if expr.op not in SUMS:
+        return expr
+    shared = common_factor(terms(expr))
+    if shared is ONE:
+        return expr
+    return mul(shared, add(*(div(term, shared) for term in terms(expr))))
+
+
+def _scalar_part(expr: Expr) -> Expr:
+    coefficient, powers = factors(expr)
+    plain = {
+        b: k for b, k in powers.items() if not b.shape and (k > 0 and not b.args or b.op == "size")
+    }
+    return product(coefficient, plain)
+
+
+def choices(expr: Expr) -> Iterator[Expr]:
+    condition, taken, otherwise = expr.args
+    if condition.op in fn.COMPARISONS and otherwise is ZERO and not taken.args:
+        yield mul(taken, condition)
+
+
+def threshold(expr: Expr) -> Expr:
+    """A comparison as `score < bound`. It is strict, as a derivative is claimed off its kinks."""
+    op = _STRICT.get(expr.op, expr.op)
+    summands = terms(sub(*expr.args))
+    widest = max((each.ndim for each in summands), default=0)
+    score = [each for each in summands if each.ndim == widest and each.value is None]
+    bound = neg(add(*(each for each in summands if each not in score)))
+    if not score:
+        return expr
+    signs = [factors(each).coefficient > 0 for each in score]
+    if not any(signs):
+        return elementwise(_MIRRORED[op], add(*map(neg, score)), add(neg(bound)))
+    if signs == [True, False] and bound is ZERO:
+        return elementwise(op, score[0], neg(score[1]))
+    return elementwise(op, add(*score), add(bound))
+
+
+def products(expr: Expr, vocabulary: Vocabulary) -> Iterator[Expr]:
+    """The product with a sign absorbed, a mean formed, or powers or a pair of factors joined."""
+    coefficient, powers = factors(expr)
+    if len(powers) > WIDTH:
+        return
+    for base, k in powers.items():
+        if coefficient < 0 and k.denominator == 1 and k % 2 and (flipped := _flipped(base)):
+            yield mul(-1, expr, base**-k, flipped**k)
+        if base.op == "sum" and k.denominator == 1:
+            extents = arrays.count(tuple(base.args[0].shape[axis] for axis in base.data.axes))
+            yield mul(expr, (extents * arrays.along("mean", *base.args, *base.data) / base) ** k)
+        if base.op == "exp" and k != 1:
+            yield mul(expr, base**-k, fn.exp(mul(k, base.args[0])))
+        if k > 1 and vocabulary.fingerprints.agree(base * base, base):
+            yield mul(expr, base ** (1 - k))
+        if abs(k) > 1 and k.denominator == 1 and (square := vocabulary.find(base**2)):
+            yield mul(expr, (square / base**2) ** int(k / 2))
+    for (a, i), (b, j) in combinations(powers.items(), 2):
+        if a.op == b.op == "exp":
+            yield mul(expr, a**-i, b**-j, fn.exp(add(mul(i, *a.args), mul(j, *b.args))))
+        if i.denominator == j.denominator == 1 and max(i, j) > 0:
+            pair = mul(a ** (1 if i > 0 else -1), b ** (1 if j > 0 else -1))
+            if found := vocabulary.find(pair):
+                yield mul(expr, found / pair)
+
+
+def joined_powers(expr: Expr) -> Expr:
+    """Writes b**g / b as b**(g - 1), which is also defined at 0."""
+    for base, k in factors(expr).powers.items():
+        if base.op == "pow" and k == 1:
+            rest = factors(expr).powers.get(base.args[0], 0)
+            if rest < 0 or (
+                rest and len(terms(add(base.args[1], rest))) < len(terms(base.args[1]))
+            ):
+                raised = base.args[0] ** add(base.args[1], rest)
+                expr = mul(expr, 1 / base, base.args[0] ** -rest, raised)
+    return expr
+
+
+def _flipped(expr: Expr) -> Expr | None:
+    """`-expr` without a leading sign, when some difference in it can be turned round."""
+    if expr.op in SUMS:
+        summands = terms(expr)
+        mixed = any(factors(each).coefficient < 0 for each in summands)
+        return add(-expr) if mixed and summands[0] is not ONE else None
+    if expr.op in ("matmul", "outer", "mul", "sum", "mean", "transpose", "diag"):
+        for at in reversed(range(len(expr.args))):
+            if flipped := _flipped(expr.args[at]):
+                return with_args(expr, [*expr.args[:at], flipped, *expr.args[at + 1 :]])
+    return None
+
+
+def distributed(expr: Expr) -> Iterator[Expr]:
+    """The sum with the brackets of one term multiplied out."""
+    summands = terms(expr)
+    for at, term in enumerate(summands if len(summands) <= WIDTH else ()):
+        for base, k in factors(term).powers.items():
+            if base.op in SUMS and k == 1 and len(terms(base)) <= WIDTH:
+                opened = (mul(div(term, base), each) for each in terms(base))
+                yield add(*summands[:at], *opened, *summands[at + 1 :])

@@ -1,0 +1,62 @@
+"""About how long an expression is in print: the measure that every rewrite tries to lower."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from gradproof._calculus.build import SUMS
+from gradproof._expression.arrays import Along
+from gradproof._expression.functions import COMPARISONS
+from gradproof._expression.nodes import Expr, walk
+from gradproof._printing.text import text
+
+_NAME = 2  # whatever its spelling, so that renaming a symbol changes no formula
+_PRODUCTS = ("mul", "div", "matmul")
+_MARKS = {"neg": 1, "transpose": 2, "pow": 2, "expand": 9, "eye": 8, "ones": 12, "einsum": 30}
+
+
+def written_args(expr: Expr) -> tuple[Expr, ...]:
+    """The arguments that show in print."""
+    return () if expr.op == "named" else expr.args
+
+
+class Ruler:
+    def __init__(self) -> None:
+        self._lengths: dict[Expr, int] = {}
+
+    def __call__(self, expr: Expr) -> int:
+        known = self._lengths
+        if expr not in known:
+            for part in walk(expr, into=lambda part: () if part in known else written_args(part)):
+                if part not in known:
+                    known[part] = _own(part) + sum(known[arg] for arg in written_args(part))
+        return known[expr]
+
+    def shortest(self, candidates: Iterable[Expr]) -> Expr:
+        """The first of the shortest."""
+        return min(candidates, key=self)
+
+
+def _own(expr: Expr) -> int:
+    """What the node adds to its arguments."""
+    op = expr.op
+    if op in ("symbol", "size", "named"):
+        return _NAME
+    if op == "number":
+        return len(text(expr))
+    if op in SUMS or op in COMPARISONS:
+        return 3
+    loose = sum(map(_brackets, expr.args))
+    if op in _PRODUCTS:
+        return 3 + loose + 2 * (expr.args[1].op in _PRODUCTS and op != "mul")
+    if op in ("neg", "transpose", "pow", "expand"):
+        return _MARKS[op] + loose + 2 * (op != "neg" and expr.args[0].op in _PRODUCTS)
+    partial = isinstance(expr.data, Along) and len(expr.data.axes) < expr.args[0].ndim
+    return _MARKS.get(op, min(len(op), 5) + 2 * len(expr.args)) + 8 * partial
+
+
+def _brackets(expr: Expr) -> int:
+    """What it costs to put a part in brackets. Those around 1 - p are no strain to read."""
+    if expr.op not in SUMS and expr.op not in COMPARISONS:
+        return 0
+    return 0 if expr.args[0].value == 1 and not written_args(expr.args[1]) else 4

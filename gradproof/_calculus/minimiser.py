@@ -1,0 +1,71 @@
+"""The closed form of the minimiser of a quadratic: the solution of its normal equation."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from gradproof._calculus.build import add, div, hoist, is_zero, mul, neg, spread, terms
+from gradproof._calculus.engine import Engine
+from gradproof._calculus.raw import direction_of
+from gradproof._calculus.sweeps import differential
+from gradproof._expression import arrays
+from gradproof._expression.domains import Domain
+from gradproof._expression.nodes import Expr, size, substitute, walk
+
+
+def stationary_point(f: Expr, x: Expr, engine: Engine) -> Expr | None:
+    """Where the gradient vanishes, when it is affine in `x` and that has a matrix form."""
+    if f.shape or x.op != "symbol" or x.domain is not Domain.REAL or x.ndim > 2:
+        return None
+    gradient = engine.resolved(arrays.grad(f, x))
+    change = differential(gradient, x, direction_of(gradient, x))
+    if is_zero(change) or x in walk(change):
+        return None
+    hessian = engine.resolved(arrays.grad(arrays.grad(f, x), x))
+    target = engine.polish(neg(substitute(gradient, {x: arrays.zeros(x.shape)})))
+    for candidate in _solutions(hessian, spread(target, x.shape), engine):
+        point = spread(engine.polish(candidate), x.shape)
+        moved = substitute(change, {direction_of(gradient, x): point})
+        if engine.vocabulary.fingerprints.agree(moved, target):
+            return point
+    return None
+
+
+def _solutions(hessian: Expr, target: Expr, engine: Engine) -> Iterator[Expr]:
+    """Candidates for the x with `hessian @ x == target`."""
+    if target.ndim == 0:
+        yield div(target, hessian)
+        return
+    scalar, right = hoist(target) if not is_zero(target) else (size(1), target)
+    right = spread(right, target.shape)
+    if target.ndim == 1:
+        yield _solved(_scaled(hessian, scalar, engine), right)
+        return
+    # A matrix equation has this form when it acts on all columns alike, or on all rows.
+    rows, columns = map(size, target.shape)
+    yield _solved(_scaled(_traced("kala->kl", hessian), mul(scalar, columns), engine), right)
+    yield _solved(_scaled(_traced("kakb->ab", hessian), mul(scalar, rows), engine), right.T).T
+
+
+def _traced(subscripts: str, hessian: Expr) -> Expr:
+    scalar, core = hoist(hessian)
+    parts = [arrays.einsum(subscripts, spread(term, hessian.shape)) for term in terms(core)]
+    return spread(mul(scalar, add(*parts)), parts[0].shape)
+
+
+def _scaled(matrix: Expr, divisor: Expr, engine: Engine) -> Expr:
+    """`matrix / divisor`, term by term when that leaves the first term bare."""
+    scalar, core = hoist(engine.polish(div(matrix, divisor)))
+    opened = add(*(mul(scalar, term) for term in terms(core)))
+    return spread(opened, matrix.shape)
+
+
+def _solved(matrix: Expr, right: Expr) -> Expr:
+    scalar, core = hoist(matrix)
+    core = spread(core, matrix.shape)
+    if core.op == "eye":
+        return spread(div(right, scalar), right.shape)
+    if core.op == "diag" and right.ndim == 1:
+        return spread(div(right, mul(scalar, *core.args)), right.shape)
+    inverse = core.args[0] if core.op == "inv" else arrays.inv(core)
+    return div(inverse @ right, scalar)

@@ -1,0 +1,162 @@
+"""Shortens a formula: tidies its parts, then takes any proposal that is shorter, and repeats."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+from gradproof._calculus import axes, entrywise, matrices
+from gradproof._calculus.algebra import rational_forms
+from gradproof._calculus.build import (
+    SUMS,
+    add,
+    choose,
+    factors,
+    hoist,
+    mul,
+    product,
+    spread,
+    terms,
+)
+from gradproof._calculus.length import written_args
+from gradproof._calculus.search import combinations_like
+from gradproof._calculus.vocabulary import Vocabulary
+from gradproof._expression.functions import COMPARISONS, FUNCTIONS
+from gradproof._expression.nodes import Expr, number, walk, with_args
+
+_EFFORT = 400  # formulas improved for one request; past it, the rest is only tidied
+_NESTING = 25
+_SEARCHED = 12  # a formula this short is not worth a search
+
+Check = Callable[[Expr, Expr], object]
+
+
+class Polisher:
+    """Results stand for their broadcast. With `check`, only rewrites that pass it are taken."""
+
+    def __init__(self, vocabulary: Vocabulary, check: Check | None = None) -> None:
+        self.vocabulary = vocabulary
+        self._ruler = vocabulary.ruler
+        self._check = check
+        self._done: dict[Expr, Expr] = {}
+        self._effort = self._depth = 0
+
+    def identify(self, expr: Expr, result: Expr) -> None:
+        """Fixes what `expr` polishes to."""
+        self._done[expr] = result
+
+    def __call__(self, expr: Expr) -> Expr:
+        done = self._done
+        if expr not in done:
+            self._effort = self._effort if self._depth else 0
+            self._depth += 1
+            for part in walk(expr, into=lambda part: () if part in done else _operands(part)):
+                if part not in done:
+                    done[part] = part  # a proposal that leads back here stops
+                    done[part] = result = self._polished(part)
+                    done.setdefault(result, result)
+            self._depth -= 1
+        return done[expr]
+
+    def _polished(self, expr: Expr) -> Expr:
+        if not written_args(expr):
+            return expr
+        tidy = self._tidied(expr)
+        self._effort += 1
+        if self._effort > _EFFORT or self._depth > _NESTING:
+            return tidy
+        if tidy is not expr and self.allows(expr, tidy):
+            best = self(tidy)
+        else:
+            best = self._improved(expr)
+        row_vector = expr.op == "matmul" and expr.args[0].ndim < expr.args[1].ndim
+        as_written = expr in self.vocabulary.written and not row_vector
+        return expr if as_written and self._ruler(expr) <= self._ruler(best) else best
+
+    def allows(self, before: Expr, after: Expr) -> bool:
+        return self._check is None or bool(self._check(before, spread(after, before.shape)))
+
+    def _tidied(self, expr: Expr) -> Expr:
+        """The node on its polished operands, in the form that its kind always takes."""
+        done = self._done
+        if expr.op in SUMS:
+            signed = map(_signed, terms(expr))
+            return entrywise.collected(add(*(mul(sign, done[term]) for sign, term in signed)))
+        if _is_product(expr):
+            coefficient, powers = factors(expr)
+            return entrywise.joined_powers(
+                mul(coefficient, *(done[b] ** k for b, k in powers.items()))
+            )
+        if expr.op == "where":
+            return entrywise.collected(choose(*(done[arg] for arg in expr.args)))
+        operands = [done[arg] for arg in _operands(expr)]
+        if expr.op in FUNCTIONS:
+            rebuilt = FUNCTIONS[expr.op](*operands)
+            derived = expr.op in COMPARISONS and expr not in self.vocabulary.written
+            return entrywise.threshold(rebuilt) if derived else rebuilt
+        full = [spread(new, old.shape) for new, old in zip(operands, _operands(expr), strict=True)]
+        if expr.op == "expand":
+            return axes.expanded(full[0], expr.data)
+        if expr.op == "mean":
+            scalar, core = hoist(full[0])
+            return mul(scalar, with_args(expr, [spread(core, full[0].shape)]))
+        rebuilt = matrices.chain(full) if expr.op == "matmul" else with_args(expr, full)
+        return matrices.regrouped(rebuilt) if expr.op in matrices.LINEAR else rebuilt
+
+    def _improved(self, expr: Expr) -> Expr:
+        for proposal in self._proposals(expr):
+            if self._ruler(proposal) < self._ruler(expr) and self.allows(expr, proposal):
+                return self(proposal)
+        return expr
+
+    def _proposals(self, expr: Expr) -> Iterator[Expr]:
+        """Equal formulas, those that are cheapest to find first."""
+        vocabulary = self.vocabulary
+        if found := vocabulary.find(expr):
+            yield found
+        if expr.op in matrices.LINEAR:
+            if expr.op == "transpose" and expr.shape == expr.args[0].shape:
+                yield from (x for x in expr.args if vocabulary.fingerprints.agree(expr, x))
+            yield from matrices.shorter_chains(expr, vocabulary)
+            yield from map(self, matrices.opened(expr, vocabulary))
+        elif expr.op == "where":
+            yield from entrywise.choices(expr)
+        elif _is_product(expr):
+            yield from entrywise.products(expr, vocabulary)
+        if expr in vocabulary.written or not (expr.op in (*SUMS, "where") or _is_product(expr)):
+            return
+        yield from matrices.gathered(expr, self)
+        yield from map(entrywise.collected, rational_forms(expr, self._is_familiar, self._ruler))
+        scalar, core = hoist(expr) if expr.shape else (number(1), expr)
+        if core is not expr:
+            yield mul(scalar, self(core))
+        elif self._ruler(expr) > _SEARCHED:
+            yield from map(entrywise.collected, combinations_like(expr, vocabulary))
+        if expr.op in SUMS:
+            for opened in entrywise.distributed(expr):
+                yield from (opened, *matrices.gathered(opened, self))
+
+    def _is_familiar(self, total: Expr) -> bool:
+        """Whether a sum is one of the author's, such as a residual, that reads best whole."""
+        variable = sum(term.value is None for term in terms(total))
+        return (variable > 1 or not total.shape) and total in self.vocabulary.written
+
+
+def _is_product(expr: Expr) -> bool:
+    constant_power = expr.op == "pow" and expr.args[1].value is not None
+    return expr.op in ("mul", "div", "neg", "sqrt") or constant_power
+
+
+def _signed(term: Expr) -> tuple[int, Expr]:
+    coefficient, powers = factors(term)
+    return -1 if coefficient < 0 else 1, product(abs(coefficient), powers)
+
+
+def _operands(expr: Expr) -> list[Expr]:
+    """The parts that are polished before the node: whole sums, products and chains are one node."""
+    if expr.op in SUMS:
+        return [_signed(term)[1] for term in terms(expr)]
+    if _is_product(expr):
+        return list(factors(expr).powers)
+    return (
+        matrices.chain_of(expr) if expr.op == "matmul" and expr.ndim <= 2 else [*written_args(expr)]
+    )
