@@ -10,5 +10,5 @@ SIZE = 1_000_000_000  # a size given as an integer
 DERIVATIVE_ORDER = 6
 
 # Work is counted in steps, not seconds, so that a verdict does not depend on the machine.
-KERNEL_STEPS = 60_000
+KERNEL_STEPS = 80_000
 REFUTER_STEPS = 3_000_000

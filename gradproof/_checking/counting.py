@@ -56,7 +56,8 @@ def check_counting(left: sympy.Expr, right: sympy.Expr) -> Result:
             return _refutation(point, *values)
         agreed += 1
     if isinstance(proof, Proof):
-        return Result(Verdict.PROVED, "", _conditions(left, right), proof.certificate)
+        argument = tuple(reason.sentence.format(*reason.parts) for reason in proof.certificate)
+        return Result(Verdict.PROVED, "", _conditions(left, right), argument)
     if not agreed:
         raise InputError(f"{left} = {right} cannot be evaluated at any small count")
     reason = f"No proof: {proof.reason}. The sides are exactly equal at {agreed} points."

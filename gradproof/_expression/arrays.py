@@ -154,6 +154,8 @@ def grad(f: Expr, x: Expr) -> Expr:
     """
     if x.op not in ("symbol", "named"):
         raise InputError("a derivative is taken by a declared symbol or a defined name")
+    if x.value is not None:
+        raise InputError(f"{x.name} is a constant; to differentiate by it, declare it as a symbol")
     order: dict[Expr, int] = {}
     for part in walk(f):
         order[part] = max((order[arg] for arg in part.args), default=0) + (part.op == "grad")

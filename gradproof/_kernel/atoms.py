@@ -23,7 +23,7 @@ the expression as written is undefined, the normal form has some harmless value.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from enum import Flag
 from fractions import Fraction
@@ -84,6 +84,9 @@ class Head:
     def is_function(self) -> bool:
         """Whether it is a scalar function of its body, and so can be rebuilt from another."""
         return self.body is not None and not self.axes
+
+    def depends_on(self, symbols: Collection[Expr]) -> bool:
+        return any(head.symbol in symbols for head in (self, *self.inside))
 
 
 class Factor(NamedTuple):

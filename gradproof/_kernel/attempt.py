@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import product
 
 from gradproof._expression.conditions import Condition
 from gradproof._expression.domains import Domain
 from gradproof._expression.nodes import Expr, symbols
 from gradproof._kernel.atoms import Signs
+from gradproof._kernel.elementary import sign
 from gradproof._kernel.facts import RELATIONS
 from gradproof._kernel.normalise import Normaliser
 from gradproof._kernel.positivity import SignAnalysis
+from gradproof._kernel.proof import Reason
+from gradproof._kernel.rewriting import settle
 from gradproof._kernel.vanishing import vanishes
 
 
@@ -25,6 +28,7 @@ class Attempt:
         self.ring = self.normaliser.ring
         self.signs = SignAnalysis(self.normaliser)
         self.conditions: list[Condition] = []
+        self.certificate: list[Reason] = []
 
     def assume(self, conditions: Iterable[Condition]) -> None:
         """Take these as hypotheses, and list each that does not follow from the earlier ones."""
@@ -38,13 +42,20 @@ class Attempt:
                 if condition.role == "domain":
                     raise NowhereDefinedError(condition)
                 continue
-            if not self.has_sign(expr, allowed):
+            if not self.has_sign(expr, allowed) and condition not in self.conditions:
                 self.conditions.append(condition)
             self.normaliser.assume(condition)
 
     def has_sign(self, expr: Expr, allowed: Signs) -> bool:
         """A quick test, which does not search."""
         return self.signs.within(expr, allowed, search=False)
+
+    def sign_is_fixed(self, expr: Expr, variables: Collection[Expr]) -> bool:
+        """Whether its sign is the same for all values of the variables."""
+        if self.has_sign(expr, Signs.POSITIVE) or self.has_sign(expr, Signs.NEGATIVE):
+            return True
+        heads = settle(sign(self.normaliser.of(expr))).heads
+        return not any(head.depends_on(variables) for head in heads)
 
     def is_zero(self, expr: Expr) -> bool:
         poly = self.normaliser.of(expr)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from fractions import Fraction
 from itertools import count
 from typing import Any
@@ -165,6 +166,19 @@ class Ring:
         self.steps -= steps
         if self.steps < 0:
             raise OutOfStepsError
+
+    @contextmanager
+    def at_most(self, steps: int) -> Iterator[None]:
+        """Abandon the block once it has spent this much, so that other ways get their turn."""
+        reserve = max(self.steps - steps, 0)
+        self.steps -= reserve
+        try:
+            yield
+        except OutOfStepsError:
+            if not reserve:
+                raise
+        finally:
+            self.steps += reserve
 
     def head(self, kind: str, key: Hashable = None, **fields: Any) -> Head:
         """The head interned under this kind and key."""

@@ -38,7 +38,7 @@ class SignAnalysis:
         if known in allowed or not search:
             return known in allowed
         self.squares = []
-        return known & self.search(self.normaliser.of(expr), _DEPTH) in allowed
+        return known & self.search(self.normaliser.of(expr)) in allowed
 
     def in_normal_form(self, expr: Expr) -> Signs:
         poly = self.normaliser.of(expr)
@@ -106,11 +106,17 @@ class SignAnalysis:
         odd_and_rising = function and (function.parity, function.monotone) == (-1, 1)
         return args[0] if odd_and_rising else Signs.ANY
 
-    def search(self, poly: Poly, depth: int) -> Signs:
+    def search(self, poly: Poly, depth: int = _DEPTH) -> Signs:
         """Its signs, by cases, factors and summands, down to evident squares."""
+        earlier = len(self.squares)
         found = signs_of(poly)
-        if found != Signs.ANY or not depth:
-            return found
+        if found != Signs.ANY:
+            self.squares.append(poly)
+        elif depth and (found := self._by_cases(poly, depth)) == Signs.ANY:
+            del self.squares[earlier:]
+        return found
+
+    def _by_cases(self, poly: Poly, depth: int) -> Signs:
         poly = without_excluded_zeros(settle(poly))
         if argument := threshold(poly):
             split = pieces(poly, argument)
@@ -126,22 +132,23 @@ class SignAnalysis:
 
     def _factored(self, poly: Poly, depth: int) -> Signs:
         ring = poly.ring
-        if (found := signs_of(poly)) != Signs.ANY:
-            return found
+        if signs_of(poly) != Signs.ANY:
+            return self.search(poly, 0)
         coefficient, powers = factorise(poly)
         folded = ring.product(powers) * coefficient
-        if (found := signs_of(folded)) != Signs.ANY:
-            self.squares.append(folded)
-            return found
+        if signs_of(folded) != Signs.ANY:
+            return self.search(folded, 0)
         found = of_number(coefficient)
         for atom, power in powers.items():
             signs = signs_of(ring.product({atom: 1}))
             if Signs.NONZERO in signs and power % 2 and atom.kind == "base":
                 signs &= self._irreducible(body_of(atom), depth - 1)
             found = times(found, raised(signs, power))
-        return found if found != Signs.ANY else self._by_summands(poly, depth - 1)
+        return found
 
     def _irreducible(self, poly: Poly, depth: int) -> Signs:
+        if len(poly) == 1:
+            return signs_of(poly)
         found = self._completed_square(poly, depth)
         return found if found != Signs.ANY else self._by_summands(poly, depth)
 
@@ -169,7 +176,10 @@ class SignAnalysis:
             key = _sums(monomial)
             groups[key] = groups.get(key, poly.ring.zero) + Poly(poly.ring, {monomial: coefficient})
         if len(groups) > 1:
-            found = reduce(plus, (self.search(group, depth) for group in groups.values()))
+            found = Signs.ZERO
+            for group in sorted(groups.values(), key=len):
+                if found != Signs.ANY:
+                    found = plus(found, self.search(group, depth))
             if found != Signs.ANY:
                 return found
         for size in _outer_sizes(poly):

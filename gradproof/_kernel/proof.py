@@ -11,13 +11,21 @@ _SEAL = object()
 
 
 @dataclass(frozen=True)
+class Reason:
+    """A sentence of a certificate. Each {} stands for one of `parts`, in order."""
+
+    sentence: str
+    parts: tuple[Expr | str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Proof:
     """The claim holds for all sizes and values, wherever `conditions` do."""
 
     seal: InitVar[object]
     conditions: tuple[Condition, ...] = ()  # those that the declarations do not already imply
     domains: tuple[Expr, ...] = ()  # the symbols whose declared domain was used
-    certificate: tuple[str, ...] = ()  # the argument in sentences, when it is more than algebra
+    certificate: tuple[Reason, ...] = ()  # the argument, when it is more than algebra
 
     def __post_init__(self, seal: object) -> None:
         if seal is not _SEAL:

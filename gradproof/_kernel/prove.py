@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 from gradproof import _limits
-from gradproof._expression.claims import Claim, Comparison
+from gradproof._expression.claims import Claim, Comparison, Curvature, Minimiser
 from gradproof._expression.conditions import conditions
 from gradproof._expression.nodes import Expr, walk
 from gradproof._kernel.atoms import Signs
 from gradproof._kernel.attempt import Attempt, NowhereDefinedError
+from gradproof._kernel.convexity import Convexity
+from gradproof._kernel.minimisers import is_least_at, is_minimiser, touching_points
 from gradproof._kernel.polynomials import OutOfStepsError
 from gradproof._kernel.proof import _SEAL, Proof, Unproved
 from gradproof._printing.text import condition_text
+
+Argument = Callable[[Attempt], bool]
 
 _WRITTEN_OUT = 4  # integer sizes up to this are also tried entry by entry
 
@@ -22,41 +27,66 @@ def prove(claim: Claim, steps: int = _limits.KERNEL_STEPS) -> Proof | Unproved:
         case Comparison(left, "==", right):
             return prove_equal(left, right, steps)
         case Comparison(left, relation, right) if _comparable(left, right):
-            return prove_nonnegative(
-                left - right if relation == ">=" else right - left, steps=steps
-            )
+            gap = left - right if relation == ">=" else right - left
+            return _run((gap,), steps, _inequality_arguments(gap))
+        case Curvature():
+            return _run(claim.exprs, steps, [partial(_is_curved, claim)])
+        case Minimiser(f, x, point) if point.shape in (x.shape, ()):
+            return _run(claim.exprs, steps, [partial(is_minimiser, f=f, x=x, point=point)])
     return Unproved("the shapes differ")
 
 
 def prove_equal(left: Expr, right: Expr, steps: int = _limits.KERNEL_STEPS) -> Proof | Unproved:
     if not _comparable(left, right):
         return Unproved("the shapes differ")
-    return _run((left, right), steps, lambda attempt: attempt.is_zero(left - right))
+
+    def argue(attempt: Attempt) -> bool:
+        attempt.assume(conditions(left, right))
+        return attempt.is_zero(left - right)
+
+    return _run((left, right), steps, [argue])
 
 
 def prove_nonnegative(
     expr: Expr, strict: bool = False, steps: int = _limits.KERNEL_STEPS
 ) -> Proof | Unproved:
     allowed = Signs.POSITIVE if strict else Signs.NONNEGATIVE
-    return _run((expr,), steps, lambda attempt: attempt.signs.within(expr, allowed))
+    return _run((expr,), steps, [partial(_has_signs, expr, allowed)])
 
 
 def _comparable(left: Expr, right: Expr) -> bool:
     return left.shape == right.shape or not (left.shape and right.shape)
 
 
-def _run(exprs: tuple[Expr, ...], steps: int, argue: Callable[[Attempt], bool]) -> Proof | Unproved:
+def _has_signs(expr: Expr, allowed: Signs, attempt: Attempt) -> bool:
+    attempt.assume(conditions(expr))
+    return attempt.signs.within(expr, allowed) or (Signs.ZERO in allowed and attempt.is_zero(expr))
+
+
+def _is_curved(claim: Curvature, attempt: Attempt) -> bool:
+    convexity = Convexity(attempt, claim.f, claim.variables)
+    return convexity.assume_domain() and convexity.holds(1 if claim.kind == "convex" else -1)
+
+
+def _inequality_arguments(gap: Expr) -> Iterator[Argument]:
+    yield partial(_has_signs, gap, Signs.NONNEGATIVE)
+    for x, point in touching_points(gap):
+        yield partial(is_least_at, expr=gap, x=x, point=point)
+
+
+def _run(exprs: tuple[Expr, ...], steps: int, arguments: Iterable[Argument]) -> Proof | Unproved:
+    """Try each argument afresh, within one budget."""
     sizes = {size for part in walk(*exprs) for size in part.shape}
-    small = not sizes.isdisjoint(range(2, _WRITTEN_OUT + 1))
-    for written_out in (1, _WRITTEN_OUT)[: 1 + small]:
-        attempt = Attempt(steps, written_out)
-        try:
-            attempt.assume(conditions(*exprs))
+    modes = (1,) if sizes.isdisjoint(range(2, _WRITTEN_OUT + 1)) else (1, _WRITTEN_OUT)
+    try:
+        for argue, written_out in ((argue, mode) for argue in arguments for mode in modes):
+            attempt = Attempt(steps, written_out)
             if argue(attempt):
-                return Proof(_SEAL, tuple(attempt.conditions), attempt.domains(*exprs))
-        except (OutOfStepsError, RecursionError):
-            return Unproved("the kernel spent its work budget")
-        except NowhereDefinedError as error:
-            return Unproved(f"it is defined nowhere, since it needs {condition_text(*error.args)}")
-        steps = attempt.ring.steps
+                used = tuple(attempt.conditions), attempt.domains(*exprs)
+                return Proof(_SEAL, *used, tuple(attempt.certificate))
+            steps = attempt.ring.steps
+    except (OutOfStepsError, RecursionError):
+        return Unproved("the kernel spent its work budget")
+    except NowhereDefinedError as error:
+        return Unproved(f"it is defined nowhere, since it needs {condition_text(*error.args)}")
     return Unproved("the kernel found no proof")

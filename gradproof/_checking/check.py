@@ -1,0 +1,100 @@
+"""The verdict on one claim."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+
+from gradproof._calculus import textbook
+from gradproof._checking.result import Result, Verdict
+from gradproof._errors import InternalError
+from gradproof._expression.claims import Claim, Comparison, IllShaped, Minimiser
+from gradproof._expression.nodes import Expr, substitute, walk
+from gradproof._expression.shapes import describe
+from gradproof._kernel import Proof, prove
+from gradproof._kernel.proof import Reason
+from gradproof._printing.latex import latex
+from gradproof._printing.text import condition_text, declaration, text
+from gradproof._refute import Counterexample, refute
+
+_CROSS_CHECK_STEPS = 1_500  # what the kernel may spend on a claim that is already refuted
+
+
+def check_claim(claim: Claim, names: Sequence[Expr] = (), taken: Collection[str] = ()) -> Result:
+    """`names` are the definitions that results may use, and `taken` is every name in scope."""
+    if mismatch := _shape_mismatch(claim):
+        return _refuted(claim, names, taken, mismatch)
+    found = refute(claim, "quick")
+    proof = prove(claim, _CROSS_CHECK_STEPS) if found else prove(claim)
+    if isinstance(proof, Proof):
+        if isinstance(found, Counterexample):
+            raise InternalError(f"the kernel proved what the refuter refutes. {found.sentence()}")
+        certificate = tuple(_sentence(reason, names, taken) for reason in proof.certificate)
+        return Result(Verdict.PROVED, conditions=hypotheses(proof), certificate=certificate)
+    found = found or refute(claim, "thorough")
+    if isinstance(found, Counterexample):
+        return _refuted(claim, names, taken, "", found)
+    return Result(Verdict.TESTED, f"Not proved: {proof.reason}. {found.reason}")
+
+
+def hypotheses(proof: Proof) -> tuple[str, ...]:
+    """The conditions and the declared domains that a proof used."""
+    return (*map(condition_text, proof.conditions), *map(declaration, proof.domains))
+
+
+def _shape_mismatch(claim: Claim) -> str:
+    match claim:
+        case IllShaped(cause):
+            return f"The shapes do not fit. {cause[0].upper()}{cause[1:]}."
+        case Comparison(left, _, right) | Minimiser(_, left, right):
+            constant = not right.shape or (isinstance(claim, Comparison) and not left.shape)
+            if left.shape != right.shape and not constant:
+                shapes = f"left is {describe(left.shape)}, right is {describe(right.shape)}"
+                return f"The shapes differ: {shapes}."
+    return ""
+
+
+def _refuted(
+    claim: Claim,
+    names: Sequence[Expr],
+    taken: Collection[str],
+    mismatch: str,
+    example: Counterexample | None = None,
+) -> Result:
+    from gradproof._checking.diagnosis import diagnose  # a sheet that is right starts sooner
+
+    diagnosis = diagnose(claim, names)
+    correct = diagnosis.correct
+    return Result(
+        Verdict.REFUTED,
+        " ".join(filter(None, (mismatch, diagnosis.reason))) or _plain_reason(claim),
+        correct=correct and text(correct, taken),
+        correct_latex=correct and latex(correct, taken),
+        counterexample=example and example.as_json(),
+        example=example.sentence() if example else "",
+    )
+
+
+def _plain_reason(claim: Claim) -> str:
+    match claim:
+        case Comparison(_, relation):
+            return "The two sides differ." if relation == "==" else "The inequality fails."
+        case Minimiser():
+            return "That point is not a minimiser."
+        case IllShaped(cause):
+            return cause
+    return f"It is not {claim.kind}."
+
+
+def _sentence(reason: Reason, names: Sequence[Expr], taken: Collection[str]) -> str:
+    def shown(part: Expr | str) -> str:
+        if isinstance(part, str):
+            return part
+        if part.op == "grad":
+            known = [each for each in walk(part) if each.op == "named"]
+            form = textbook(part, list(dict.fromkeys([*known, *names])), taken)
+            part = form.expr
+            for definition in reversed(form.where):
+                part = substitute(part, {definition: definition.args[0]})
+        return text(part, taken)
+
+    return reason.sentence.format(*map(shown, reason.parts))
