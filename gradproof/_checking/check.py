@@ -62,7 +62,7 @@ def _refuted(
 ) -> Result:
     from gradproof._checking.diagnosis import diagnose  # a sheet that is right starts sooner
 
-    diagnosis = diagnose(claim, names)
+    diagnosis = diagnose(claim, names, taken)
     correct = diagnosis.correct
     return Result(
         Verdict.REFUTED,

@@ -47,7 +47,7 @@ def refute(
     """Look for a counterexample, and shrink it. The same claim always gets the same answer."""
     is_quick = effort == "quick"
     budget = Budget(steps or _limits.REFUTER_STEPS // (8 if is_quick else 1))
-    trial = _trial(claim, budget)
+    trial = trial_of(claim, budget)
     if trial is None:
         return NotRefuted(0, "The shapes do not fit, so there is nothing to evaluate.")
     search = _Search(trial, budget)
@@ -69,7 +69,7 @@ def working_precision(exprs: Sequence[Expr]) -> Iterator[None]:
         yield
 
 
-def _trial(claim: Claim, budget: Budget) -> Trial | None:
+def trial_of(claim: Claim, budget: Budget) -> Trial | None:
     match claim:
         case Comparison(left, _, right) if left.shape == right.shape or () in (
             left.shape,

@@ -1,0 +1,76 @@
+"""Claims that would be true under another declaration."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import islice
+
+from gradproof._expression.claims import Claim, Comparison, Curvature, IllShaped, Minimiser
+from gradproof._expression.domains import Domain
+from gradproof._expression.nodes import Expr, substitute, symbol, symbols, walk
+from gradproof._kernel import prove
+from gradproof._printing.text import declaration
+from gradproof._refute.guesses import promising
+
+_QUESTIONS = 4  # to the kernel
+
+_NUMBERS = (Domain.REAL, Domain.NON_NEGATIVE, Domain.POSITIVE, Domain.UNIT)
+
+# Each assumption, the declarations that may have meant it, and its wording. Weaker ones come first.
+_ASSUMPTIONS = {
+    Domain.SYMMETRIC: ((Domain.REAL,), "is symmetric"),
+    Domain.NON_NEGATIVE: ((Domain.REAL,), "is not negative"),
+    Domain.POSITIVE: ((Domain.REAL, Domain.NON_NEGATIVE), "is positive"),
+    Domain.SIMPLEX: (_NUMBERS, "holds probabilities that sum to 1, as one-hot labels do"),
+    Domain.BINARY: ((*_NUMBERS, Domain.SIGN), "is binary, 0 or 1"),
+    Domain.SIGN: ((Domain.REAL, Domain.BINARY), "holds sign labels, -1 or +1"),
+    Domain.ONE_HOT: ((*_NUMBERS, Domain.SIMPLEX, Domain.BINARY), "is one-hot"),
+    Domain.POS_DEF: ((Domain.REAL, Domain.SYMMETRIC), "is symmetric and positive definite"),
+}
+
+
+def missing_assumption(claim: Claim) -> str:
+    """A sentence with the declarations under which the kernel proves the claim, or nothing."""
+    if isinstance(claim, IllShaped):
+        return ""
+    for domains in islice(promising(claim, list(_options(claim))), _QUESTIONS):
+        changed = {x: symbol(x.name, x.shape, domain) for x, domain in domains.items()}
+        if prove(_redeclared(claim, changed)):
+            facts = " and ".join(f"{x.name} {_ASSUMPTIONS[d][1]}" for x, d in domains.items())
+            lines = " and ".join(map(declaration, changed.values()))
+            return f"It is true if {facts}, which was not declared: write {lines}."
+    return ""
+
+
+def _options(claim: Comparison | Curvature | Minimiser) -> Iterator[Mapping[Expr, Domain]]:
+    variables = [part.args[1] for part in walk(*claim.exprs) if part.op == "grad"]
+    if not isinstance(claim, Comparison):
+        variables += claim.variables if isinstance(claim, Curvature) else [claim.variable]
+    for domain in _ASSUMPTIONS:
+        is_label = domain.is_discrete or domain.sums_to_one
+        fitting = [
+            x
+            for x in symbols(*claim.exprs)
+            if x.domain in _ASSUMPTIONS[domain][0]
+            and _fits(domain, x)
+            and not (is_label and x in variables)
+        ]
+        yield from ({x: domain} for x in fitting)
+        if len(fitting) > 1 and not is_label:
+            yield dict.fromkeys(fitting, domain)
+
+
+def _fits(domain: Domain, x: Expr) -> bool:
+    if domain.is_symmetric:
+        return x.ndim == 2 and x.shape[0] == x.shape[1]
+    return bool(x.shape) or not domain.sums_to_one
+
+
+def _redeclared(claim: Comparison | Curvature | Minimiser, changed: Mapping[Expr, Expr]) -> Claim:
+    first, *rest = (substitute(expr, changed) for expr in claim.exprs)
+    if isinstance(claim, Comparison):
+        return replace(claim, left=first, right=rest[0])
+    if isinstance(claim, Curvature):
+        return replace(claim, f=first, variables=tuple(rest))
+    return Minimiser(first, *rest)

@@ -1,0 +1,92 @@
+"""Cheap numeric evidence about what went wrong. It only chooses what to ask the kernel."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import cycle
+
+import numpy as np
+
+from gradproof import _limits
+from gradproof._expression import nodes
+from gradproof._expression.claims import Claim
+from gradproof._expression.domains import Domain
+from gradproof._expression.nodes import Expr
+from gradproof._refute import balls, sampling
+from gradproof._refute.balls import Floats
+from gradproof._refute.budget import Budget, OverBudget
+from gradproof._refute.evaluate import Evaluation, Invalid, Program
+from gradproof._refute.points import Point
+from gradproof._refute.search import trial_of, working_precision
+
+# The values of each size at the three points. No short product of two of them is constant.
+_SIZES = ((2, 3, 2), (3, 2, 2), (2, 2, 3), (2, 3, 4), (4, 2, 3), (3, 4, 2))
+_POINTS = 3
+_STYLES = (sampling.generic,) * 4 + (sampling.positive, sampling.small)
+_STEPS = _limits.REFUTER_STEPS // 4
+
+
+class Samples:
+    """Up to three generic points at which two expressions are defined and differ."""
+
+    def __init__(self, first: Expr, second: Expr) -> None:
+        self._budget = Budget(_STEPS)
+        self._points: list[Point] = []
+        program, rng = Program([first, second], self._budget), np.random.default_rng(0)
+        names, symbols = nodes.size_names(first, second), nodes.symbols(first, second)
+        with working_precision([first, second]), suppress(OverBudget):
+            for turn in range(_POINTS):
+                sizes = {name: row[turn] for name, row in zip(names, cycle(_SIZES))}
+                draws = (sampling.draw(symbols, sizes, s, rng, self._budget) for s in _STYLES)
+                telling = (point for point in draws if _differ(program, point, first, second))
+                if point := next(telling, None):
+                    self._points.append(point)
+
+    def values(self, exprs: Sequence[Expr], points: int = _POINTS) -> dict[Expr, list[Floats]]:
+        """Each expression at the first few points, with NaN where it is undefined.
+
+        They may use only the symbols and sizes of the first two. When the budget is spent there
+        are fewer values, or none.
+        """
+        found: dict[Expr, list[Floats]] = {expr: [] for expr in exprs}
+        program = Program(exprs, self._budget)
+        with working_precision(exprs), suppress(OverBudget):
+            for point in self._points[:points]:
+                here = Evaluation(program, point, {})
+                for expr, value in {expr: here.jet(expr) for expr in exprs}.items():
+                    found[expr].append(balls.to_floats(value).reshape(value.shape[: expr.ndim]))
+        return found
+
+
+def _differ(program: Program, point: Point, first: Expr, second: Expr) -> bool:
+    try:
+        a, b = map(program.at(point).value, (first, second))
+    except Invalid:
+        return False
+    is_comparable = first.shape == second.shape or () in (first.shape, second.shape)
+    return not is_comparable or bool(np.any(a != b))
+
+
+def promising(
+    claim: Claim, options: Sequence[Mapping[Expr, Domain]]
+) -> Iterator[Mapping[Expr, Domain]]:
+    """The changes of domain under which the claim survives a few generic points."""
+    budget, rng = Budget(_STEPS), np.random.default_rng(0)
+    trial = trial_of(claim, budget)
+    if trial is None:
+        return
+    names = nodes.size_names(*trial.exprs)
+
+    def survives(domains: Mapping[Expr, Domain], size: int) -> bool:
+        drawn = [nodes.symbol(x.name, x.shape, domains.get(x, x.domain)) for x in trial.symbols]
+        point = sampling.draw(drawn, dict.fromkeys(names, size), sampling.generic, rng, budget)
+        centre = Point(point.sizes, dict(zip(trial.symbols, point.values.values(), strict=True)))
+        try:
+            with working_precision(trial.exprs):
+                return not any(map(trial.check, trial.candidates(centre, rng)))
+        except Invalid:
+            return True
+
+    with suppress(OverBudget):
+        yield from (each for each in options if all(survives(each, n) for n in (2, 3, 2, 3)))
