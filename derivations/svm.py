@@ -1,0 +1,205 @@
+"""The support vector machine: from the logistic costs to the maximum margin and the dual."""
+
+import sympy as sp
+
+import gradproof as gp
+
+m, n = sp.symbols("m n", integer=True, positive=True)
+i = sp.Symbol("i", integer=True)
+X = sp.MatrixSymbol("X", m, n)
+y = gp.declare(sp.MatrixSymbol("y", m, 1), "Sign")
+w, x, u, v = (sp.MatrixSymbol(name, n, 1) for name in "wxuv")
+b, c, z = sp.symbols("b c z", real=True)
+C, lam, gamma = sp.symbols("C lambda gamma", positive=True)
+alpha, xi, mu, r = (
+    gp.declare(sp.MatrixSymbol(name, m, 1), "NonNegative") for name in ["alpha", "xi", "mu", "r"]
+)
+
+
+def total(term: sp.Expr) -> sp.Expr:
+    return sp.Sum(term, (i, 0, m - 1))
+
+
+def dot(left: sp.MatrixExpr, right: sp.MatrixExpr) -> sp.Expr:
+    return (left.T * right)[0, 0]
+
+
+def norm(vector: sp.MatrixExpr) -> sp.Expr:
+    return sp.sqrt(dot(vector, vector))
+
+
+def hinge(score: sp.Expr) -> sp.Expr:
+    return sp.Max(0, 1 - score)
+
+
+topic = gp.Topic("Support vector machines", order=90)
+topic.say("""
+    Why is the SVM called a maximum margin classifier? This chapter starts from the logistic loss
+    and changes the problem one step at a time.""")
+
+topic.section("From the logistic costs to the hinge")
+label = gp.declare(sp.Symbol("ell"), "Binary")
+p = gp.define("p", 1 / (1 + sp.exp(-z)))
+loss = gp.define("ce", -label * sp.log(p) - (1 - label) * sp.log(1 - p))
+topic.say(r"Take one sample, with score $z$ and label $\ell$.")
+topic.claim(
+    "The cross-entropy is one cost for each label.",
+    loss,
+    label * sp.log(1 + sp.exp(-z)) + (1 - label) * sp.log(1 + sp.exp(z)),
+)
+topic.claim(
+    "Each cost is a ramp, plus a bump that fades away from zero.",
+    sp.log(1 + sp.exp(-z)),
+    sp.Max(0, -z) + sp.log(1 + sp.exp(-sp.Abs(z))),
+)
+topic.say(r"""
+    The SVM drops the bump and moves each ramp by one. This is a choice of model, and the only step
+    that changes the answer: $\text{cost}_1 = \max(0, 1 - z)$ and $\text{cost}_0 = \max(0, 1 + z)$.
+    """)
+hinge_loss = label * hinge(z) + (1 - label) * hinge(-z)
+topic.claim(
+    r"With labels of $\pm 1$, the two costs are one hinge.", hinge_loss, hinge((2 * label - 1) * z)
+)
+f = gp.define("f", X * w + b * sp.OneMatrix(m, 1))
+y_i, f_i, alpha_i, xi_i, r_i = (column[i, 0] for column in (y, f, alpha, xi, r))
+hinges = total(hinge(y_i * f_i))
+J = gp.define("J", dot(w, w) / 2 + C * hinges)
+topic.say(r"From here on the labels $y$ are $\pm 1$, and the intercept $b$ is not penalised.")
+topic.given(X, y, w, b, C, f, J)
+topic.claim(
+    r"The form with $\lambda$ is a positive multiple of the form with $C = 1/\lambda$.",
+    hinges / m + lam / (2 * m) * dot(w, w),
+    lam / m * gp.unfold(J).subs(C, 1 / lam),
+)
+topic.derive(J, w)
+topic.claim("The objective is convex.", gp.convex(J, w, b))
+
+topic.section("The slack form")
+topic.claim(
+    "A hinge is zero exactly when its sample meets the margin constraint.",
+    sp.Piecewise((1, sp.Eq(hinge(z), 0)), (0, True)),
+    sp.Piecewise((1, z >= 1), (0, True)),
+)
+topic.say(r"""
+    Let each sample buy slack: minimise $P$ subject to $y_i f_i \ge 1 - \xi_i$ and $\xi_i \ge 0$.
+    One way, take each hinge as the slack, which makes $P$ equal to $J$.""")
+P = gp.define("P", dot(w, w) / 2 + C * total(xi_i))
+topic.given(xi, P)
+topic.claim("That slack is not negative.", hinge(y_i * f_i) >= 0)
+topic.claim("It meets the constraint.", y_i * f_i >= 1 - hinge(y_i * f_i))
+topic.say(r"""
+    The other way, a feasible point has $y_i f_i = 1 - \xi_i + r_i$ with some room $r_i \ge 0$.""")
+topic.claim(
+    "Forgetting its slack never costs more, so both problems have the same minimum.",
+    dot(w, w) / 2 + C * total(hinge(1 - xi_i + r_i)) <= P,
+)
+
+topic.section("The geometry of the margin")
+d = gp.define("d", dot(w, x) / norm(w))
+topic.say("The signed length of the projection of a point $x$ on $w$ is $d$.")
+topic.claim("What the projection leaves is orthogonal to $w$.", dot(w, x - d * w / norm(w)), 0)
+topic.claim("A dot product is that signed length times a norm.", dot(w, x), d * norm(w))
+foot = gp.define("x_0", x - (dot(w, x) + b) / dot(w, w) * w)
+other = gp.define("u_0", u - (dot(w, u) + b) / dot(w, w) * w)
+topic.say("""
+    Slide points $x$ and $u$ along $w$ until their scores are zero. A point on the boundary does not
+    move, so $u_0$ stands for any point there.""")
+topic.given(foot, other)
+topic.claim("They land on the boundary.", dot(w, foot) + b, 0)
+topic.claim("So $w$ is normal to every direction in the boundary.", dot(w, foot - other), 0)
+topic.claim(
+    "By Pythagoras, no point of the boundary is nearer to $x$ than $x_0$.",
+    dot(x - other, x - other),
+    dot(x - foot, x - foot) + dot(foot - other, foot - other),
+)
+topic.claim("This is the distance.", norm(x - foot), sp.Abs(dot(w, x) + b) / norm(w))
+
+topic.section("The smallest weights give the widest margin")
+topic.say(r"""
+    The hard margin allows no slack: minimise $\frac{1}{2} \|w\|^2$ subject to $y_i f_i \ge 1$. One
+    way, a feasible point has $y_i f_i = 1 + r_i$.""")
+margin = 1 / norm(w)
+topic.claim(r"Every sample is at least $1/\|w\|$ from the boundary.", (1 + r_i) / norm(w) >= margin)
+topic.say(r"""
+    The other way, take any boundary $(v, c)$ that keeps sample $i$ on its own side, at a distance
+    $\gamma + r_i$ with $\gamma > 0$. Divide $v$ and $c$ by $\gamma \|v\|$.""")
+scale = gamma * norm(v)
+topic.claim(
+    r"The scaled score is the signed distance over $\gamma$.",
+    y_i * ((X * (v / scale))[i, 0] + c / scale),
+    y_i * ((X * v)[i, 0] + c) / norm(v) / gamma,
+)
+topic.claim("So the constraints hold.", (gamma + r_i) / gamma >= 1)
+topic.claim("The objective depends only on the margin.", dot(v / scale, v / scale) / 2, 1 / (2 * gamma**2))
+topic.say(r"""
+    That falls as $\gamma$ grows, so the least $\frac{1}{2} \|w\|^2$ belongs to the widest margin,
+    which is $1/\|w\|$.""")
+
+topic.section("The dual")
+topic.say(r"""
+    Price the constraints of the slack form with multipliers $\alpha_i \ge 0$ and $\mu_i \ge 0$.""")
+room = y_i * f_i - 1 + xi_i
+L = gp.define("L", P - total(alpha_i * room) - total(mu[i, 0] * xi_i))
+w_star = gp.define("w_star", X.T * sp.hadamard_product(alpha, y))
+D = gp.define("D", total(alpha_i) - dot(w_star, w_star) / 2)
+balance = total(alpha_i * y_i)
+topic.given(alpha, mu, L, w_star)
+topic.claim("The best weights are a combination of the samples.", gp.argmin(L, w), w_star)
+topic.claim(
+    "The intercept drops out when the multipliers balance.",
+    gp.gradient(L, b, evaluate=False),
+    -balance,
+)
+topic.claim(
+    r"The slack drops out when $\mu_i = C - \alpha_i$.",
+    gp.gradient(L, xi_i, evaluate=False),
+    C - alpha_i - mu[i, 0],
+)
+topic.say(r"""
+    What remains is the dual problem: maximise $D$ subject to $0 \le \alpha_i \le C$ and
+    $\sum_i \alpha_i y_i = 0$.""")
+topic.derive(D, alpha)
+topic.claim("The dual is concave.", gp.concave(D, alpha))
+miss = dot(w - w_star, w - w_star) / 2
+topic.claim(
+    "One identity holds the whole duality gap.",
+    P - D,
+    miss + total(alpha_i * room) + total((C - alpha_i) * xi_i) - b * balance,
+)
+topic.say(r"""
+    Where both problems are feasible, the last term is zero, the room in constraint $i$ is
+    $r_i \ge 0$, and $C - \alpha_i = \mu_i \ge 0$.""")
+topic.claim(
+    "So no dual value exceeds a primal one.",
+    miss + total(alpha_i * r_i) + total(mu[i, 0] * xi_i) >= 0,
+)
+topic.say(r"""
+    The gap is zero exactly when each part is: $w$ is the combination above, $\alpha_i r_i = 0$ and
+    $\mu_i \xi_i = 0$. These are the KKT conditions, and a point that meets them is optimal. Only
+    samples with no room, the support vectors, can have $\alpha_i > 0$.""")
+topic.cite(
+    "Strong duality",
+    """A feasible convex quadratic programme that is bounded below attains its minimum, and there
+    are multipliers that close the gap.""",
+)
+topic.claim(
+    "Without slack, the gap does not depend on $C$.",
+    dot(w, w) / 2 - D,
+    miss + total(alpha_i * (y_i * f_i - 1)) - b * balance,
+)
+topic.say("""
+    So on separable data the solution of the hard margin also closes the gap of the soft one, as soon
+    as $C$ is at least its largest multiplier.""")
+
+topic.section("Common mistakes")
+topic.mistake(
+    "Only the first term of the cross-entropy is negative.",
+    loss,
+    -label * sp.log(p) + (1 - label) * sp.log(1 - p),
+)
+topic.mistake("The cost of label 1 has $e^z$ in it.", -sp.log(p), -sp.log(1 / (1 + sp.exp(z))))
+inside = gp.declare(sp.Symbol("s"), "Unit")
+topic.mistake("The hinge is zero for scores between $-1$ and 1.", hinge(2 * inside - 1), 0)
+
+if __name__ == "__main__":
+    topic.run()

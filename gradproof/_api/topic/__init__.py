@@ -1,0 +1,1 @@
+"""Topics: chapters that a script states, and that are checked when they are shown."""
