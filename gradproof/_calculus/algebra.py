@@ -5,21 +5,22 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from fractions import Fraction
 from typing import Any
 
 from flint import fmpq, fmpq_mpoly_ctx
 
-from gradproof._calculus.build import SUMS, Product, add, factors, mul, terms
+from gradproof._calculus.build import SUMS, Powers, Product, add, div, factors, mul, product, terms
 from gradproof._calculus.length import Ruler
-from gradproof._expression.nodes import Expr, number, walk
+from gradproof._expression.nodes import Expr, walk
 
 Polynomial = Any  # flint has no type stubs
 
 _ATOMS = 14
 _DEGREE = 8
 _MONOMIALS = 120
-_SPLITS = 40  # groupings tried for one formula
+_SPLITS = 24  # groupings tried for one formula
 
 
 class _TooLarge(Exception):
@@ -30,13 +31,19 @@ def rational_forms(expr: Expr, whole: Callable[[Expr], bool], ruler: Ruler) -> I
     """Equal formulas: one that keeps the sums for which `whole` holds, and one that opens them."""
     tried: list[list[Expr]] = []
     for keep in (whole, lambda part: False):
-        try:
+        with suppress(_TooLarge, ZeroDivisionError):
             field = _Field(expr, keep, ruler)
             if field.has_repeats and field.atoms not in tried:
                 tried.append(field.atoms)
-                yield field.written(*field.read(expr))
-        except (_TooLarge, ZeroDivisionError):
-            continue
+                yield field.written(*field.read())
+
+
+def over_one_denominator(expr: Expr, ruler: Ruler) -> Iterator[Expr]:
+    """The formula as one quotient, if it has a root of a sum: its numerator may then cancel."""
+    with suppress(_TooLarge, ZeroDivisionError):
+        field = _Field(expr, lambda part: False, ruler)
+        if field.has_repeats and any(atom.op in SUMS for atom in field.atoms):
+            yield field.quotient(*field.read())
 
 
 def _split(expr: Expr) -> Product:
@@ -82,7 +89,7 @@ class _Field:
             self._roots[base] = math.lcm(self._roots.get(base, 1), k.denominator)
         return [base for base, _ in powers]
 
-    def read(self, expr: Expr) -> tuple[Polynomial, Polynomial]:
+    def read(self) -> tuple[Polynomial, Polynomial]:
         """The numerator and the denominator, in lowest terms."""
         one = self._ring.constant(1)
         known = {atom: (x, one) for atom, x in zip(self.atoms, self._ring.gens(), strict=False)}
@@ -109,11 +116,14 @@ class _Field:
         """The shortest of the factored quotient and its splits into two simpler ones."""
         key = f"{above}/{below}"
         if key not in self._written:
-            options = [mul(self._factored(above), 1 / self._factored(below))]
+            options = [self.quotient(above, below)]
             if not below.is_constant():
                 options += self._groupings(above, below)
             self._written[key] = self._ruler.shortest(options)
         return self._written[key]
+
+    def quotient(self, above: Polynomial, below: Polynomial) -> Expr:
+        return div(self._factored(above), self._factored(below))
 
     def _factored(self, polynomial: Polynomial) -> Expr:
         if len(polynomial) <= 1:
@@ -127,20 +137,16 @@ class _Field:
 
     def _irreducible(self, polynomial: Polynomial) -> Expr:
         # Dividing by the last coefficient gives 1 - p for p - 1, and 1 + 0.04*x for 25 + x.
-        last = polynomial.coeffs()[-1]
-        scales = [last, last / abs(last)] if not any(polynomial.monoms()[-1]) else [fmpq(1)]
-        options = []
-        for scale in scales:
-            scaled = polynomial / scale
-            forms = [self._expanded(scaled), *self._groupings(scaled, self._ring.constant(1))]
-            options.append((self._ruler.shortest(forms), _fraction(scale)))
-        form, factor = min(options, key=lambda option: self._ruler(option[0]))
-        return mul(factor, form)
+        last = 1 if any(polynomial.monoms()[-1]) else int(polynomial.coeffs()[-1].p)
+        scale = fmpq(last if last % 25 == 0 else last // abs(last))
+        scaled = polynomial / scale
+        forms = [self._expanded(scaled), *self._groupings(scaled, self._ring.constant(1))]
+        return mul(_fraction(scale), self._ruler.shortest(forms))
 
     def _groupings(self, above: Polynomial, below: Polynomial) -> Iterator[Expr]:
         """For each atom, the terms that hold it plus those that do not."""
         seen = []
-        for at, degree in enumerate(above.degrees()):
+        for at, degree in enumerate(above.degrees() if len(above) > 1 else ()):
             rest = above.subs({at: 0}) if degree > 0 else above
             held = above - rest
             useful = len(held) > 1 or not below.is_constant()
@@ -151,14 +157,15 @@ class _Field:
 
     def _expanded(self, polynomial: Polynomial) -> Expr:
         monomials = [
-            mul(_fraction(coefficient), *self._powers(degrees))
-            for degrees, coefficient in polynomial.terms()
+            product(_fraction(c), self._powers(degrees)) for degrees, c in polynomial.terms()
         ]
+        if len(monomials) == 1:
+            return monomials[0]
         return add(*sorted(monomials, key=lambda each: each.value is None))
 
-    def _powers(self, degrees: tuple[int, ...]) -> list[Expr]:
+    def _powers(self, degrees: tuple[int, ...]) -> Powers:
         pairs = zip(self.atoms, degrees, strict=False)
-        return [atom ** Fraction(int(k), self._roots[atom]) for atom, k in pairs if k]
+        return {atom: Fraction(int(k), self._roots[atom]) for atom, k in pairs if k}
 
 
 def _reduced(above: Polynomial, below: Polynomial) -> tuple[Polynomial, Polynomial]:
@@ -166,5 +173,5 @@ def _reduced(above: Polynomial, below: Polynomial) -> tuple[Polynomial, Polynomi
     return above / common, below / common
 
 
-def _fraction(value: Any) -> Expr:
-    return number(Fraction(int(value.p), int(value.q)))
+def _fraction(value: Any) -> Fraction:
+    return Fraction(int(value.p), int(value.q))

@@ -122,7 +122,7 @@ def unbroadcast(x: Expr, wide: Shape, narrow: Shape) -> Expr:
             -back <= base.ndim and (base.shape[back] != 1 or -back > len(narrow)) for back in backs
         )
     }
-    inner = product(coefficient**0, moving)
+    inner = product(1, moving)
     own = [back for back in backs if -back <= inner.ndim]
     repeats = [size(wide[back]) for back in backs if back not in own or inner.shape[back] == 1]
     if own:

@@ -21,13 +21,14 @@ ZERO, ONE = number(0), number(1)
 HALF = Fraction(1, 2)
 SUMS = ("add", "sub")
 
-Powers = dict[Expr, Fraction]
+Rational = Fraction | int  # integers are much faster
+Powers = dict[Expr, Rational]
 
 
 class Product(NamedTuple):
     """`coefficient` times each key of `powers` raised to its value."""
 
-    coefficient: Fraction
+    coefficient: Rational
     powers: Powers
 
 
@@ -37,59 +38,87 @@ def is_zero(expr: Expr) -> bool:
 
 def factors(*operands: Operand) -> Product:
     """The product of the operands, taken apart. Sums and definitions stay whole."""
-    coefficient = Fraction(1)
+    coefficient: Rational = 1
     powers: Powers = {}
-    stack: list[tuple[Expr, int]] = [(as_expr(each), 1) for each in reversed(operands)]
+    stack: list[tuple[Expr, Rational]] = [(as_expr(each), 1) for each in reversed(operands)]
     while stack:
         part, k = stack.pop()
-        exponent = HALF if part.op == "sqrt" else part.args[1].value if part.op == "pow" else None
-        if part.op in ("mul", "div"):
-            stack += [(part.args[1], k if part.op == "mul" else -k), (part.args[0], k)]
-        elif part.op == "neg":
-            coefficient *= -1 if k % 2 else 1
+        op = part.op if k.denominator == 1 or _is_constant_product(part) else "root"
+        if op in ("mul", "div"):
+            stack += [(part.args[1], k if op == "mul" else -k), (part.args[0], k)]
+        elif op == "neg":
+            coefficient = -coefficient if k % 2 else coefficient
             stack.append((part.args[0], k))
-        elif part.op == "number" and (part.data or k > 0):
-            coefficient *= part.data**k
-        elif part.op == "zeros" and k > 0:
-            coefficient *= 0
-        elif exponent is not None and (exponent * k).denominator == 1:
-            stack.append((part.args[0], int(exponent * k)))
-        elif part.op != "ones":
-            base, step = (part, Fraction(k)) if exponent is None else (part.args[0], exponent * k)
-            powers[base] = powers.get(base, 0) + step
+        elif op == "number" and (part.data or k > 0):
+            coefficient *= part.data if k == 1 else part.data ** int(k)
+        elif op == "zeros" and k > 0:
+            coefficient = 0
+        elif op == "sqrt":
+            stack.append((part.args[0], k * HALF))
+        elif op == "pow" and (exponent := part.args[1].value) is not None:
+            stack.append((part.args[0], k * exponent))
+        elif k and part.op != "ones" and part is not ONE:
+            powers[part] = powers.get(part, 0) + k
     return Product(coefficient, {base: k for base, k in powers.items() if k})
 
 
-def product(coefficient: Fraction, powers: Powers) -> Expr:
+def _is_constant_product(expr: Expr) -> bool:
+    """Whether it is like 2 * pi, whose root is the product of the roots."""
+    return expr.op in ("mul", "div") and all(map(_is_positive_constant, expr.args))
+
+
+def _is_positive_constant(expr: Expr) -> bool:
+    return expr.op == "pi" or (expr.op == "number" and expr.data > 0)
+
+
+def product(coefficient: Rational, powers: Powers) -> Expr:
     """The product in reading order: sign, number, scalars, arrays, and then the divisors."""
     if not coefficient:
         return ZERO
-    ordered = sorted(powers, key=lambda base: (bool(base.shape), _rank(base)))
-    above = [_raised(base, powers[base]) for base in ordered if powers[base] > 0]
-    below = [_raised(base, -powers[base]) for base in ordered if powers[base] < 0]
+    ordered = _in_reading_order(powers)
+    above = _one_side({base: powers[base] for base in ordered if powers[base] > 0})
+    below = _one_side({base: -powers[base] for base in ordered if powers[base] < 0})
     size = abs(coefficient)
     decimal = size.denominator % 5 == 0 and 10**12 % size.denominator == 0
     top, bottom = (size, 1) if decimal else size.as_integer_ratio()
-    above[:0] = [number(top)] * (top != 1)
-    below[:0] = [number(bottom)] * (bottom != 1)
-    scalars = [each for each in above if not each.shape]
-    plain = all(each.op in ("number", "size") for each in below)
-    plain = plain and (top != 1 or len(above) == 2) and len(scalars) == 1 < len(above)
-    if below and plain and not scalars[0].args:
-        above, below = [scalars[0] / reduce(times, below), *above[1:]], []  # as in 2/m * X.T @ e
+    above = above if top == 1 else [number(top), *above]
+    below = below if bottom == 1 else [number(bottom), *below]
+    if below and _leads_with_fraction(above, below):
+        above, below = [above[0] / reduce(times, below), *above[1:]], []
     result = reduce(times, above or [ONE])
     result = result / reduce(times, below) if below else result
     return -result if coefficient < 0 else result
 
 
-def _rank(base: Expr) -> int:
-    """Names come first in a product, and brackets last."""
-    if base.op in SUMS:
-        return 1 if base.args[0] is ONE and not base.args[1].args else 3
-    return 0 if base.op == "named" or not base.args else 2
+def _leads_with_fraction(above: list[Expr], below: list[Expr]) -> bool:
+    """Whether to write 2/m * X.T @ e, and not 2 * X.T @ e / m."""
+    if len(above) < 2 or above[0].shape or above[0].args or not above[1].shape:
+        return False
+    return all(each.op in ("number", "size") for each in below)
 
 
-def _raised(base: Expr, exponent: Fraction) -> Expr:
+def _in_reading_order(powers: Powers) -> list[Expr]:
+    """Scalars before arrays, names before calls before brackets, and 1 - p straight after p."""
+    places = {base: at for at, base in enumerate(powers)}
+
+    def key(base: Expr) -> tuple[bool, int, int, bool]:
+        complement = base.op == "sub" and base.args[0] is ONE
+        lead = base.args[1] if complement and base.args[1] in places else base
+        rank = 0 if lead.op == "named" or not lead.args else 2 if lead.op in SUMS else 1
+        rank = 1 if complement and rank == 2 and not lead.args[1].args else rank
+        return bool(base.shape), rank, places[lead], lead is not base
+
+    return sorted(powers, key=key) if len(powers) > 1 else list(powers)
+
+
+def _one_side(powers: Powers) -> list[Expr]:
+    """The factors above or below the line, with sqrt(2 * pi) under one root."""
+    roots = [base for base, k in powers.items() if k == HALF and _is_positive_constant(base)]
+    joined = [sqrt(reduce(times, sorted(roots, key=lambda base: base.op)))] if roots else []
+    return joined + [_raised(base, k) for base, k in powers.items() if base not in roots]
+
+
+def _raised(base: Expr, exponent: Rational) -> Expr:
     return base if exponent == 1 else sqrt(base) if exponent == HALF else base**exponent
 
 
@@ -108,9 +137,11 @@ def neg(x: Expr) -> Expr:
 def hoist(x: Expr) -> tuple[Expr, Expr]:
     """The scalar factor, and the product of the other factors."""
     coefficient, powers = factors(x)
+    if x.shape and x in powers:
+        return ONE, x
     scalars = {base: k for base, k in powers.items() if not base.shape}
     rest = {base: k for base, k in powers.items() if base.shape}
-    return product(coefficient, scalars), product(Fraction(1), rest)
+    return product(coefficient, scalars), product(1, rest)
 
 
 def terms(*operands: Operand) -> list[Expr]:
@@ -130,18 +161,18 @@ def terms(*operands: Operand) -> list[Expr]:
 
 def add(*operands: Operand) -> Expr:
     """The sum, with like terms collected and a positive term first."""
-    collected: dict[frozenset[tuple[Expr, Fraction]], Product] = {}
+    collected: dict[frozenset[tuple[Expr, Rational]], Product] = {}
     for term in _join_branches(terms(*operands)):
         coefficient, powers = factors(term)
         key = frozenset(powers.items())
-        earlier = collected.get(key, Product(Fraction(0), powers))
+        earlier = collected.get(key, Product(0, powers))
         collected[key] = Product(earlier.coefficient + coefficient, earlier.powers)
     kept = [each for each in collected.values() if each.coefficient]
     if not kept:
         return ZERO
     first = next((at for at, each in enumerate(kept) if each.coefficient > 0), 0)
     result = product(*kept.pop(first))
-    for coefficient, powers in kept:
+    for coefficient, powers in sorted(kept, key=lambda each: not each.powers):
         term = product(abs(coefficient), powers)
         result = result + term if coefficient > 0 else result - term
     return result

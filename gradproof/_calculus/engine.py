@@ -6,7 +6,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from gradproof._calculus.build import SUMS, hoist, mul, spread
+from gradproof._calculus.axes import unbroadcast
+from gradproof._calculus.build import SUMS, hoist, is_zero, mul, spread
+from gradproof._calculus.entrywise import with_complements
 from gradproof._calculus.jacobian import read_off
 from gradproof._calculus.kronecker import in_blocks
 from gradproof._calculus.naming import Namer
@@ -15,6 +17,7 @@ from gradproof._calculus.raw import direction_of
 from gradproof._calculus.recognise import recognised
 from gradproof._calculus.sweeps import differential, path, reverse, symmetrised
 from gradproof._calculus.vocabulary import Vocabulary
+from gradproof._expression.arrays import grad
 from gradproof._expression.functions import FUNCTIONS, OPERATORS
 from gradproof._expression.nodes import Expr, walk, with_args
 
@@ -62,7 +65,8 @@ class Engine:
 
     def presented(self, expr: Expr) -> Expr:
         """A resolved expression with its new names."""
-        return spread(self.namer.abbreviated(in_blocks(expr, self.namer)), expr.shape)
+        arranged = in_blocks(with_complements(expr, self.vocabulary.ruler), self.namer)
+        return spread(self.namer.abbreviated(arranged), expr.shape)
 
     def _derivative(self, request: Expr, f: Expr, x: Expr) -> Expr:
         f, recognitions = recognised(f, x, self.polish)
@@ -70,8 +74,19 @@ class Engine:
         if not f.shape:
             return self._gradient(record)
         direction = direction_of(f, x)
-        change = differential(f, x, symmetrised(direction, x))
+        change = self.differential(f, x, symmetrised(direction, x))
         return spread(self.polish(read_off(change, direction, self.polish)), request.shape)
+
+    def differential(self, f: Expr, x: Expr, direction: Expr) -> Expr:
+        """Forward mode, in which a named scalar moves by its gradient in textbook form."""
+
+        def settle(node: Expr, change: Expr) -> Expr:
+            if node.op != "named" or node.shape or not x.shape or is_zero(change):
+                return change
+            gradient = self.resolved(grad(node, x))
+            return unbroadcast(mul(gradient, direction), x.shape, ())
+
+        return differential(f, x, direction, settle)
 
     def _gradient(self, record: Record) -> Expr:
         nodes = path(record.f, record.x)

@@ -18,13 +18,14 @@ from gradproof._calculus.build import (
     mul,
     neg,
     product,
-    sub,
+    spread,
     terms,
 )
+from gradproof._calculus.length import Ruler, rewritten, written_args
 from gradproof._calculus.vocabulary import Vocabulary
 from gradproof._expression import arrays
 from gradproof._expression import functions as fn
-from gradproof._expression.nodes import Expr, elementwise, with_args
+from gradproof._expression.nodes import Expr, elementwise, walk, with_args
 
 WIDTH = 10  # the most terms or factors that are tried in pairs
 
@@ -80,21 +81,22 @@ def choices(expr: Expr) -> Iterator[Expr]:
         yield mul(taken, condition)
 
 
-def threshold(expr: Expr) -> Expr:
-    """A comparison as `score < bound`. It is strict, as a derivative is claimed off its kinks."""
-    op = _STRICT.get(expr.op, expr.op)
-    summands = terms(sub(*expr.args))
+def threshold(op: str, difference: Expr) -> Expr:
+    """Compares with 0 as `score < bound`. It is strict, as a derivative is claimed off its kinks."""
+    op = _STRICT.get(op, op)
+    coefficient, powers = factors(difference)
+    summands = terms(product(1, powers) if powers else abs(coefficient))
+    op = _MIRRORED[op] if coefficient < 0 else op
     widest = max((each.ndim for each in summands), default=0)
     score = [each for each in summands if each.ndim == widest and each.value is None]
-    bound = neg(add(*(each for each in summands if each not in score)))
-    if not score:
-        return expr
-    signs = [factors(each).coefficient > 0 for each in score]
-    if not any(signs):
-        return elementwise(_MIRRORED[op], add(*map(neg, score)), add(neg(bound)))
-    if signs == [True, False] and bound is ZERO:
-        return elementwise(op, score[0], neg(score[1]))
-    return elementwise(op, add(*score), add(bound))
+    if len(summands) == len(score) == 2 and factors(score[1]).coefficient < 0:
+        score.pop()
+    bound = add(*(-each for each in summands if each not in score))
+    if score and all(factors(each).coefficient < 0 for each in score):
+        return elementwise(_MIRRORED[op], add(*map(neg, score)), add(-bound))
+    if len(score) > 1 and bound.op == "neg":
+        return elementwise(op, add(*summands), 0)
+    return elementwise(op, add(*score), bound)
 
 
 def products(expr: Expr, vocabulary: Vocabulary) -> Iterator[Expr]:
@@ -142,8 +144,8 @@ def _flipped(expr: Expr) -> Expr | None:
         summands = terms(expr)
         mixed = any(factors(each).coefficient < 0 for each in summands)
         return add(-expr) if mixed and summands[0] is not ONE else None
-    if expr.op in ("matmul", "outer", "mul", "sum", "mean", "transpose", "diag"):
-        for at in reversed(range(len(expr.args))):
+    if expr.op in ("matmul", "mul", "div", "sum", "mean", "transpose", "diag"):
+        for at in reversed(range(len(expr.args) - (expr.op == "div"))):
             if flipped := _flipped(expr.args[at]):
                 return with_args(expr, [*expr.args[:at], flipped, *expr.args[at + 1 :]])
     return None
@@ -157,3 +159,18 @@ def distributed(expr: Expr) -> Iterator[Expr]:
             if base.op in SUMS and k == 1 and len(terms(base)) <= WIDTH:
                 opened = (mul(div(term, base), each) for each in terms(base))
                 yield add(*summands[:at], *opened, *summands[at + 1 :])
+
+
+def with_complements(expr: Expr, ruler: Ruler) -> Expr:
+    """Writes sigmoid(-t) as 1 - sigmoid(t) if both occur, so that one name serves them."""
+    sigmoids = sorted((p for p in walk(expr, into=written_args) if p.op == "sigmoid"), key=ruler)
+    complements = {}
+    for part in sigmoids:
+        if part not in complements:
+            complements[fn.sigmoid(add(neg(*part.args)))] = 1 - part
+
+    def rewrite(old: Expr, new: Expr) -> Expr:
+        reordered = new.op == "mul" and new is not old
+        return complements.get(old) or (spread(mul(new), new.shape) if reordered else new)
+
+    return rewritten(expr, rewrite)

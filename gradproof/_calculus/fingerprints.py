@@ -115,6 +115,8 @@ class Fingerprints:
                 return args[0].reshape(shape)
             case "inv" | "det":
                 return _inverse_or_determinant(part.op, args[0])
+        if part.op == "pow" and part.args[1].value is None and not np.ptp(args[1]):
+            args[1] = args[1] + 0.37  # or x**n would pass for x**3
         values = np.asarray(_ELEMENTWISE[part.op](*args), dtype=float)
         if part.op in _THRESHOLDS and any(np.all(values == side) for side in (*args, 0, 1)):
             # No point crossed the threshold, so make the node look like none of its pieces.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from gradproof._calculus.build import add, div, hoist, mul, terms
+from gradproof._calculus.build import SUMS, add, div, hoist, mul, terms
 from gradproof._calculus.entrywise import common_factor
 from gradproof._calculus.naming import Namer
 from gradproof._calculus.network import Factor, Index, as_einsum, einsum_of
@@ -19,6 +19,8 @@ def in_blocks(expr: Expr, namer: Namer) -> Expr:
     groups: dict[Frame | int, list[tuple[Expr, Expr]]] = {}
     for at, term in enumerate(terms(core)):
         weight, array = hoist(term)
+        if array.op in SUMS and array is not core:
+            term = mul(weight, in_blocks(array, namer))
         frame, block = _split(array) or (at, array)
         groups.setdefault(frame, []).append((term, mul(weight, block)))
     joined = (

@@ -1,273 +1,194 @@
 """Tells a derivative in steps, from the record that the engine kept as it worked.
 
-The story stops at waypoints: the sheet's definitions, and the scores and activations that have no
-name. A gradient goes back through them with adjoints, `grad(J, t)`. A Jacobian or Hessian goes
-forward with differentials, `dt`, which keeps per-sample diagonal matrices out of sight.
+A gradient goes back through the waypoints with adjoints, `grad(J, t)`. A Jacobian or a Hessian
+goes forward with differentials, `dt`, which keeps per-sample diagonal matrices out of sight.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from string import ascii_lowercase
-from typing import NamedTuple
 
 from gradproof._calculus import wording
-from gradproof._calculus.build import ZERO, add, hoist, mul, spread, terms
+from gradproof._calculus.build import ZERO, add, div, hoist, mul, spread, terms
 from gradproof._calculus.engine import Engine
+from gradproof._calculus.entrywise import common_factor
 from gradproof._calculus.form import Step
-from gradproof._calculus.length import written_args
+from gradproof._calculus.length import rewritten, written_args
+from gradproof._calculus.story import Line, Story
 from gradproof._calculus.sweeps import differential, path, reverse
-from gradproof._expression import arrays
+from gradproof._expression.arrays import einsum, grad
 from gradproof._expression.domains import Domain
 from gradproof._expression.functions import FUNCTIONS
-from gradproof._expression.nodes import Expr, named, symbol, walk, with_args
-from gradproof._kernel import prove_equal
+from gradproof._expression.nodes import Expr, substitute, symbol, walk
+from gradproof._expression.shapes import broadcast
+from gradproof._kernel import Proof, prove_equal
 
-_AFFINE = ("add", "sub", "neg")
-_ACTIVATIONS = ("sigmoid", "softmax", "tanh")
-_BRIEF = 3  # with more waypoints than this, each gets one step
-
-
-class Line(NamedTuple):
-    rule: str
-    before: Expr
-    after: Expr
-    simplifies: bool = False  # whether the declared facts that it needs are worth naming
+_STEPS = 12  # a longer lecture is told again briefly
 
 
 def steps(request: Expr, result: Expr, engine: Engine) -> tuple[Step, ...]:
     """The checked steps from the `grad` node `request` to `result`."""
-    if request.args[0].shape:
-        lines = list(_by_differentials(request, result, engine))
-    else:
-        lines = list(_by_terms(request, result, engine))
-    told: set[str] = set()
+    tell = _by_differentials if request.args[0].shape else _by_terms
+    lines = list(tell(request, result, engine, brief=False))
+    if len(lines) > _STEPS:
+        lines = list(tell(request, result, engine, brief=True))
+    defined: set[str] = set()
+    cited: list[Expr] = []
     checked = []
-    for rule, before, after, simplifies in lines:
-        before, after = (
-            spread(before, (before + after).shape),
-            spread(after, (before + after).shape),
-        )
+    for line in lines:
+        shape = broadcast(line.before.shape, line.after.shape)
+        before, after = spread(line.before, shape), spread(line.after, shape)
         proof = prove_equal(before, after)
-        new = [each for each in engine.namer.definitions(before, after) if each.name not in told]
-        told.update(each.name for each in new)
-        where = tuple({each.name: each for each in new}.values())
-        rule = wording.with_facts(rule, proof) if simplifies else rule
-        checked.append(Step(rule, before, after, where, proof))
+        used = engine.namer.definitions(*line.cited, before, after)
+        where = {each.name: each for each in used if each.name not in defined}
+        defined.update(where)
+        facts = _needed(before, after, proof, cited) if isinstance(proof, Proof) else []
+        cited += facts
+        rule = wording.since(line.rule, facts)
+        checked.append(Step(rule, before, after, tuple(where.values()), proof))
     return tuple(checked)
 
 
-class _Story:
-    """One derivative's function, with a name at each waypoint."""
-
-    def __init__(self, request: Expr, engine: Engine, unnamed: bool = True) -> None:
-        engine.resolved(request)
-        self.record = record = engine.records[request]
-        self.x = record.x
-        self._engine = engine
-        self._copies: dict[Expr, Expr] = {}
-        self._new: dict[Expr, Expr] = {}
-        self.sources: dict[Expr, Expr] = {}  # of each waypoint, its node in the record
-        nodes = path(record.f, record.x)
-        wanted = _unnamed_waypoints(nodes) if unnamed else []
-        for node in nodes[1:]:
-            copy = with_args(node, (self._copies.get(arg, arg) for arg in node.args))
-            if node in wanted:
-                self._new[node] = self._new[engine.polish(node)] = copy = engine.namer.define(copy)
-            self._copies[node] = copy
-            if copy.op == "named" and node is not record.f and node.args[0].op != "named":
-                self.sources[copy] = node
-        self.f = self._copies.get(record.f, record.f)
-        self.moving = set(path(self.f, self.x))
-
-    def shown(self, expr: Expr) -> Expr:
-        """The expression in the names of the waypoints."""
-        done = dict(self._new)
-        for part in walk(expr, into=lambda part: () if part in done else written_args(part)):
-            if part not in done:
-                args = [done[arg] for arg in written_args(part)]
-                done[part] = with_args(part, args) if args else part
-        return done[expr]
-
-    def polished(self, expr: Expr) -> Expr:
-        return self.shown(self._engine.polish(expr))
-
-    def recognitions(self) -> Iterator[Line]:
-        for spelled, found in self.record.recognitions:
-            rule = wording.recognition(found)
-            yield Line(
-                rule,
-                self.shown(spelled),
-                self._copies.get(found, found).args[0] if found in self._new else self.shown(found),
-            )
-
-    def stretch(self, top: Expr) -> list[Expr]:
-        """The nodes from `top` down to the next waypoints, and those."""
-
-        def onward(part: Expr) -> list[Expr]:
-            stops = part is not top and (part in self.sources or part is self.x)
-            return [] if stops else [arg for arg in part.args if arg in self.moving]
-
-        return walk(top, into=onward)
-
-    def rule(self, tops: list[Expr], bottom: Expr | None) -> str:
-        """The rule that crosses from these nodes to a waypoint, or to all that are next."""
-        crossed = []
-        for top in tops:
-            reached = {bottom} if bottom else {self.x, *self.sources} - {top}
-            for part in self.stretch(top):
-                inner = part is top or part not in self.sources
-                if inner and part is not self.x and not reached.isdisjoint(part.args):
-                    reached.add(part)
-                    crossed.append(part)
-        through = [top for top in tops if top in self.sources]
-        return wording.chain_rule(through, wording.derivative_of(crossed, self.moving))
+def _needed(before: Expr, after: Expr, proof: Proof, cited: list[Expr]) -> list[Expr]:
+    """The symbols, not yet cited, without whose declared domain the step has no proof."""
+    needed = []
+    for used in proof.domains:
+        if used not in cited and used.domain in wording.FACTS:
+            relaxed = {used: symbol(used.name, used.shape)}
+            if not prove_equal(substitute(before, relaxed), substitute(after, relaxed)):
+                needed.append(used)
+    return needed
 
 
-def _unnamed_waypoints(nodes: list[Expr]) -> list[Expr]:
-    """The activations, and the affine scores that enter something other than a sum."""
-    scores: set[Expr] = set()
-    found = []
-    for node in nodes:
-        if node.op in ("matmul", "einsum") or (node.op in _AFFINE and scores & set(node.args)):
-            scores.add(node)
-        elif node.op in FUNCTIONS or node.op in ("softmax", "log_softmax", "logsumexp", "norm"):
-            found += [arg for arg in node.args if arg in scores and arg.shape]
-        found += [node] * (node.op in _ACTIVATIONS)
-    bodies = {node.args[0] for node in nodes if node.op == "named"}
-    return [node for node in found if node not in bodies and node is not nodes[-1]]
-
-
-def _by_terms(request: Expr, result: Expr, engine: Engine) -> Iterator[Line]:
+def _by_terms(request: Expr, result: Expr, engine: Engine, brief: bool) -> Iterator[Line]:
     """Splits a function of several scalars, such as a loss and a penalty, and tells each."""
     f, x = request.args
-    leaves = _scalar_leaves(f, x)
-    stories = [_Story(arrays.grad(leaf, x), engine) for leaf in leaves]
-    waypoints = [node.name for story in stories for node in story.sources]
-    if len(leaves) < 2 or len(set(waypoints)) < len(waypoints):
-        yield from _by_adjoints(_Story(request, engine), result, engine)
-        return
+    whole = Story(request, engine)
+    outer, leaves = _scalar_parts(f, x)
     slopes = _slopes(f, x, leaves, engine)
-    split = add(*(mul(slope, arrays.grad(leaf, x)) for leaf, slope in slopes.items()))
-    constant = not any(x in walk(slope) for slope in slopes.values())
-    outer = [
-        part for part in walk(f, into=lambda p: () if p in leaves else p.args) if part not in leaves
+    linear = not any(x in walk(slope) for slope in slopes.values())
+    stories = [Story(grad(leaf, x), engine) for leaf in leaves]
+    names = [waypoint.name for story in stories for waypoint in story.waypoints]
+    if len(leaves) < 1 + linear or len(set(names)) < len(names) or (brief and names):
+        yield from _by_adjoints(whole, result, engine, brief)
+        return
+    # A term that takes several steps gets a name, or each would spell it out.
+    parts = [
+        engine.namer.define(leaf, "L", "R") if story.waypoints and written_args(leaf) else leaf
+        for leaf, story in zip(leaves, stories, strict=True)
     ]
-    moving = set(path(f, x))
-    derivative = wording.derivative_of([part for part in outer if part in moving], moving)
-    yield Line("Linearity" if constant else wording.chain_rule([], derivative), request, split)
-    for leaf, story in zip(leaves, stories, strict=True):
-        own = story.shown(engine.resolved(arrays.grad(leaf, x)))
-        yield from _by_adjoints(story, own, engine, brief=True)
-    yield Line("Collect the terms", request, result)
+    split = add(
+        *(mul(slopes[leaf], grad(part, x)) for leaf, part in zip(leaves, parts, strict=True))
+    )
+    rule = "Linearity" if linear else wording.sentence(wording.rules(outer, set(path(f, x))))
+    yield Line(rule, request, split)
+    for leaf, part in zip(leaves, parts, strict=True):
+        story = Story(grad(part, x), engine)
+        yield from _by_adjoints(story, story.shown(engine.resolved(grad(leaf, x))), engine, brief)
+    yield Line("Collect the terms" if len(leaves) > 1 else "Substitute", request, result)
 
 
-def _scalar_leaves(f: Expr, x: Expr) -> list[Expr]:
-    """The scalars, made from arrays, of which `f` is an elementwise function."""
+def _scalar_parts(f: Expr, x: Expr) -> tuple[list[Expr], list[Expr]]:
+    """The scalar operations at the top of `f`, and the independent scalars that they act on."""
     moving = set(path(f, x))
 
     def onward(part: Expr) -> list[Expr]:
-        inside = (part.op in FUNCTIONS or part is f) and not any(arg.shape for arg in part.args)
+        squared_norm = part.op == "pow" and part.args[0].op == "norm"
+        scalar = not squared_norm and not any(arg.shape for arg in part.args)
+        inside = scalar and part is not x and (part.op in FUNCTIONS or part is f)
         return [arg for arg in part.args if arg in moving] if inside else []
 
-    found = [part for part in walk(f, into=onward) if not onward(part)]
-    return (
-        []
-        if x in found or f in found or any(p in walk(*q.args) for p in found for q in found)
-        else found
-    )
+    parts = walk(f, into=onward)
+    leaves = [part for part in parts if not onward(part)]
+    below = set(walk(*(arg for leaf in leaves for arg in leaf.args)))
+    if x in leaves or f in leaves or not below.isdisjoint(leaves):
+        return [], []
+    return [part for part in parts if part not in leaves], leaves
 
 
 def _slopes(f: Expr, x: Expr, leaves: list[Expr], engine: Engine) -> dict[Expr, Expr]:
     found = {}
 
     def settle(node: Expr, adjoint: Expr) -> Expr:
-        if node in leaves:
-            found[node] = engine.polish(adjoint)
-        return ZERO if node in leaves else adjoint
+        if node not in leaves:
+            return adjoint
+        found[node] = engine.polish(adjoint)
+        return ZERO
 
     reverse(f, x, settle=settle)
-    return {leaf: found[leaf] for leaf in leaves}
+    return found
 
 
-def _by_adjoints(
-    story: _Story, result: Expr, engine: Engine, brief: bool = False
-) -> Iterator[Line]:
+def _by_adjoints(story: Story, result: Expr, engine: Engine, brief: bool) -> Iterator[Line]:
     yield from story.recognitions()
-    f, x = story.f, story.x
-    stops = [*reversed(story.sources), x]
+    f, x, ruler = story.f, story.x, engine.vocabulary.ruler
     arriving: dict[Expr, Expr] = {}
+    finals: dict[Expr, Expr] = {}
 
     def settle(node: Expr, adjoint: Expr) -> Expr:
         arriving[node] = adjoint
-        return arrays.grad(f, node) if node in story.sources else adjoint
+        return grad(f, node) if node in story.waypoints else adjoint
 
     reverse(f, x, settle=settle)
-    for stop in stops:
-        tops = [
-            top for top in (f, *story.sources) if top is not stop and stop in story.stretch(top)
-        ]
-        rule, left = story.rule(tops, stop), arrays.grad(f, stop)
-        final = result if stop is x else story.polished(story.record.adjoints[story.sources[stop]])
-        chained = tops != [f]
+    for stop in [*reversed(story.waypoints), x]:
+        tops, left = story.above(stop), grad(f, stop)
+        through = tuple(top for top in tops if top is not f)
+        rule = wording.chain_rule(through, story.rules(tops, stop))
+        final = result if stop is x else story.adjoint(stop)
         found = arriving.get(stop, ZERO)
-        middle = story.polished(found) if chained else _plain(found)
-        ruler = engine.vocabulary.ruler
-        if len(stops) > _BRIEF + 1 - brief or (
-            not chained and ruler(middle) > 3 * ruler(final) + 30
-        ):
-            yield Line(rule, left, final, simplifies=True)
-        elif _reads_alike(middle, final):
-            yield Line(rule, left, final)
+        middle = story.polished(found) if through else _gathered(found)
+        finals[left] = spread(final, stop.shape)
+        substituted = rewritten(middle, lambda old, new: finals.get(old, new))
+        gain = ruler(substituted) - ruler(final)
+        if brief or (not through and not 4 < gain < 30 + 2 * ruler(final)):
+            yield Line(rule, left, final, through)
+        elif middle.op == "grad":  # only a sum lies between, so there is nothing to work out
+            yield Line(rule, left, middle, through)
+            yield from [Line("Substitute", left, final)] * (stop is x)
         else:
-            yield Line(rule, left, middle)
-            yield Line("Substitute and simplify" if chained else "Simplify", left, final, True)
+            yield Line(rule, left, middle, through)
+            yield Line(wording.tidying(bool(through), gain > 4), left, final)
 
 
-def _plain(expr: Expr) -> Expr:
-    """As the rules gave it, with a scalar that all terms share taken out."""
-    from gradproof._calculus.entrywise import common_factor
-
-    scalar = hoist(common_factor(terms(expr)))[0] if terms(expr) and expr.shape else mul()
-    return mul(scalar, add(*(mul(term, 1 / scalar) for term in terms(expr))))
-
-
-def _reads_alike(a: Expr, b: Expr) -> bool:
-    from gradproof._printing.text import text
-
-    return sorted(text(a)) == sorted(text(b))
+def _gathered(expr: Expr) -> Expr:
+    """As the rules gave it, but for a scalar that all terms share."""
+    summands = terms(expr)
+    if len(summands) < 2 or not expr.shape:
+        return expr
+    scalar = hoist(common_factor(summands))[0]
+    return mul(scalar, add(*(div(term, scalar) for term in summands)))
 
 
-def _by_differentials(request: Expr, result: Expr, engine: Engine) -> Iterator[Line]:
-    inner, x = request.args
-    story = _Story(request, engine, unnamed=inner.op != "grad")
-    namer = engine.namer
-    f = story.f
-    if inner.op == "grad":
-        f = namer.define(engine.presented(engine.resolved(inner)), "g" if inner.ndim < 2 else "G")
-        yield Line("Differentiate the gradient", request, arrays.grad(f, x))
+def _by_differentials(request: Expr, result: Expr, engine: Engine, brief: bool) -> Iterator[Line]:
+    f, x = request.args
+    story, namer = Story(request, engine), engine.namer
+    if f.op == "grad":
+        f = namer.define(engine.presented(engine.resolved(f)), *("gG" if f.ndim < 2 else "Gg"))
+        yield Line("Differentiate the gradient", request, grad(f, x))
+    elif f.op != "named":
+        f = namer.define(f, *("fF" if f.ndim < 2 else "Ff"))
+    yield from story.recognitions()
     domain = Domain.SYMMETRIC if x.domain.is_symmetric else Domain.REAL
-    direction = symbol(namer.fresh(f"d{x.name}"), x.shape, domain)
+    direction = symbol(namer.reserved(f"d{x.name}"), x.shape, domain)
     lines = []
 
     def differential_of(node: Expr) -> Expr:
-        name = node.name if node.op == "named" else "f"
-        return namer.define(_along(arrays.grad(node, x), direction), f"d{name}")
+        return namer.define(_along(grad(node, x), direction), f"d{node.name}")
 
     def settle(node: Expr, change: Expr) -> Expr:
-        if node not in story.sources:
+        if node not in story.waypoints:
             return change
-        rule = story.rule([node], None).replace("Chain rule through", "Differential of")
-        lines.append(Line(rule, differential_of(node), story.polished(change)))
+        rule = wording.differential(node, story.rules([node]))
+        lines.append(Line(rule, differential_of(node), story.polished(change), (node,)))
         return differential_of(node)
 
     change = story.polished(differential(story.f, x, direction, settle))
-    yield from story.recognitions()
     yield from lines
-    whole = story.polished(differential(story.f, x, direction))
-    yield Line("Take the differential", differential_of(f), change)
-    if lines:
-        yield Line("Substitute and simplify", differential_of(f), whole, True)
+    yield Line(wording.differential(f, story.rules([story.f])), differential_of(f), change, (f,))
+    if lines and not brief:
+        whole = story.polished(engine.differential(story.f, x, direction))
+        yield Line("Substitute", differential_of(f), whole)
     yield Line(f"Read off the factor of {direction.name}", request, result)
 
 
@@ -276,4 +197,4 @@ def _along(derivative: Expr, direction: Expr) -> Expr:
         return derivative @ direction if direction.shape else derivative * direction
     letters = ascii_lowercase[: derivative.ndim]
     kept = len(letters) - direction.ndim
-    return arrays.einsum(f"{letters},{letters[kept:]}->{letters[:kept]}", derivative, direction)
+    return einsum(f"{letters},{letters[kept:]}->{letters[:kept]}", derivative, direction)

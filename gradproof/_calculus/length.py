@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
-from gradproof._calculus.build import SUMS
+from gradproof._calculus.build import SUMS, factors, terms
 from gradproof._expression.arrays import Along
 from gradproof._expression.functions import COMPARISONS
-from gradproof._expression.nodes import Expr, walk
+from gradproof._expression.nodes import Expr, walk, with_args
 from gradproof._printing.text import text
 
 _NAME = 2  # whatever its spelling, so that renaming a symbol changes no formula
+_STACKED = 8  # a fraction in a fraction is harder to read than its length says
 _PRODUCTS = ("mul", "div", "matmul")
 _MARKS = {"neg": 1, "transpose": 2, "pow": 2, "expand": 9, "eye": 8, "ones": 12, "einsum": 30}
 
@@ -18,6 +19,15 @@ _MARKS = {"neg": 1, "transpose": 2, "pow": 2, "expand": 9, "eye": 8, "ones": 12,
 def written_args(expr: Expr) -> tuple[Expr, ...]:
     """The arguments that show in print."""
     return () if expr.op == "named" else expr.args
+
+
+def rewritten(expr: Expr, rewrite: Callable[[Expr, Expr], Expr]) -> Expr:
+    """Rewrites what shows in print, inside out. `rewrite` gets each part, and it rebuilt."""
+    done: dict[Expr, Expr] = {}
+    for part in walk(expr, into=written_args):
+        args = [done[arg] for arg in written_args(part)]
+        done[part] = rewrite(part, with_args(part, args) if args else part)
+    return done[expr]
 
 
 class Ruler:
@@ -47,6 +57,7 @@ def _own(expr: Expr) -> int:
     if op in SUMS or op in COMPARISONS:
         return 3
     loose = sum(map(_brackets, expr.args))
+    loose += _STACKED * (op == "div" and _divides(expr) and _holds_fraction(expr.args[0]))
     if op in _PRODUCTS:
         return 3 + loose + 2 * (expr.args[1].op in _PRODUCTS and op != "mul")
     if op in ("neg", "transpose", "pow", "expand"):
@@ -60,3 +71,13 @@ def _brackets(expr: Expr) -> int:
     if expr.op not in SUMS and expr.op not in COMPARISONS:
         return 0
     return 0 if expr.args[0].value == 1 and not written_args(expr.args[1]) else 4
+
+
+def _divides(expr: Expr) -> bool:
+    """Whether it is a quotient by more than a number or a size."""
+    return expr.op == "div" and expr.args[1].op not in ("number", "size")
+
+
+def _holds_fraction(expr: Expr) -> bool:
+    sums = (base for base in factors(expr).powers if base.op in SUMS)
+    return any(_divides(t.args[0] if t.op == "neg" else t) for each in sums for t in terms(each))

@@ -95,10 +95,14 @@ def gathered(expr: Expr, polish: Polish) -> Iterator[Expr]:
     if expr.op not in SUMS or len(summands) > WIDTH:
         return
     parts = [_linear_part(term) for term in summands]
+    cores = {core for _, core in parts}  # outer(u, v) + outer(v, u) shows its symmetry, and stays
     for i, j in combinations(range(len(summands)), 2):
         (a, left), (b, right) = parts[i], parts[j]
         if left.op in LINEAR and left.op == right.op and left.shape == right.shape:
-            if joint := _joint(a, left, b, right):
+            mirrored = (
+                left.op == "outer" and {axes.transposed(left), axes.transposed(right)} & cores
+            )
+            if not mirrored and (joint := _joint(a, left, b, right)):
                 rest = [polish(joint) if at == i else t for at, t in enumerate(summands) if at != j]
                 yield add(*rest)
 

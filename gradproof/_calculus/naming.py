@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import count
 
-from gradproof._calculus.length import Ruler, written_args
+from gradproof._calculus.length import Ruler, rewritten, written_args
 from gradproof._expression.nodes import Expr, named, size_names, walk, with_args
 
 _SAVING = 12  # the least that a name must save in print
@@ -14,8 +14,8 @@ _UNNAMED = ("transpose", "neg", "expand", "eye", "ones", "zeros")
 _ACTIVATIONS = ("sigmoid", "softmax", "tanh", "exp")
 
 # No built-in of a sheet is one letter, with or without digits or a leading d.
-_LETTERS = {"sigmoid": "pq", "softmax": "pq", "matmul": "tzu", "sub": "ruv", "tanh": "hu"}
-_BY_AXES = ("csk", "uvqz", "ABCMN")
+_LETTERS = {"sigmoid": "pq", "softmax": "pq", "matmul": "tz", "sub": "re", "tanh": "hu"}
+_BY_AXES = ("cska", "uvqzhra", "ABCMNFU")
 
 
 class Namer:
@@ -25,10 +25,11 @@ class Namer:
         leaves = (part for part in walk(*known) if part.op in ("symbol", "named"))
         self._taken = {*taken, *size_names(*known), *(part.name for part in leaves)}
         self._ruler = ruler
+        self._reserved: dict[str, str] = {}
         self._given: dict[Expr, str] = {}
         self._meanings: dict[Expr, Expr] = {}  # of each new definition, free of new names
 
-    def fresh(self, *wishes: str) -> str:
+    def _fresh(self, *wishes: str) -> str:
         """The first free wish, or the first wish with a number."""
         joint = "_" if wishes[0][-1].isdigit() else ""
         numbered = (f"{wishes[0]}{joint}{at}" for at in count(1))
@@ -38,22 +39,23 @@ class Namer:
         self._taken.add(name)
         return name
 
+    def reserved(self, wish: str) -> str:
+        """A fresh name for a symbol, and the same one when it is asked for again."""
+        if wish not in self._reserved:
+            self._reserved[wish] = self._fresh(wish)
+        return self._reserved[wish]
+
     def define(self, body: Expr, *wishes: str) -> Expr:
-        meaning = self._unabbreviated(body)
+        meaning = rewritten(body, lambda old, new: self._meanings.get(old, new))
         if meaning not in self._given:
             letters = _LETTERS.get(body.op, "") if body.shape or body.op == "sigmoid" else ""
             letters = letters.upper() if body.ndim > 1 else letters
-            self._given[meaning] = self.fresh(*(wishes or (*letters, *_BY_AXES[min(body.ndim, 2)])))
+            self._given[meaning] = self._fresh(
+                *(wishes or (*letters, *_BY_AXES[min(body.ndim, 2)]))
+            )
         definition = named(self._given[meaning], body)
         self._meanings[definition] = meaning
         return definition
-
-    def _unabbreviated(self, expr: Expr) -> Expr:
-        done: dict[Expr, Expr] = {}
-        for part in walk(expr, into=written_args):
-            args = [done[arg] for arg in written_args(part)]
-            done[part] = with_args(part, args) if args else self._meanings.get(part, part)
-        return done[expr]
 
     def is_new(self, expr: Expr) -> bool:
         return expr in self._meanings
@@ -90,7 +92,7 @@ class Namer:
             return False
         if part.op in _ACTIVATIONS:
             return part.op != "exp" or self._ruler(part) * (uses - 1) >= _SAVING
-        simple = sum(bool(written_args(arg)) or arg.value is None for arg in part.args) == 1
-        if simple and not any(written_args(arg) for arg in part.args):
+        variables = [p for p in walk(part, into=written_args) if p.op in ("symbol", "named")]
+        if len(variables) < 2 and self._ruler(part) < _SAVING:
             return False  # inv(S) or 1 - p says more than a letter would
         return self._ruler(part) * (uses - 1) >= _SAVING

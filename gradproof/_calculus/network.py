@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from fractions import Fraction
 from itertools import count
 from string import ascii_letters
 from typing import NamedTuple
@@ -98,7 +97,7 @@ class Network:
         self.scalars.append(product(coefficient, groups.pop(())))
         for group in groups.values():
             plain = [base for base, k in group.items() if k == 1 and _is_pattern(base)]
-            rest = product(Fraction(1), {b: k for b, k in group.items() if b not in plain})
+            rest = product(1, {b: k for b, k in group.items() if b not in plain})
             for array in plain + [rest] * (rest is not ONE):
                 self._open(indexed(array, part.slots))
 

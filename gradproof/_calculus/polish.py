@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from gradproof._calculus import axes, entrywise, matrices
-from gradproof._calculus.algebra import rational_forms
+from gradproof._calculus.algebra import over_one_denominator, rational_forms
 from gradproof._calculus.build import (
     SUMS,
     add,
@@ -15,6 +15,7 @@ from gradproof._calculus.build import (
     mul,
     product,
     spread,
+    sub,
     terms,
 )
 from gradproof._calculus.length import written_args
@@ -38,6 +39,7 @@ class Polisher:
         self._ruler = vocabulary.ruler
         self._check = check
         self._done: dict[Expr, Expr] = {}
+        self._cancelled: set[Expr] = set()  # what algebra wrote, and need not see again
         self._effort = self._depth = 0
 
     def identify(self, expr: Expr, result: Expr) -> None:
@@ -58,7 +60,7 @@ class Polisher:
         return done[expr]
 
     def _polished(self, expr: Expr) -> Expr:
-        if not written_args(expr):
+        if not written_args(expr) or expr.op == "grad":
             return expr
         tidy = self._tidied(expr)
         self._effort += 1
@@ -92,7 +94,7 @@ class Polisher:
         if expr.op in FUNCTIONS:
             rebuilt = FUNCTIONS[expr.op](*operands)
             derived = expr.op in COMPARISONS and expr not in self.vocabulary.written
-            return entrywise.threshold(rebuilt) if derived else rebuilt
+            return entrywise.threshold(expr.op, self(sub(*operands))) if derived else rebuilt
         full = [spread(new, old.shape) for new, old in zip(operands, _operands(expr), strict=True)]
         if expr.op == "expand":
             return axes.expanded(full[0], expr.data)
@@ -125,7 +127,7 @@ class Polisher:
         if expr in vocabulary.written or not (expr.op in (*SUMS, "where") or _is_product(expr)):
             return
         yield from matrices.gathered(expr, self)
-        yield from map(entrywise.collected, rational_forms(expr, self._is_familiar, self._ruler))
+        yield from self._by_algebra(expr)
         scalar, core = hoist(expr) if expr.shape else (number(1), expr)
         if core is not expr:
             yield mul(scalar, self(core))
@@ -134,6 +136,16 @@ class Polisher:
         if expr.op in SUMS:
             for opened in entrywise.distributed(expr):
                 yield from (opened, *matrices.gathered(opened, self))
+
+    def _by_algebra(self, expr: Expr) -> Iterator[Expr]:
+        if expr in self._cancelled:
+            return
+        for form in map(entrywise.collected, rational_forms(expr, self._is_familiar, self._ruler)):
+            self._cancelled.update(walk(form, into=_region))
+            yield form
+        for form in over_one_denominator(expr, self._ruler):
+            self._cancelled.add(form)
+            yield self(form)
 
     def _is_familiar(self, total: Expr) -> bool:
         """Whether a sum is one of the author's, such as a residual, that reads best whole."""
@@ -146,6 +158,10 @@ def _is_product(expr: Expr) -> bool:
     return expr.op in ("mul", "div", "neg", "sqrt") or constant_power
 
 
+def _region(expr: Expr) -> list[Expr]:
+    return _operands(expr) if expr.op in SUMS or _is_product(expr) else []
+
+
 def _signed(term: Expr) -> tuple[int, Expr]:
     coefficient, powers = factors(term)
     return -1 if coefficient < 0 else 1, product(abs(coefficient), powers)
@@ -155,6 +171,8 @@ def _operands(expr: Expr) -> list[Expr]:
     """The parts that are polished before the node: whole sums, products and chains are one node."""
     if expr.op in SUMS:
         return [_signed(term)[1] for term in terms(expr)]
+    if expr.op == "grad":
+        return []
     if _is_product(expr):
         return list(factors(expr).powers)
     return (

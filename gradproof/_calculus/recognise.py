@@ -27,24 +27,36 @@ def recognised(f: Expr, x: Expr, polish: Polisher) -> tuple[Expr, list[tuple[Exp
     table = Table(vocabulary.fingerprints, vocabulary.ruler)
     summed = dict.fromkeys(node.data.axes for node in nodes if node.op in ("sum", "mean"))
     done: dict[Expr, Expr] = {}
+    spelled: set[Expr] = set()  # the nodes in which an exp or a tanh is still bare
     found = []
     for node in nodes:
-        done[node] = rebuilt = with_args(node, (done.get(arg, arg) for arg in node.args))
-        match = table.find(node) if node.op in _SPELLED_OUT else None
-        if match and polish.allows(node, match):
+        done[node] = rebuilt = _sign_outside(with_args(node, (done.get(a, a) for a in node.args)))
+        bare = not spelled.isdisjoint(node.args)
+        match = table.find(node) if bare and node.op in _SPELLED_OUT else None
+        if match and match.op not in ("mul", "div") and polish.allows(node, match):
             done[node] = match
             found.append((node, match))
-        elif node.op == "named":
+            continue
+        if node.op == "named":
             polish.identify(rebuilt, node)
-        elif node.op in ("exp", "tanh"):
+        if node.op in ("exp", "tanh"):
             table.add(_family(rebuilt, list(summed)))
+        if bare or node.op in ("exp", "tanh"):
+            spelled.add(node)
     return done[f], found
+
+
+def _sign_outside(node: Expr) -> Expr:
+    """Python reads -X @ w as (-X) @ w, which would hide the score X @ w."""
+    if node.op == "matmul" and node.args[0].op == "neg":
+        return -(node.args[0].args[0] @ node.args[1])
+    return node
 
 
 def _family(node: Expr, summed: list[tuple[int, ...]]) -> Iterator[Expr]:
     """The named functions that are written with this exp or tanh."""
     score = node.args[0] if node.op == "exp" else mul(2, node.args[0])
-    for signed in (score, _opposite(score)):
+    for signed in (score, add(neg(score))):
         yield fn.sigmoid(signed)
         if node.op == "exp":
             yield fn.softplus(signed)
@@ -52,9 +64,3 @@ def _family(node: Expr, summed: list[tuple[int, ...]]) -> Iterator[Expr]:
         if axes and axes[-1] < score.ndim:
             yield along("softmax", score, axes)
             yield from (along("logsumexp", score, axes, keep) for keep in (False, True))
-
-
-def _opposite(score: Expr) -> Expr:
-    if score.op == "matmul" and score.args[0].op == "neg":  # Python reads -X @ w as (-X) @ w
-        return score.args[0].args[0] @ score.args[1]
-    return add(*map(_opposite, score.args)) if score.op == "add" else add(neg(score))

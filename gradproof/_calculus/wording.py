@@ -7,7 +7,6 @@ from collections.abc import Iterable, Sequence
 from gradproof._expression.domains import Domain
 from gradproof._expression.functions import FUNCTIONS, OPERATORS
 from gradproof._expression.nodes import Expr
-from gradproof._kernel.proof import Proof, Unproved
 from gradproof._printing.text import text
 
 _LONGEST = 40  # a longer definition is cited by its name alone
@@ -24,62 +23,81 @@ _FUNCTIONS = {
     "norm1": "the 1-norm",
     "solve": "the inverse",
     "sqrt": "the square root",
-    "trace": "the trace",
     "where": "each branch",
 }
-_FACTS = {
+FACTS = {
     Domain.BINARY: "{} is 0 or 1",
     Domain.SIGN: "{} is -1 or 1",
-    Domain.ONE_HOT: "{} is one-hot, so it sums to 1",
+    Domain.ONE_HOT: "{} is one-hot",
     Domain.SIMPLEX: "{} sums to 1",
     Domain.SYMMETRIC: "{} is symmetric",
     Domain.POS_DEF: "{} is symmetric",
 }
 
 
-def listed(items: Iterable[str]) -> str:
-    *first, last = dict.fromkeys(items)
-    return f"{', '.join(first)} and {last}" if first else last
+def rules(parts: Sequence[Expr], moving: set[Expr]) -> str:
+    """The rules for the nonlinear ones among the nodes, as in "product rule, derivative of log"."""
+    found = [rule for part in parts if (rule := _product_rule(part, moving))]
+    functions = [name for part in reversed(parts) if (name := _function(part, moving))]
+    found += [f"derivative of {_listed(functions)}"] if functions else []
+    return ", ".join(dict.fromkeys(found))
 
 
-def derivative_of(parts: Sequence[Expr], moving: set[Expr]) -> str | None:
-    """As in "derivative of log and the square", for the nonlinear ones among the nodes."""
-    names = [name for part in parts if (name := _nonlinear(part, moving))]
-    return f"derivative of {listed(names)}" if names else None
+def _product_rule(part: Expr, moving: set[Expr]) -> str | None:
+    if sum(arg in moving for arg in part.args) < 2:
+        return None
+    products = dict.fromkeys(("mul", "matmul", "einsum", "outer"), "product rule")
+    return {**products, "div": "quotient rule"}.get(part.op)
 
 
-def _nonlinear(part: Expr, moving: set[Expr]) -> str | None:
-    varies = [arg in moving for arg in part.args]
+def _function(part: Expr, moving: set[Expr]) -> str | None:
     if part.op == "pow":
         return "the square" if part.args[1].value == 2 else "the power"
-    if part.op == "div" and varies[1]:
-        return "a quotient"
-    if part.op in ("mul", "matmul", "einsum", "outer") and sum(varies) > 1:
-        return "a product"
+    if part.op == "div" and part.args[0] not in moving:
+        return "the reciprocal"
     return _FUNCTIONS.get(part.op)
 
 
-def chain_rule(through: Sequence[Expr], derivative: str | None) -> str:
+def sentence(phrase: str) -> str:
+    phrase = phrase or "derivative of a linear function"
+    return phrase[0].upper() + phrase[1:]
+
+
+def chain_rule(through: Sequence[Expr], phrase: str) -> str:
     if not through:
-        return (derivative or "derivative of a linear function").replace("d", "D", 1)
-    definitions = (f"{each.name} = {text(each.args[0])}" for each in through)
-    cited = (d if len(d) <= _LONGEST else d.partition(" ")[0] for d in definitions)
-    return f"Chain rule through {listed(cited)}" + (f": {derivative}" if derivative else "")
+        return sentence(phrase)
+    return _with_phrase(f"Chain rule through {_listed(map(_cited, through))}", phrase)
+
+
+def differential(definition: Expr, phrase: str) -> str:
+    return _with_phrase(f"Differential of {_cited(definition)}", phrase)
+
+
+def tidying(substitutes: bool, simplifies: bool) -> str:
+    if substitutes:
+        return "Substitute and simplify" if simplifies else "Substitute"
+    return "Simplify"
 
 
 def recognition(found: Expr) -> str:
-    core = next(part for part in _spine(found) if part.op in _FUNCTIONS)
-    return f"Recognise {_FUNCTIONS[core.op]}"
+    return f"Recognise {_FUNCTIONS[found.args[0].op if found.op == 'neg' else found.op]}"
 
 
-def _spine(expr: Expr) -> Iterable[Expr]:
-    yield expr
-    for arg in expr.args:
-        yield from _spine(arg)
+def since(rule: str, symbols: Sequence[Expr]) -> str:
+    """The rule, with what is declared of the symbols."""
+    facts = [FACTS[each.domain].format(each.name) for each in symbols]
+    return f"{rule}, since {_listed(facts)}" if facts else rule
 
 
-def with_facts(rule: str, proof: Proof | Unproved) -> str:
-    """The rule, with the declared facts that its proof needed."""
-    used = proof.domains if isinstance(proof, Proof) else ()
-    facts = [_FACTS[each.domain].format(each.name) for each in used if each.domain in _FACTS]
-    return f"{rule}, since {listed(facts)}" if facts else rule
+def _cited(definition: Expr) -> str:
+    whole = f"{definition.name} = {text(definition.args[0])}"
+    return whole if len(whole) <= _LONGEST else definition.name
+
+
+def _with_phrase(rule: str, phrase: str) -> str:
+    return f"{rule}: {phrase}" if phrase else rule
+
+
+def _listed(items: Iterable[str]) -> str:
+    *first, last = dict.fromkeys(items)
+    return f"{', '.join(first)} and {last}" if first else last
