@@ -14,6 +14,7 @@ from gradproof._refute.array_rules import BLOCK, pairings, subscripts
 
 _CALL = 70  # Python's share of one operation on arrays
 _ELEMENTARY = 10  # one exponential or logarithm
+_MOVES = ("transpose", "expand", "sum", "mean", "diag", "trace", "outer", "grad")
 _SPECIAL = {"erf": 60, "gammaln": 300, "polygamma": 600}
 
 
@@ -43,13 +44,15 @@ def entries(expr: Expr, sizes: Mapping[str, int]) -> int:
 def cost(expr: Expr, sizes: Mapping[str, int], levels: int, width: int) -> int:
     """The steps for one node under `levels` derivatives, where an entry is `width` balls."""
     count = max(entries(part, sizes) for part in (expr, *expr.args))
-    if expr.op in ("matmul", "einsum"):
+    if not expr.args or expr.op == "named":
+        steps = count
+    elif expr.op in ("matmul", "einsum"):
         steps = (count + 2 * _multiplications(expr, sizes)) * width
     elif expr.op in ("inv", "det", "logdet", "solve"):
         side = extents(expr.args[0].shape, sizes)[0]
-        steps = 2 * count * side * width
+        steps = 2 * count * _blocked(side, side) * width
     else:
-        is_cheap = (expr.op in OPERATORS and expr.op != "pow") or not expr.args
+        is_cheap = (expr.op in OPERATORS and expr.op != "pow") or expr.op in _MOVES
         value = 0 if is_cheap else _SPECIAL.get(expr.op, _ELEMENTARY)
         steps = count * (value * 2**levels + width * (1 + levels))
     return int(_CALL * 2**levels + steps * max(1, ctx.prec / 256) ** 1.5)
@@ -66,4 +69,9 @@ def _multiplications(expr: Expr, sizes: Mapping[str, int]) -> int:
         for position, held, _ in pairings(inputs, output)
     )
     is_blocked = expr.op == "matmul" and list(inputs) == ["RK", "KC"]
-    return total // BLOCK if is_blocked and min(extent.values()) >= BLOCK else total
+    return _blocked(total, min(extent.values())) if is_blocked else total
+
+
+def _blocked(multiplications: int, side: int) -> int:
+    """Arb's block algorithm gains more, the longer the shortest side of a product is."""
+    return multiplications if side < BLOCK else multiplications // min(side, 40)

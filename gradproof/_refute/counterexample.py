@@ -15,6 +15,8 @@ from gradproof._expression.nodes import Expr
 from gradproof._refute.balls import Ball, Balls, Floats
 from gradproof._refute.points import Index, Point
 
+CLEAR = 5e-7  # a relative difference that a reader can confirm in floats
+
 _SHOWN = 36  # a sentence lists no array with more entries than this
 _DIGITS = 6
 _MOST_DIGITS = 60
@@ -31,6 +33,13 @@ class Counterexample:
     left: Balls
     right: Balls
     entry: Index
+
+    @property
+    def clarity(self) -> float:
+        """The relative difference of the sides, or 0 when floats cannot hold them."""
+        left, right = self._failure()
+        scale = max(abs(float(left)), abs(float(right)))
+        return abs(float(left - right)) / scale if 1e-300 < scale < math.inf else 0
 
     def as_json(self) -> dict[str, Any]:
         data = {
@@ -154,7 +163,7 @@ def _summary(convert: Callable[[Any], Any], array: NDArray[Any]) -> str:
         return _listed(convert, array)
     if np.all(array == array.flat[0]):
         return f"{convert(array.flat[0])} everywhere"
-    return f"a {' × '.join(map(str, array.shape))} array (listed in the JSON output)"
+    return f"({array.size:,} numbers, listed in the JSON output)"
 
 
 def _assignments(values: Mapping[Expr, Floats]) -> str:
@@ -180,6 +189,8 @@ def _json_number(ball: Ball) -> int | float | str:
 def _decimal(ball: Ball, digits: int) -> str:
     if ball.contains(0):
         return "0"
+    if ball.is_integer() and abs(ball) < 2**53:
+        return str(int(float(ball)))
     mantissa, _, exponent = str(ball.mid().str(digits, radius=False)).partition("e")
     if exponent and abs(int(exponent)) < _DIGITS:
         mantissa, exponent = f"{Decimal(f'{mantissa}e{exponent}'):f}", ""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import cycle
 
@@ -69,7 +69,7 @@ def _differ(program: Program, point: Point, first: Expr, second: Expr) -> bool:
 
 
 def promising(
-    claim: Claim, options: Sequence[Mapping[Expr, Domain]]
+    claim: Claim, options: Iterable[Mapping[Expr, Domain]]
 ) -> Iterator[Mapping[Expr, Domain]]:
     """The changes of domain under which the claim survives a few generic points."""
     budget, rng = Budget(_STEPS), np.random.default_rng(0)
@@ -78,15 +78,23 @@ def promising(
         return
     names = nodes.size_names(*trial.exprs)
 
-    def survives(domains: Mapping[Expr, Domain], size: int) -> bool:
+    def survives(domains: Mapping[Expr, Domain]) -> bool:
         drawn = [nodes.symbol(x.name, x.shape, domains.get(x, x.domain)) for x in trial.symbols]
-        point = sampling.draw(drawn, dict.fromkeys(names, size), sampling.generic, rng, budget)
-        centre = Point(point.sizes, dict(zip(trial.symbols, point.values.values(), strict=True)))
-        try:
-            with working_precision(trial.exprs):
-                return not any(map(trial.check, trial.candidates(centre, rng)))
-        except Invalid:
-            return True
+        valid = 0
+        for pattern in ((2,), (3, 2), (2, 3), (3,), (1,)):
+            sizes = dict(zip(names, cycle(pattern)))
+            values = sampling.draw(drawn, sizes, sampling.generic, rng, budget).values.values()
+            centre = Point(sizes, dict(zip(trial.symbols, values, strict=True)))
+            for point in trial.candidates(centre, rng):
+                with suppress(Invalid):
+                    if trial.check(point):
+                        return False
+                    valid += 1
+        return valid > 1
 
     with suppress(OverBudget):
-        yield from (each for each in options if all(survives(each, n) for n in (2, 3, 2, 3)))
+        for domains in options:
+            with working_precision(trial.exprs):  # left before the caller runs again
+                is_promising = survives(domains)
+            if is_promising:
+                yield domains

@@ -18,6 +18,8 @@ from gradproof._refute.points import Point, on_grid, settled, with_bits
 Style = Callable[[Generator, tuple[int, ...]], Floats]  # real numbers, before the domain applies
 
 LARGEST_SIZE = 12
+
+_FAR = 2_000  # the largest constant that is tried as a size
 _SCALES = (-40, -20, -10, -6, -3, -1, 0, 1, 2, 2, 3, 3, 4, 5, 7, 10, 20, 40)  # powers of two
 
 
@@ -120,19 +122,19 @@ def wide_sizes(exprs: Sequence[Expr], rng: Generator) -> Iterator[dict[str, int]
     parts = walk(*exprs)
     bound = Counter(extent for part in parts for extent in _bound_sizes(part))
     reach = {name: min(bound[name] + 3, LARGEST_SIZE) for name in size_names(*exprs)}
-    counted = [part.name for part in parts if part.op == "size"]
-    marks = [int(value) + step for value in literals(exprs) if 3 <= value < 1e9 for step in (0, 1)]
+    # A sum can pass a constant, or a share fall below it, only at a size near that constant.
+    marks = [max(value, 1 / value) for value in literals(exprs)]
+    far = cycle([*(int(m) + step for m in marks if 3 <= m < _FAR for step in (1, 0)), 7, 16])
     for turn in count():
         sizes = {name: int(rng.choice((1, 1, 2, 2, 3))) for name in reach}
         if turn % 8 == 1:
             sizes = {name: min(3 + turn // 8 % 10, most) for name, most in reach.items()}
         elif turn % 8 == 3 and reach:
             name = list(reach)[turn // 8 % len(reach)]
-            sizes[name] = (
-                reach[name] if turn < 8 * len(reach) else int(rng.integers(reach[name]) + 1)
-            )
-        elif turn % 8 == 5 and counted and marks:  # a size may be compared with a constant
-            sizes[counted[rng.integers(len(counted))]] = marks[turn // 8 % len(marks)]
+            is_first = turn < 8 * len(reach)
+            sizes[name] = reach[name] if is_first else int(rng.integers(reach[name]) + 1)
+        elif turn % 8 == 7 and reach:
+            sizes = dict.fromkeys(reach, 1) | {list(reach)[rng.integers(len(reach))]: next(far)}
         yield sizes
 
 

@@ -16,7 +16,7 @@ from gradproof._expression.claims import Claim, Comparison, Curvature, Minimiser
 from gradproof._expression.nodes import Expr, walk
 from gradproof._refute import sampling
 from gradproof._refute.budget import Budget, OverBudget
-from gradproof._refute.counterexample import Counterexample
+from gradproof._refute.counterexample import CLEAR, Counterexample
 from gradproof._refute.evaluate import Invalid
 from gradproof._refute.points import Point
 from gradproof._refute.shrink import shrink
@@ -27,6 +27,7 @@ _TAME_STYLES = (sampling.generic,) * 4 + (sampling.positive, sampling.small) * 2
 _TAME_POINTS = 3
 _ROUNDS = 240
 _WALK = 3  # thresholds crossed one after another, to reach a region that needs several
+_IMPROVING_STEPS = 60_000  # for a clearer counterexample, after a faint one
 _SHRINK_STEPS = 150_000  # for the sizes, and again for the values
 
 
@@ -52,11 +53,13 @@ def refute(
         return NotRefuted(0, "The shapes do not fit, so there is nothing to evaluate.")
     search = _Search(trial, budget)
     with working_precision(trial.exprs):
-        found = search.quick() or (None if is_quick else search.thorough())
-        if found is None:
+        search.quick()
+        if search.found or not is_quick:  # a faint counterexample is worth improving
+            search.thorough()
+        if search.found is None:
             return search.outcome()
         allowance = min(max(_SHRINK_STEPS, 30 * search.last_cost), _limits.REFUTER_STEPS // 3)
-        return shrink(trial, found, search.rng, allowance)
+        return shrink(trial, search.found, search.rng, allowance)
 
 
 @contextmanager
@@ -71,10 +74,7 @@ def working_precision(exprs: Sequence[Expr]) -> Iterator[None]:
 
 def trial_of(claim: Claim, budget: Budget) -> Trial | None:
     match claim:
-        case Comparison(left, _, right) if left.shape == right.shape or () in (
-            left.shape,
-            right.shape,
-        ):
+        case Comparison(left, _, right) if len({left.shape, right.shape} - {()}) < 2:
             return ComparisonTrial(claim, budget)
         case Curvature():
             return CurvatureTrial(claim, budget)
@@ -84,42 +84,44 @@ def trial_of(claim: Claim, budget: Budget) -> Trial | None:
 
 
 class _Search:
+    """Ends at the first counterexample that floats can show, or else keeps the clearest."""
+
     def __init__(self, trial: Trial, budget: Budget) -> None:
+        self.found: Counterexample | None = None
         self.rng = np.random.default_rng(0)
-        self.last_cost = 0  # of one check
+        self.last_cost = 0  # of the check that gave `found`
         self._trial, self._budget, self._steps = trial, budget, budget.left
+        self._reserve = budget.left // 50  # the search ends when fewer steps are left
         self._points = 0
         self._overruns = 0
 
-    def quick(self) -> Counterexample | None:
+    def quick(self) -> None:
         """A few points where nothing special happens."""
         valid = 0
         for sizes, style in zip(sampling.tame_sizes(self._trial.exprs), _TAME_STYLES, strict=False):
             before = self._points
-            if found := self._try(self._drawn(sizes, style)):
-                return found
+            self._try(self._drawn(sizes, style))
             valid += self._points > before
             is_costly = self._steps - self._budget.left > _limits.REFUTER_STEPS // 100
-            if valid >= _TAME_POINTS - is_costly:
+            if self._is_over() or valid >= _TAME_POINTS - is_costly:
                 break
-        return None
 
-    def thorough(self) -> Counterexample | None:
+    def thorough(self) -> None:
+        if self._is_over():
+            return
         exprs, precision = self._trial.exprs, ctx.prec
         thresholds = Thresholds(exprs, self._trial.margins(), self._budget)
         targets, literals = cycle(thresholds.exprs), sampling.literals(exprs)
         for turn, sizes in enumerate(islice(sampling.wide_sizes(exprs, self.rng), _ROUNDS)):
-            if self._budget.left < self._steps // 50:
-                break
-            # Scales far from 1 and differences as small as exp(-200) need more bits.
+            # Scales far from 1, and differences as small as exp(-200), need more bits.
             ctx.prec = precision + 900 * (turn % 7 == 6)
-            style = sampling.random_style(self.rng, literals) if turn % 8 != 1 else sampling.generic
-            found = self._try(self._drawn(sizes, style))
-            if not found and thresholds.exprs and turn % 2 == 0:
-                found = self._try(self._walk(sizes, thresholds, islice(targets, _WALK)))
-            if found:
-                return found
-        return None
+            is_large = max(sizes.values(), default=1) > 3
+            style = sampling.generic if is_large else sampling.random_style(self.rng, literals)
+            self._try(self._drawn(sizes, style))
+            if thresholds.exprs and turn % 2 == 0 and not self._is_over():
+                self._try(self._walk(sizes, thresholds, islice(targets, _WALK)))
+            if self._is_over():
+                break
 
     def outcome(self) -> NotRefuted:
         if self._points:
@@ -142,20 +144,26 @@ class _Search:
             yield from around
             point = around[self.rng.integers(len(around))] if around else point
 
-    def _try(self, centres: Iterable[Point]) -> Counterexample | None:
+    def _try(self, centres: Iterable[Point]) -> None:
         try:
             for centre in filter(Point.is_in_domain, centres):
                 for point in filter(Point.is_in_domain, self._trial.candidates(centre, self.rng)):
                     with suppress(Invalid):
-                        if found := self._check(point):
-                            return found
+                        self._check(point)
+                    if self._is_over():
+                        return
         except OverBudget:
             self._overruns += 1
-        return None
 
-    def _check(self, point: Point) -> Counterexample | None:
+    def _check(self, point: Point) -> None:
         before = self._budget.left
         found = self._trial.check(point)
-        self.last_cost = before - self._budget.left
         self._points += 1
-        return found
+        if found and not self.found:
+            self._reserve = max(self._reserve, self._budget.left - _IMPROVING_STEPS)
+        if found and (not self.found or found.clarity > self.found.clarity):
+            self.found, self.last_cost = found, before - self._budget.left
+
+    def _is_over(self) -> bool:
+        is_clear = self.found is not None and self.found.clarity >= CLEAR
+        return is_clear or self._budget.left < self._reserve

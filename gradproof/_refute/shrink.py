@@ -15,7 +15,7 @@ from gradproof._expression.nodes import Expr
 from gradproof._refute import sampling
 from gradproof._refute.balls import Floats
 from gradproof._refute.budget import OverBudget, extents
-from gradproof._refute.counterexample import Counterexample
+from gradproof._refute.counterexample import CLEAR, Counterexample
 from gradproof._refute.evaluate import Invalid
 from gradproof._refute.points import Index, Point, on_grid, settled, with_bits
 from gradproof._refute.trials import Trial
@@ -29,6 +29,7 @@ class Shrinker:
 
     def __init__(self, trial: Trial, found: Counterexample, rng: Generator) -> None:
         self.best, self._trial, self._rng = found, trial, rng
+        self._least_clarity = min(found.clarity / 2, CLEAR)
 
     def shrink_sizes(self) -> None:
         if max(self.best.point.sizes.values(), default=1) == 1:
@@ -72,15 +73,18 @@ class Shrinker:
         # Bisect an integer down to the threshold that it had to pass.
         failing = float(self.best.point.values[x][index])
         passing = math.copysign(_SMALL, failing)
-        while failing.is_integer() and 1 < abs(failing) - abs(passing) < 2**52:
-            middle = (failing + passing) // 2
+        while failing.is_integer() and abs(failing) - abs(passing) > max(1, abs(failing) / 2**24):
+            is_far = failing / passing > 4
+            middle = passing * math.sqrt(failing / passing) if is_far else (failing + passing) / 2
+            middle = float(round(middle))
             failing, passing = (middle, passing) if accept([middle]) else (failing, middle)
 
     def _accept(self, points: Iterable[Point]) -> bool:
-        """Keep the first of the points that is a counterexample."""
-        for point in points:
+        """Keep the first of the points that is a counterexample, and not much harder to see."""
+        for point in filter(Point.is_in_domain, points):
             with suppress(Invalid):
-                if point.is_in_domain() and (found := self._trial.check(point)):
+                found = self._trial.check(point)
+                if found and found.clarity >= self._least_clarity:
                     self.best = found
                     return True
         return False

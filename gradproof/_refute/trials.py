@@ -129,7 +129,9 @@ class CurvatureTrial(Trial):
             if (bend := self._worst_bend(centre, basis)) is not None:
                 yield from (self._segment(centre, basis, bend * step) for step in _STEPS[:-1])
         for step in (2.0 ** rng.integers(-2, 4), 2.0 ** -rng.integers(4, 30)):
-            yield self._segment(centre, basis, rng.choice((-2, -1, 1, 2), count) * step)
+            weights = rng.choice((-2, -1, 1, 2), count) * step
+            # A function that dips at one point alone fails only when that point is an end.
+            yield self._segment(centre, basis, weights, from_centre=rng.random() < 0.25)
 
     def check(self, point: Point) -> Counterexample | None:
         other = {x: point.values[twin] for x, twin in self._twins.items()}
@@ -146,6 +148,8 @@ class CurvatureTrial(Trial):
 
     def _worst_bend(self, centre: Point, basis: Directions) -> Floats | None:
         """The combination of the basis along which the Hessian has the wrong sign, if any."""
+        if sum(entries(x, centre.sizes) for x in basis) > _WHOLE_DERIVATIVE:
+            return None
         exact = self.program.at(centre).derivative(self._claim.f, [basis, basis])
         hessians = balls.to_floats(exact).reshape(-1, *exact.shape[-2:])
         if not np.isfinite(hessians).all():
@@ -156,10 +160,13 @@ class CurvatureTrial(Trial):
             return None
         return on_grid(vectors[worst, :, 0], 2.0**-20)
 
-    def _segment(self, centre: Point, basis: Directions, weights: Floats) -> Point:
+    def _segment(
+        self, centre: Point, basis: Directions, weights: Floats, from_centre: bool = False
+    ) -> Point:
         ends: dict[Expr, Floats] = {}
         for x, twin in self._twins.items():
-            middle, step = centre.values[x], basis[x] @ weights
+            step = basis[x] @ weights
+            middle = centre.values[x] + from_centre * step
             # On one grid, both ends and their midpoint are exact.
             spacing = np.ldexp(1.0, np.frexp(np.abs(middle) + np.abs(step))[1] - 50)
             middle, step = on_grid(middle, spacing), on_grid(step, spacing)

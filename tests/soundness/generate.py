@@ -50,15 +50,14 @@ class Maker:
     def symbol(self, shape, domain=None):
         """The name spells the domain and the shape, so one name has one meaning."""
         if domain is None:
-            fitting = [each for each in Domain if fits(each, shape)]
+            fitting = [each for each in Domain if _fits(each, shape)]
             domain = Domain.REAL if self.chance(0.55) else self.random.choice(fitting)
         name = f"{_PREFIXES[domain]}{self.random.choice('112')}{''.join(map(str, shape))}"
         return nodes.symbol(name, shape, domain)
 
     def variable(self, f):
         """Something to differentiate `f` by: usually a symbol of it, sometimes a definition."""
-        options = [part for part in nodes.walk(f) if part.op in ("symbol", "named")]
-        options = [part for part in options if part.ndim + f.ndim <= 4]
+        options = [part for part in _variables(f) if part.ndim + f.ndim <= 4]
         smooth = [part for part in options if not part.domain.is_discrete]
         return self.random.choice((self.chance(0.9) and smooth) or options or [self.symbol(())])
 
@@ -244,13 +243,15 @@ class Maker:
         self._grads = False  # one level keeps the cost of a claim low; the families nest further
         f = self.expr(shape[:cut], depth)
         self._grads = True
-        options = [
-            p for p in nodes.walk(f) if p.op in ("symbol", "named") and p.shape == shape[cut:]
-        ]
+        options = [part for part in _variables(f) if part.shape == shape[cut:]]
         return arrays.grad(f, self.random.choice(options)) if options else None
 
 
-def fits(domain, shape):
+def _variables(f):
+    return [p for p in nodes.walk(f) if p.op in ("symbol", "named") and p.value is None]
+
+
+def _fits(domain, shape):
     if domain.is_symmetric:
         return len(shape) == 2 and shape[0] == shape[1]
     return bool(shape) or not domain.sums_to_one

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
 
+from gradproof import _limits
 from gradproof._expression.claims import Claim, Comparison, Curvature, IllShaped, Minimiser
 from gradproof._expression.domains import Domain
 from gradproof._expression.nodes import Expr, substitute, symbol, symbols, walk
@@ -13,37 +14,47 @@ from gradproof._kernel import prove
 from gradproof._printing.text import declaration
 from gradproof._refute.guesses import promising
 
-_QUESTIONS = 4  # to the kernel
+_QUESTIONS = 3  # to the kernel
+_STEPS = _limits.KERNEL_STEPS // 10  # for each
 
-_NUMBERS = (Domain.REAL, Domain.NON_NEGATIVE, Domain.POSITIVE, Domain.UNIT)
+_NUMBERS = (Domain.REAL, Domain.NON_NEGATIVE, Domain.UNIT)
 
 # Each assumption, the declarations that may have meant it, and its wording. Weaker ones come first.
 _ASSUMPTIONS = {
     Domain.SYMMETRIC: ((Domain.REAL,), "is symmetric"),
     Domain.NON_NEGATIVE: ((Domain.REAL,), "is not negative"),
     Domain.POSITIVE: ((Domain.REAL, Domain.NON_NEGATIVE), "is positive"),
-    Domain.SIMPLEX: (_NUMBERS, "holds probabilities that sum to 1, as one-hot labels do"),
-    Domain.BINARY: ((*_NUMBERS, Domain.SIGN), "is binary, 0 or 1"),
-    Domain.SIGN: ((Domain.REAL, Domain.BINARY), "holds sign labels, -1 or +1"),
+    Domain.UNIT: ((Domain.REAL, Domain.NON_NEGATIVE, Domain.POSITIVE), "lies between 0 and 1"),
+    Domain.SIMPLEX: (
+        (*_NUMBERS, Domain.POSITIVE),
+        "sums to 1 along its last axis (as one-hot labels do)",
+    ),
+    Domain.BINARY: ((*_NUMBERS, Domain.SIGN), "is binary (0 or 1)"),
+    Domain.SIGN: ((Domain.REAL, Domain.BINARY), "holds sign labels (-1 or +1)"),
     Domain.ONE_HOT: ((*_NUMBERS, Domain.SIMPLEX, Domain.BINARY), "is one-hot"),
     Domain.POS_DEF: ((Domain.REAL, Domain.SYMMETRIC), "is symmetric and positive definite"),
 }
 
 
-def missing_assumption(claim: Claim) -> str:
-    """A sentence with the declarations under which the kernel proves the claim, or nothing."""
+def missing_assumption(claim: Claim, relabel: bool = True) -> str:
+    """A sentence with the declarations under which the kernel proves the claim, or nothing.
+
+    Without `relabel`, labels that are declared Binary or Sign are taken to be meant so.
+    """
     if isinstance(claim, IllShaped):
         return ""
-    for domains in islice(promising(claim, list(_options(claim))), _QUESTIONS):
+    for domains in islice(promising(claim, _options(claim, relabel)), _QUESTIONS):
         changed = {x: symbol(x.name, x.shape, domain) for x, domain in domains.items()}
-        if prove(_redeclared(claim, changed)):
+        if prove(_redeclared(claim, changed), _STEPS):
             facts = " and ".join(f"{x.name} {_ASSUMPTIONS[d][1]}" for x, d in domains.items())
             lines = " and ".join(map(declaration, changed.values()))
             return f"It is true if {facts}, which was not declared: write {lines}."
     return ""
 
 
-def _options(claim: Comparison | Curvature | Minimiser) -> Iterator[Mapping[Expr, Domain]]:
+def _options(
+    claim: Comparison | Curvature | Minimiser, relabel: bool
+) -> Iterator[Mapping[Expr, Domain]]:
     variables = [part.args[1] for part in walk(*claim.exprs) if part.op == "grad"]
     if not isinstance(claim, Comparison):
         variables += claim.variables if isinstance(claim, Curvature) else [claim.variable]
@@ -55,6 +66,7 @@ def _options(claim: Comparison | Curvature | Minimiser) -> Iterator[Mapping[Expr
             if x.domain in _ASSUMPTIONS[domain][0]
             and _fits(domain, x)
             and not (is_label and x in variables)
+            and (relabel or not x.domain.is_discrete)
         ]
         yield from ({x: domain} for x in fitting)
         if len(fitting) > 1 and not is_label:

@@ -47,8 +47,8 @@ def _compare(
     suspect = Suspect(given, truth, correct or truth, taken)
     reasons = []
     if not (slip := _confirmed(suspect.overall_slips())):
-        reasons.append(missing_assumption(claim))
         slip = _confirmed(suspect.local_slips())
+        reasons.append(missing_assumption(claim, relabel=slip is None))
     if slip:
         reasons.append(slip.reason)
         correct = correct or (slip.left if slip.right is truth else None)

@@ -10,7 +10,7 @@ from itertools import combinations, islice
 import numpy as np
 
 from gradproof._calculus.build import product
-from gradproof._expression.nodes import Expr, size, size_names, walk
+from gradproof._expression.nodes import Expr, size, size_names, symbols, walk
 from gradproof._refute.balls import Floats
 
 Values = Sequence[Floats]  # one array for each point
@@ -21,13 +21,16 @@ _TOLERANCE = 1e-9
 _WEIGHTS = (1.0, math.e, math.pi)  # unrelated, so that different scalars get different keys
 
 
-def scalars(*exprs: Expr) -> list[Expr]:
+def scalars(given: Expr, model: Expr) -> list[Expr]:
     """What a factor may be made of: sizes, scalar symbols, and then other scalar parts."""
-    parts = [part for part in walk(*exprs) if not part.shape and part.value is None]
-    plain = ("mul", "div", "neg", "pow", "grad")  # products of the others, or costly
-    others = sorted((part for part in parts if part.op not in plain), key=lambda p: bool(p.args))
-    found = dict.fromkeys([*map(size, size_names(*exprs)), *others])
-    return [part for part in found if part not in exprs][:_SCALARS]
+    parts = [part for part in walk(given, model) if not part.shape and part.value is None]
+    declared = [part for part in parts if part.op == "symbol"]
+    # Between two scalars, their own parts would always make a factor, and it would tell nothing.
+    plain = ("mul", "div", "neg", "pow", "grad")
+    others = [part for part in parts if part.op not in plain and (given.shape or not symbols(part))]
+    return list(dict.fromkeys([*map(size, size_names(given, model)), *declared, *others]))[
+        :_SCALARS
+    ]
 
 
 def agree(first: Values, second: Values) -> bool:
@@ -61,8 +64,9 @@ def _products(ratios: Sequence[float], pool: Mapping[Expr, Values]) -> Iterator[
         for chosen in combinations(options, count):
             if abs(sum(option[2] for option in chosen) - wanted) < _TOLERANCE:
                 powers = {part: exponent for part, exponent, _ in chosen}
-                rest = math.prod(float(pool[part][0]) ** float(k) for part, k in powers.items())
-                if isinstance(rest, float | int) and (coefficient := _rational(ratios[0] / rest)):
+                rest = math.prod(abs(pool[part][0]) ** float(k) for part, k in powers.items())
+                odd = sum(pool[part][0] < 0 and k % 2 == 1 for part, k in powers.items())
+                for coefficient in _rationals(float((-1) ** odd * ratios[0] / rest)):
                     yield product(coefficient, powers)
 
 
@@ -72,9 +76,12 @@ def _key(values: Sequence[float]) -> float:
     return sum(weight * (log - logs[0]) for weight, log in zip(_WEIGHTS, logs, strict=False))
 
 
-def _rational(value: float) -> Fraction | None:
-    """A fraction with a small denominator, or a short decimal."""
-    for guess in (Fraction(value).limit_denominator(2_000), Fraction(f"{value:.12e}")):
-        if abs(guess - value) <= 4e-15 * abs(value):
-            return guess
-    return None
+def _rationals(value: float) -> list[Fraction]:
+    """A fraction with a small denominator; or else a short decimal, or the reciprocal of one."""
+    if not 1e-300 < abs(value) < 1e300:
+        return []
+    plain = Fraction(value).limit_denominator(2_000)
+    if math.isclose(plain, value, rel_tol=1e-13):
+        return [plain]
+    decimals = dict.fromkeys([Fraction(f"{value:.12e}"), 1 / Fraction(f"{1 / value:.12e}")])
+    return [guess for guess in decimals if math.isclose(guess, value, rel_tol=5e-16)]

@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
-from itertools import chain, islice
+from collections.abc import Collection, Iterable, Iterator
 from string import ascii_lowercase
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from gradproof._calculus import build
 from gradproof._checking.diagnosis.factors import Values, agree, factors, scalars
+from gradproof._checking.diagnosis.sites import (
+    PRODUCTS,
+    Site,
+    narrowed,
+    negated,
+    open_parts,
+    sites,
+)
 from gradproof._expression import arrays
-from gradproof._expression.nodes import Expr, substitute, walk, with_args
+from gradproof._expression.nodes import Expr, substitute, symbols
 from gradproof._printing.text import text
 from gradproof._refute.guesses import Samples
 
-_SITES = 24  # in one formula
 _QUOTED = 120  # characters of a part that a sentence names
 
 
@@ -26,112 +32,107 @@ class Slip(NamedTuple):
     right: Expr
 
 
-class _Site(NamedTuple):
-    """One operand of a sum or a product inside `root`."""
-
-    root: Expr
-    parent: Expr
-    position: int
-
-    @property
-    def part(self) -> Expr:
-        return self.parent.args[self.position]
-
-    @property
-    def kind(self) -> Literal["term", "factor"]:
-        return "term" if self.parent.op in build.SUMS else "factor"
-
-    def replaced(self, new: Expr) -> Expr:
-        args = (new if at == self.position else arg for at, arg in enumerate(self.parent.args))
-        return substitute(self.root, {self.parent: with_args(self.parent, args)})
-
-    def dropped(self) -> Expr:
-        other = self.parent.args[1 - self.position]
-        if self.position == 0 and self.parent.op in ("sub", "div"):
-            other = -other if self.parent.op == "sub" else 1 / other
-        return substitute(self.root, {self.parent: build.spread(other, self.parent.shape)})
-
-    def flipped(self) -> Expr:
-        if self.position == 0:
-            return self.replaced(_negated(self.part))
-        first, second = self.parent.args
-        flipped = first - second if self.parent.op == "add" else first + second
-        return substitute(self.root, {self.parent: flipped})
-
-
 class Suspect:
-    """A `given` formula beside the `truth`, and the `model` that spells the truth out."""
+    """A `given` formula beside the `truth`, and a `model` that spells the truth out."""
 
     def __init__(self, given: Expr, truth: Expr, model: Expr, taken: Collection[str]) -> None:
         self._given, self._truth, self._model, self._taken = given, truth, model, taken
         self._samples = Samples(given, model)
+        self._views = _views(model, given)
         pool = scalars(given, model)
-        self._views = list(_views(model, given))
-        views = (view for _, view in self._views)
-        self._values = self._samples.values([given, model, *pool, *views])
+        self._values = self._samples.values([given, model, *pool, *self._views.values()])
         self._pool = {part: self._values[part] for part in pool}
 
     def overall_slips(self) -> Iterator[Slip]:
         """The whole is transposed or only a diagonal, or off by a sign or a factor."""
         given = self._given
-        for reason, view in self._views:
+        for reason, view in self._views.items():
             right = view if reason else self._truth
             for factor in factors(self._values[view], self._values[given], self._pool):
                 if reasons := " ".join(filter(None, [reason, *self._scaling(factor, "")])):
                     yield Slip(reasons, _scaled(given, factor), right)
         if not self._values[given]:  # too large to evaluate
-            yield Slip("The sign is flipped.", _negated(given), self._truth)
+            yield Slip("The sign is flipped.", negated(given), self._truth)
 
     def local_slips(self) -> Iterator[Slip]:
-        """One part is wrong, extra or missing."""
+        """One part is wrong, extra or missing. The more telling slips come first."""
         if not self._values[self._given] or not _comparable(self._given, self._model):
             return
-        shared = set(walk(self._truth))
-        own = _parts(self._given, shared)
-        sites = _sites(self._given, own)
-        wanted = _sites(self._model, _parts(self._model, set(walk(self._given))))
-        slips = [*self._edits(sites, own), *self._omissions(sites, wanted)]
-        sides = [self._model if side is self._truth else side for s in slips for side in s[1:]]
-        first = self._samples.values(list(dict.fromkeys([self._model, *sides])), points=1)
-        first[self._truth] = first[self._model]
-        likely = [s for s in slips if first[s.left] and agree(first[s.left], first[s.right])]
-        yield from (slip for slip in likely if " should be " not in slip.reason)
-        yield from self._term_factors([site for site in sites if site.kind == "term"])
-        yield from (slip for slip in likely if " should be " in slip.reason)
+        if not symbols(self._given):  # a constant has no parts to set beside the model's
+            return
+        own, wanted = open_parts(self._given, self._truth), open_parts(self._model, self._given)
+        terms, wanted_terms = sites(own, build.SUMS), sites(wanted, build.SUMS)
+        signs = (
+            Slip(f"{self._subject(term)} has the wrong sign.", term.flipped(), self._truth)
+            for term in terms
+        )
+        # Where 1 - t is wanted and 1 stands, it is rather a whole factor that is missing.
+        inner = [term for term in wanted_terms if build.ONE not in term.parent.args]
+        yield from self._likely(
+            signs, self._missing_terms(), self._presence(terms, inner), self._transposes(own)
+        )
+        yield from self._term_factors(terms)
+        operands, wanted_operands = sites(own, PRODUCTS), sites(wanted, PRODUCTS)
+        yield from self._likely(self._presence(operands, wanted_operands))
+        yield from self._likely(self._exchanges(terms + operands, wanted_terms + wanted_operands))
 
-    def _edits(self, sites: list[_Site], parts: list[Expr]) -> Iterator[Slip]:
-        given, truth = self._given, self._truth
-        for site in sites:
-            if site.kind == "term":
-                yield Slip(f"{self._subject(site)} has the wrong sign.", site.flipped(), truth)
-            yield Slip(f"{self._subject(site)} is extra.", site.dropped(), truth)
+    def _likely(self, *groups: Iterable[Slip]) -> Iterator[Slip]:
+        """The slips whose equation holds at one point."""
+        slips = [slip for group in groups for slip in group]
+        sides = [side for slip in slips for side in slip[1:] if side is not self._truth]
+        values = self._samples.values(sides, points=1) if sides else {}
+        values[self._truth] = self._values[self._model]
+        return (s for s in slips if values[s.left] and agree(values[s.left], values[s.right]))
+
+    def _missing_terms(self) -> Iterator[Slip]:
+        """The outermost terms of the model, each with the scalars that multiply the whole."""
+        scalar, core = build.hoist(self._model) if self._model.shape else (build.ONE, self._model)
+        for term in (build.mul(scalar, each) for each in build.terms(core)):
+            reason = f"The term {self._quoted(term)} is missing."
+            yield Slip(reason, build.add(self._given, term), self._truth)
+
+    def _presence(self, present: list[Site], wanted: list[Site]) -> Iterator[Slip]:
+        for site in present:
+            yield Slip(f"{self._subject(site)} is extra.", site.dropped(), self._truth)
+        for site in wanted:
+            reason = f"{self._subject(site)} of {self._quoted(site.parent)} is missing."
+            yield Slip(reason, self._given, site.dropped())
+
+    def _transposes(self, parts: list[Expr]) -> Iterator[Slip]:
         for part in parts:
             if part.ndim == 2 and part.shape[0] == part.shape[1]:
-                repair = substitute(
-                    given, {part: part.args[0] if part.op == "transpose" else part.T}
-                )
-                yield Slip(f"The matrix {self._quoted(part)} is transposed.", repair, truth)
+                turned = part.args[0] if part.op == "transpose" else part.T
+                reason = f"The matrix {self._quoted(part)} is transposed."
+                yield Slip(reason, substitute(self._given, {part: turned}), self._truth)
 
-    def _omissions(self, sites: list[_Site], wanted: list[_Site]) -> Iterator[Slip]:
-        for needed in wanted:
-            rest = needed.dropped()
-            yield Slip(f"{self._subject(needed)} is missing.", self._given, rest)
-            for site in sites:
-                if _same_role(site, needed):
-                    reason = f"{self._subject(site)} should be {self._quoted(needed.part)}."
-                    yield Slip(reason, site.replaced(needed.part), self._truth)
-
-    def _term_factors(self, sites: list[_Site]) -> Iterator[Slip]:
-        rests = [site.dropped() for site in sites]
+    def _term_factors(self, terms: list[Site]) -> Iterator[Slip]:
+        rests = [term.dropped() for term in terms]
         values = self._samples.values(rests) if rests else {}
 
         def beyond(whole: Expr, rest: Expr) -> Values:
             return [a - b for a, b in zip(self._values[whole], values[rest], strict=False)]
 
-        for site, rest in zip(sites, rests, strict=True):
+        for term, rest in zip(terms, rests, strict=True):
             for factor in factors(beyond(self._model, rest), beyond(self._given, rest), self._pool):
-                reason = " ".join(self._scaling(factor, self._subject(site)))
-                yield Slip(reason, site.replaced(_scaled(site.part, factor)), self._truth)
+                reason = " ".join(self._scaling(factor, self._subject(term)))
+                yield Slip(reason, term.replaced(_scaled(term.part, factor)), self._truth)
+
+    def _exchanges(self, present: list[Site], wanted: list[Site]) -> list[Slip]:
+        """One part in the place of another, unless that part is most of the formula."""
+        options = [(narrowed(self._given, self._model, self._given), self._model)] + [
+            (narrowed(site.part, other.part, site.parent), site.replaced(other.part))
+            for site in present
+            for other in wanted
+            if site.role == other.role and site.part.shape == other.part.shape
+        ]
+        slips, most = [], len(text(self._given)) / 2
+        for (wrong, right, context), repair in options:
+            if wrong is not right and len(text(wrong)) <= most:
+                reason = "In {}, {} should be {}.".format(
+                    *map(self._quoted, (context, wrong, right))
+                )
+                slips.append(Slip(reason, repair, self._truth))
+        return sorted(slips, key=lambda slip: len(slip.reason))
 
     def _scaling(self, factor: Expr, subject: str) -> Iterator[str]:
         """Sentences that say that `subject`, or else the whole, must be multiplied by `factor`."""
@@ -139,73 +140,41 @@ class Suspect:
         if coefficient < 0:
             yield f"{subject} has the wrong sign." if subject else "The sign is flipped."
         magnitude = build.product(abs(coefficient), powers)
-        if magnitude is build.ONE:
-            return
-        is_extra = all(exponent < 0 for exponent in powers.values()) and (
-            abs(coefficient.numerator) == 1 or (not powers and abs(coefficient) < 1)
-        )
-        verb, shown = ("divide", build.div(1, magnitude)) if is_extra else ("multiply", magnitude)
-        yield f"{subject or 'It'} is off by a factor: {verb} it by {self._quoted(shown)}."
+        if magnitude is not build.ONE:
+            inverse = build.div(1, magnitude)
+            is_extra = len(text(inverse)) < len(text(magnitude))
+            verb, shown = ("divide", inverse) if is_extra else ("multiply", magnitude)
+            yield f"{subject or 'It'} is off by a factor: {verb} it by {self._quoted(shown)}."
 
-    def _subject(self, site: _Site) -> str:
-        is_divisor = site.parent.op == "div" and site.position == 1
-        return f"The {'divisor' if is_divisor else site.kind} {self._quoted(site.part)}"
+    def _subject(self, site: Site) -> str:
+        return f"The {site.role} {self._quoted(site.part)}"
 
     def _quoted(self, part: Expr) -> str:
         written = text(part, self._taken)
         return written if len(written) <= _QUOTED else f"{written[:_QUOTED]}..."
 
 
-def _views(model: Expr, given: Expr) -> Iterator[tuple[str, Expr]]:
-    """What may have been written in place of `model`."""
+def _views(model: Expr, given: Expr) -> dict[str, Expr]:
+    """What may have been written in place of `model`, by the sentence that says so."""
     shape, half = model.shape, model.ndim // 2
-    views = [("", model)]
+    views = {"": model}
     if model.ndim > 1:
-        views.append(("It is transposed.", model.T))
+        views["It is transposed."] = model.T
     if half and shape[:half] == shape[half:]:
         letters = ascii_lowercase[: model.ndim]
         diagonal = arrays.einsum(f"{letters[:half] * 2}->{letters[:half]}", model)
-        views.append(("It is only the diagonal.", diagonal))
-        for axes in dict.fromkeys([tuple(range(half)), *((axis,) for axis in range(half))]):
+        views["It is only the diagonal."] = diagonal
+        for axes in [range(half), *([axis] for axis in range(half) if half > 1)]:
             inputs = [letters, *(letters[axis] + letters[half + axis] for axis in axes)]
             eyes = (arrays.eye(shape[axis]) for axis in axes)
-            kept = "diagonal" if len(axes) == half else "diagonal blocks"
+            kept = "" if len(axes) == half else f" blocks of axes {axes[0]} and {half + axes[0]}"
             masked = arrays.einsum(f"{','.join(inputs)}->{letters}", model, *eyes)
-            views.append((f"It has only the {kept}: the other entries are missing.", masked))
-    return ((reason, view) for reason, view in views if _comparable(view, given))
+            views[f"It has only the diagonal{kept}: the other entries are missing."] = masked
+    return {reason: view for reason, view in views.items() if _comparable(view, given)}
 
 
 def _comparable(first: Expr, second: Expr) -> bool:
     return first.shape == second.shape or () in (first.shape, second.shape)
-
-
-def _parts(root: Expr, shared: Collection[Expr]) -> list[Expr]:
-    """Outermost first, without the insides of a derivative or of a definition that is shared."""
-
-    def inside(part: Expr) -> tuple[Expr, ...]:
-        is_closed = part.op == "grad" or (part.op == "named" and part in shared)
-        return () if is_closed else part.args
-
-    return walk(root, into=inside)[::-1]
-
-
-def _sites(root: Expr, parts: list[Expr]) -> list[_Site]:
-    sums = (part for part in parts if part.op in build.SUMS)
-    products = (part for part in parts if part.op in ("mul", "div"))
-    found = (_Site(root, part, at) for part in chain(sums, products) for at in (1, 0))
-    return list(islice(found, _SITES))
-
-
-def _same_role(site: _Site, needed: _Site) -> bool:
-    """Whether both stand beside the same thing, in the same way."""
-    if site.parent.op != needed.parent.op or site.part.shape != needed.part.shape:
-        return False
-    is_ordered = site.parent.op in ("sub", "div")
-    return site.part is not needed.part and (site.position == needed.position or not is_ordered)
-
-
-def _negated(expr: Expr) -> Expr:
-    return expr.args[0] if expr.op == "neg" else -expr
 
 
 def _scaled(expr: Expr, factor: Expr) -> Expr:
