@@ -69,7 +69,7 @@ def _refuted(
         " ".join(filter(None, (mismatch, diagnosis.reason))) or _plain_reason(claim),
         correct=correct and text(correct, taken),
         correct_latex=correct and latex(correct, taken),
-        counterexample=example and example.as_json(),
+        counterexample=example.as_json() if example else None,
         example=example.sentence() if example else "",
     )
 

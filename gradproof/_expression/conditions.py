@@ -8,7 +8,7 @@ from typing import Literal
 
 from gradproof._expression.arrays import det
 from gradproof._expression.functions import FUNCTIONS, Relation
-from gradproof._expression.lowering import lower
+from gradproof._expression.lowering import lower, without_corner
 from gradproof._expression.nodes import Expr, walk
 
 
@@ -45,7 +45,11 @@ def conditions(*roots: Expr) -> list[Condition]:
 
 def kinks(f: Expr, *variables: Expr) -> list[Condition]:
     """What keeps `f` smooth in the variables."""
-    parts = walk(f, into=lambda part: () if part in variables else part.args)
+
+    def children(part: Expr) -> tuple[Expr, ...]:
+        return () if part in variables else (without_corner(part) or part).args
+
+    parts = walk(f, into=children)
     inner = (part for part in parts if part not in variables)
     suspects = list(dict.fromkeys(zero for part in inner for zero in _kinks(part)))
     moving = varying(suspects, variables)

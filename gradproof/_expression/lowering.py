@@ -56,6 +56,15 @@ def lower(expr: Expr) -> Expr | None:
     return None
 
 
+def without_corner(expr: Expr) -> Expr | None:
+    """An even power of a norm or an absolute value, written so that it is smooth at 0 too."""
+    exponent = expr.args[1].value if expr.op == "pow" else None
+    if exponent is None or exponent % 2 or expr.args[0].op not in ("norm", "abs"):
+        return None
+    [x], base = expr.args[0].args, expr.args[0]
+    return x**exponent if base.op == "abs" else total(x**2, *base.data) ** (exponent / 2)
+
+
 def _matmul(left: Expr, right: Expr, ndim: int) -> Expr:
     row, column = "X" * (left.ndim > 1), "Z" * (right.ndim > 1)
     batch = ascii_letters[: ndim - len(row + column)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count
@@ -31,7 +32,7 @@ class Bending:
     def __init__(self, attempt: Attempt, f: Expr, variables: tuple[Expr, ...]) -> None:
         self._attempt = attempt
         self._variables = variables
-        self._taken = {part.name for part in walk(f) if part.op in ("symbol", "named", "size")}
+        self._names = Counter(p.name for p in walk(f) if p.op in ("symbol", "named", "size"))
         self._conditions = conditions(f)
         self._stand_ins: dict[Expr, Expr] = {}
         self._directions: dict[Expr, Expr] = {}
@@ -114,7 +115,8 @@ class Bending:
         return [self._stand_ins[inner] for inner in inners], g
 
     def _stand_in(self, inner: Expr) -> Expr:
-        name = inner.name if inner.op == "named" else self._new_name("u")
+        own = inner.op == "named" and self._names[inner.name] == 1
+        name = inner.name if own else self._new_name("u")
         return symbol(name, inner.shape, self._domain(inner))
 
     def _domain(self, inner: Expr) -> Domain:
@@ -134,8 +136,8 @@ class Bending:
         return self._directions[u]
 
     def _new_name(self, stem: str) -> str:
-        name = next(n for k in count(1) if (n := f"{stem}{k if k > 1 else ''}") not in self._taken)
-        self._taken.add(name)
+        name = next(n for k in count(1) if (n := f"{stem}{k if k > 1 else ''}") not in self._names)
+        self._names[name] += 1
         return name
 
     def _peeling(self, inners: list[Expr], affine: bool = True) -> Iterator[Reason]:

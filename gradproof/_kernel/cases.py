@@ -62,7 +62,9 @@ def _is_plain_product(poly: Poly) -> bool:
 
 
 def with_value(poly: Poly, label: Atom, value: int) -> Poly:
-    return poly.map(lambda atom, _: poly.ring.one * value if atom is label else None)
+    fixed = poly.map(lambda atom, _: poly.ring.one * value if atom is label else None)
+    same_index = value and label.kind == "delta"
+    return fixed.rename({label.indices[1]: label.indices[0]}) if same_index else fixed
 
 
 def with_class(poly: Poly, head: Head, row: tuple[Index, ...], chosen: Index) -> Poly:

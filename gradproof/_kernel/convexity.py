@@ -26,13 +26,14 @@ class Convexity:
     def __init__(self, attempt: Attempt, f: Expr, variables: tuple[Expr, ...]) -> None:
         self._attempt = attempt
         self._conditions = conditions(f)
-        has_grads = any(part.op == "grad" for part in walk(f))
+        self._written = walk(f)
+        has_grads = any(part.op == "grad" for part in self._written)
         self._f = attempt.normaliser.primitives.of(f) if has_grads else f
         self._variables = variables
         self._bending = Bending(attempt, f, variables)
         self._known: dict[tuple[Expr, int, bool], Reasons] = {}
         self._rules_only = False
-        roots = [self._f, *(condition.expr for condition in self._conditions)]
+        roots = [f, self._f, *(condition.expr for condition in self._conditions)]
         self._moving = dependent(roots, variables)
         self._affine = set(variables)
         for part in walk(*roots):
@@ -56,9 +57,10 @@ class Convexity:
 
     def _keeps_domain_convex(self, condition: Condition) -> bool:
         attempt, expr = self._attempt, condition.expr
+        if condition.role == "base":
+            return self._base_is_harmless(expr)
         if expr not in self._moving or attempt.has_sign(expr, RELATIONS[condition.relation]):
-            # A symbolic power of 0 may be undefined, which would leave a hole.
-            return condition.role != "base" or self._base_is_harmless(expr)
+            return True
         if attempt.sign_is_fixed(expr, self._variables):
             return True
         if condition.role != "domain" or condition.relation == "!=":
@@ -68,9 +70,10 @@ class Convexity:
         return reasons is not None
 
     def _base_is_harmless(self, base: Expr) -> bool:
+        """A symbolic power of 0 or less may be undefined, which would leave holes."""
         attempt = self._attempt
         exponents = [
-            part.args[1] for part in walk(self._f) if part.op == "pow" and part.args[0] is base
+            part.args[1] for part in self._written if part.op == "pow" and part.args[0] is base
         ]
         if base not in self._moving and self._moving.isdisjoint(exponents):
             return True

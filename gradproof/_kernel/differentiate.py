@@ -9,7 +9,7 @@ from string import ascii_letters
 from gradproof._expression import arrays
 from gradproof._expression.conditions import varying
 from gradproof._expression.functions import FUNCTIONS
-from gradproof._expression.lowering import lower
+from gradproof._expression.lowering import lower, without_corner
 from gradproof._expression.nodes import Expr, as_expr, walk, with_args
 
 
@@ -36,7 +36,7 @@ class Primitives:
                 continue
             if part.op == "grad":
                 done[part] = _jacobian(*(done[arg] for arg in part.args))
-            elif lowered := lower(part):
+            elif lowered := lower(part) or without_corner(part):
                 done[part] = self.of(lowered)
             else:
                 done[part] = with_args(part, (done[arg] for arg in part.args))

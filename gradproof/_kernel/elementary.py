@@ -13,7 +13,7 @@ from gradproof._kernel.factoring import factorise, fold
 from gradproof._kernel.heads import body_of, closed, single, wrapped
 from gradproof._kernel.polynomials import OutOfStepsError, Poly, Ring
 from gradproof._kernel.rewriting import settle
-from gradproof._kernel.signs import is_nonzero, keeps_sign, signs_of
+from gradproof._kernel.signs import VALUES, is_nonzero, keeps_sign, signs_of
 
 _FACTORED_BITS = 64  # a larger integer is not split into primes
 _LARGEST_POWER = 10_000
@@ -34,7 +34,7 @@ def is_positive(poly: Poly) -> Poly:
 
 def _sign(poly: Poly) -> Poly:
     ring = poly.ring
-    known = {Signs.NEGATIVE: -1, Signs.ZERO: 0, Signs.POSITIVE: 1}.get(signs_of(poly))
+    known = VALUES.get(signs_of(poly))
     if known is not None:
         return ring.one * known
     coefficient, powers = factorise(poly)
@@ -44,8 +44,8 @@ def _sign(poly: Poly) -> Poly:
 
 def _sign_of_atom(ring: Ring, atom: Atom) -> Poly:
     signs = signs_of(ring.product({atom: 1}))
-    if signs in (Signs.POSITIVE, Signs.NEGATIVE):
-        return ring.one * (1 if signs == Signs.POSITIVE else -1)
+    if signs in VALUES:
+        return ring.one * VALUES[signs]
     if atom.kind == "root":
         return sign(body_of(atom)) ** 2
     if keeps_sign(atom.kind):

@@ -73,6 +73,12 @@ def body_of(atom: Atom) -> Poly:
     return instantiate(atom.head, atom.head.body, atom.indices)
 
 
+def determinant_of(head: Head) -> Head:
+    """The det head of the same matrix. It carries the fact that the matrix is invertible."""
+    assert head.body is not None
+    return head.body.ring.heads["det", (head.axes, head.body.key)]
+
+
 def single(poly: Poly) -> Atom | None:
     """The atom, when the polynomial is nothing but one atom."""
     atoms = poly.atoms

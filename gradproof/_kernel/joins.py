@@ -49,15 +49,19 @@ class ScalarFunction:
 
     def _find_thresholds(self) -> list[Poly]:
         """The arguments that can be 0 where the function then has a corner."""
-        found: dict[Atom | None, Poly] = {}
-        pending = [atom for poly in (self._value, self._slope, self._bend) for atom in poly.atoms]
-        for atom in pending:
-            if atom.head and atom.head.body and self._moves(atom):
-                body = body_of(atom)
-                pending += [inner for inner in body.atoms if inner not in pending]
-                if atom.kind in _CORNERED and Signs.ZERO in signs_of(body):
-                    found[single(body)] = unfold(body)
-        return list(found.values())
+        atoms = self._moving_atoms(self._value, self._slope, self._bend)
+        bodies = (body_of(atom) for atom in atoms if atom.kind in _CORNERED)
+        found = {single(body): body for body in bodies if Signs.ZERO in signs_of(body)}
+        return list(map(unfold, found.values()))
+
+    def _moving_atoms(self, *polys: Poly) -> list[Atom]:
+        """Those that depend on u, at any depth. One inside a sum is shown at a new index."""
+        found = list(dict.fromkeys(a for poly in polys for a in poly.atoms if self._moves(a)))
+        for atom in found:
+            if atom.bound or (atom.head and atom.head.body):
+                inner = self._entry.ring.open(atom, atom.bound)[0] if atom.bound else body_of(atom)
+                found += [each for each in inner.atoms if self._moves(each) and each not in found]
+        return found
 
     def _moves(self, atom: Atom) -> bool:
         return any(head.depends_on([self._u]) for head in atom.heads)
@@ -103,13 +107,12 @@ class ScalarFunction:
             return here + is_zero(self._at(body, point)) * enters
 
         piece = settle(self._between(poly).map(decided))
-        pending = piece.atoms
-        for atom in pending:
-            if atom.head and atom.head.body and self._moves(atom):
+        for atom in self._moving_atoms(piece):
+            if atom.kind in ("step", "zero"):
+                return None
+            if atom.kind in _UNBOUNDED:
                 body = body_of(atom)
-                pending += [inner for inner in body.atoms if inner not in pending]
-                may_be_zero = Signs.ZERO in signs_of(body) & signs_of(self._at(body, point))
-                if atom.head.idempotent or (atom.kind in _UNBOUNDED and may_be_zero):
+                if Signs.ZERO in signs_of(body) & signs_of(self._at(body, point)):
                     return None
         return self._at(piece, point)
 

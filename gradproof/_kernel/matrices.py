@@ -11,7 +11,7 @@ from typing import Literal
 from gradproof._kernel.atoms import CONSTANT, FREE, Atom, Head, Index, Rational, Signs
 from gradproof._kernel.elementary import exp, log, power
 from gradproof._kernel.factoring import factorise
-from gradproof._kernel.heads import single
+from gradproof._kernel.heads import determinant_of, single
 from gradproof._kernel.polynomials import Poly, Powers
 from gradproof._kernel.rewriting import settle
 from gradproof._kernel.signs import of_head, signs_of
@@ -82,11 +82,10 @@ def pivots(matrix: Matrix) -> list[Poly]:
     ]
 
 
-def body_of_inverse(head: Head) -> Matrix | None:
-    """The matrix that an inverse or a determinant is taken of, when it is known to be regular."""
-    if not head.axes or head.body is None:
-        return None
-    regular = Signs.ZERO not in of_head(head.body.ring.heads["det", (head.axes, head.body.key)])
+def regular_body(head: Head) -> Matrix | None:
+    """The matrix that an inverse or a determinant is taken of, if it is known to be invertible."""
+    assert head.body is not None
+    regular = Signs.ZERO not in of_head(determinant_of(head))
     return Matrix.of(head.body, *head.axes) if regular else None
 
 
@@ -135,20 +134,20 @@ def _parts(matrix: Matrix) -> list[_Part]:
     groups: dict[tuple[bool, bool], Powers] = {}
     for atom, exponent in powers.items():
         groups.setdefault((row in atom.free, column in atom.free), {})[atom] = exponent
-    if (True, True) not in groups and matrix.rows != "1":
+    if (True, True) not in groups and matrix.rows != "1" and coefficient:
         return [_Part("general", entry)]
     scalar = _Part("scalar", ring.product(groups.pop((False, False), {})) * coefficient)
-    if matrix.rows == "1":
+    if matrix.rows == "1" or not coefficient:
         return [scalar]
     core = settle(ring.product(groups[True, True]))
     left, right = (ring.product(groups.get(key, {})) for key in ((True, False), (False, True)))
     if core.terms == ring.delta(row, column).terms:
         return [scalar, _Part("diagonal", left * right.rename({column: row}))]
-    atom = single(core)
-    if atom is None:
+    whole = single(core)
+    if whole is None:
         return [scalar, _Part("general", settle(left * core * right))]
     sides = [_Part("diagonal", side) for side in (left, right.rename({column: row}))]
-    middle = next(_splits(atom, matrix), [_Part("general", core)])
+    middle = next(_splits(whole, matrix), [_Part("general", core)])
     parts = [scalar, sides[0], *middle, sides[1]]
     return [part for part in parts if part.entry.constant != 1]
 
@@ -156,7 +155,7 @@ def _parts(matrix: Matrix) -> list[_Part]:
 def _splits(atom: Atom, matrix: Matrix) -> Iterator[list[_Part]]:
     """Ways to read one atom as an inverse, or as a product of two square matrices."""
     ring, (row, column) = matrix.entry.ring, matrix.axes
-    if atom.kind == "inverse" and atom.head and (inner := body_of_inverse(atom.head)):
+    if atom.kind == "inverse" and atom.head and (inner := regular_body(atom.head)):
         yield [_Part("inverse", inner.at(*atom.indices))]
     for index in atom.bound:
         if index.size == matrix.rows:

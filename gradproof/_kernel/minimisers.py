@@ -37,6 +37,19 @@ def is_minimiser(attempt: Attempt, f: Expr, x: Expr, point: Expr) -> bool:
     return attempt.signs.within(f - _at(attempt, f, x, point), Signs.NONNEGATIVE)
 
 
+def is_minimiser_by_inverse(attempt: Attempt, f: Expr, x: Expr, point: Expr) -> bool:
+    """Inverting is a bijection of the positive definite matrices, and may make `f` convex."""
+    if x.domain is not Domain.POS_DEF or point.shape != x.shape:
+        return False
+    attempt.assume(replace(each, expr=_at(attempt, each.expr, x, point)) for each in conditions(f))
+    attempt.assume(conditions(point))
+    if not _in_domain(attempt, point, x.domain):
+        return False
+    found = is_minimiser(attempt, _at(attempt, f, x, arrays.inv(x)), x, arrays.inv(point))
+    attempt.certificate.insert(0, Reason("Write {} for the inverse of {}.", (x, x)))
+    return found
+
+
 def _by_slope(attempt: Attempt, convexity: Convexity, f: Expr, x: Expr, point: Expr) -> bool:
     primitive = attempt.normaliser.primitives.of(f)
     corners = [kink.expr for kink in kinks(f, x) if not attempt.sign_is_fixed(kink.expr, [x])]
@@ -68,7 +81,8 @@ def _in_domain(attempt: Attempt, point: Expr, domain: Domain) -> bool:
         if domain is Domain.SYMMETRIC:
             return attempt.is_zero(point - point.T)
         entry = settle(attempt.normaliser.of(point))
-        return point.shape[0] != 1 and definiteness(entry, *axes(point.shape)) == Signs.POSITIVE
+        semidefinite = point.shape[0] != 1 and definiteness(entry, *axes(point.shape)) != Signs.ANY
+        return semidefinite and attempt.has_sign(arrays.det(point), Signs.NONZERO)
     if domain.is_discrete and not attempt.is_zero(
         point**2 - (1 if domain is Domain.SIGN else point)
     ):

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from fractions import Fraction
 from math import prod
 
 from gradproof._expression.conditions import Condition
@@ -27,7 +28,7 @@ DECLARED_SIGNS = {
     Domain.ONE_HOT: Signs.NONNEGATIVE,
     Domain.SIGN: Signs.NONZERO,
 }
-_DIRECT = {
+_DIRECT: dict[str, Callable[..., Poly]] = {
     "add": Poly.__add__,
     "sub": Poly.__sub__,
     "neg": Poly.__neg__,
@@ -36,6 +37,7 @@ _DIRECT = {
     "sign": elementary.sign,
 }
 _FOLDED_TERMS, _FOLDED_SUMS = 24, 2  # a larger factor of a product is multiplied out
+_LAYER_DEPTH = 100
 
 
 def axes(shape: Shape) -> tuple[Index, ...]:
@@ -49,6 +51,7 @@ class Normaliser:
         self.ring = Ring(steps, specialise, written_out)
         self.primitives = Primitives()
         self._polys: dict[Expr, Poly] = {}
+        self._opaque: dict[Expr, Poly] = {}
 
     def assume(self, condition: Condition) -> None:
         """Take a condition as a fact. One that holds only in some entries is of no use."""
@@ -62,10 +65,21 @@ class Normaliser:
 
     def of(self, expr: Expr) -> Poly:
         root, polys = self.primitives.of(expr), self._polys
-        for part in walk(root, into=lambda part: () if part in polys else part.args):
-            if part not in polys:
+        opaque = self._opaque
+        for part in walk(root, into=lambda p: () if p in polys or p in opaque else p.args):
+            if part in opaque:
+                polys[part] = opaque[part]
+            elif part not in polys:
                 polys[part] = self._node(part, [polys[arg] for arg in part.args])
         return polys[root]
+
+    def hide(self, exprs: Iterable[Expr]) -> None:
+        """Treat these as unknown arrays. What holds for any array holds for them."""
+        for k, part in enumerate(map(self.primitives.of, exprs), 1):
+            indices = tuple(index for index in axes(part.shape) if index.kind == FREE)
+            # Later ones count as deeper, so that the rules still start at the outside.
+            head = self.ring.head("variable", self.ring.unique(), depth=k * _LAYER_DEPTH)
+            self._opaque[part] = self.ring.apply(head, indices)
 
     def _matrix(self, expr: Expr) -> Matrix:
         return Matrix(self.of(expr), str(expr.shape[0]), str(expr.shape[1]))
@@ -77,7 +91,7 @@ class Normaliser:
             case "symbol":
                 return self._symbol(expr)
             case "number":
-                value = expr.data
+                value: Fraction = expr.data
                 return ring.one * (value.numerator if value.denominator == 1 else value)
             case "size":
                 return ring.size(expr.name)
@@ -104,7 +118,7 @@ class Normaliser:
 
     def _function(self, expr: Expr, args: list[Poly]) -> Poly:
         if direct := _DIRECT.get(expr.op):
-            return direct(*args)  # type: ignore[operator]
+            return direct(*args)
         if expr.op == "mul":
             return self._product(args)
         if expr.op == "pow":
@@ -161,9 +175,14 @@ class Normaliser:
         """Folding keeps a deep network's chain rule one term long, not 2**depth."""
         if sum(arg.constant is None for arg in args) < 2:
             return args
-        return (fold(arg) if _worth_folding(arg) else arg for arg in args)
+        return map(_fold_factor, args)
 
 
-def _worth_folding(poly: Poly) -> bool:
-    small = all(len(atom.bound) <= _FOLDED_SUMS and atom.kind != "delta" for atom in poly.atoms)
-    return small and 1 < len(poly) <= _FOLDED_TERMS
+def _fold_factor(poly: Poly) -> Poly:
+    if not 1 < len(poly) <= _FOLDED_TERMS:
+        return poly
+    first, *others = poly.terms
+    shared = tuple(pair for pair in first if all(pair in other for other in others))
+    rest = Poly(poly.ring, {tuple(p for p in term if p not in shared): c for term, c in poly})
+    small = all(len(atom.bound) <= _FOLDED_SUMS and atom.kind != "delta" for atom in rest.atoms)
+    return fold(rest) * Poly(poly.ring, {shared: 1}) if small else poly

@@ -198,6 +198,10 @@ class Ring:
     def unique(self) -> int:
         return next(self._serials)
 
+    def unknown(self, label: str, signs: Signs) -> Poly:
+        """A new scalar variable."""
+        return self.apply(self.head("variable", self.unique(), label=label, signs=signs))
+
     def rely_on(self, head: Head) -> None:
         if head.symbol is not None:
             self.used.add(head.symbol)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator
 from functools import reduce
 
 from gradproof._expression.functions import FUNCTIONS
 from gradproof._expression.nodes import Expr, walk
 from gradproof._kernel.atoms import Monomial, Signs
 from gradproof._kernel.cases import cases
+from gradproof._kernel.elementary import exp
 from gradproof._kernel.factoring import factorise
 from gradproof._kernel.facts import RELATIONS, factored_signs
 from gradproof._kernel.heads import body_of
@@ -149,6 +151,9 @@ class SignAnalysis:
     def _irreducible(self, poly: Poly, depth: int) -> Signs:
         if len(poly) == 1:
             return signs_of(poly)
+        logs = [term for term in poly.terms if any(atom.kind == "log" for atom, _ in term)]
+        if logs and all(len(term) == 1 and term[0][1] == 1 for term in logs):
+            return self.search(exp(poly) - 1, depth)
         found = self._completed_square(poly, depth)
         return found if found != Signs.ANY else self._by_summands(poly, depth)
 
@@ -182,11 +187,24 @@ class SignAnalysis:
                     found = plus(found, self.search(group, depth))
             if found != Signs.ANY:
                 return found
-        for size in _outer_sizes(poly):
-            found = self.search(summand(poly, size), depth)
+        for term in _summands(poly):
+            found = self.search(term, depth)
             if Signs.NONZERO not in found:
                 return found
         return Signs.ANY
+
+
+def _summands(poly: Poly) -> Iterator[Poly]:
+    """Polynomials in new indices, each of which sums to this one."""
+    for size in _outer_sizes(poly):
+        i, j = poly.ring.fresh(size), poly.ring.fresh(size)
+        counts = {dict(_sums(monomial)).get(size, 0) for monomial in poly.terms}
+        if max(counts) > 1:
+            pair = summand(summand(poly, i), j)
+            yield (pair + pair.rename({i: j, j: i})) / 2
+        yield summand(poly, i)
+        if 0 in counts:
+            yield from (summand(poly, i, at) for at in poly.free if at.size == size)
 
 
 def _sums(monomial: Monomial) -> tuple[tuple[str, int], ...]:

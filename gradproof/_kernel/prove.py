@@ -12,7 +12,12 @@ from gradproof._expression.nodes import Expr, walk
 from gradproof._kernel.atoms import Signs
 from gradproof._kernel.attempt import Attempt, NowhereDefinedError
 from gradproof._kernel.convexity import Convexity
-from gradproof._kernel.minimisers import is_least_at, is_minimiser, touching_points
+from gradproof._kernel.minimisers import (
+    is_least_at,
+    is_minimiser,
+    is_minimiser_by_inverse,
+    touching_points,
+)
 from gradproof._kernel.polynomials import OutOfStepsError
 from gradproof._kernel.proof import _SEAL, Proof, Unproved
 from gradproof._printing.text import condition_text
@@ -20,6 +25,7 @@ from gradproof._printing.text import condition_text
 Argument = Callable[[Attempt], bool]
 
 _WRITTEN_OUT = 4  # integer sizes up to this are also tried entry by entry
+_DEEP = 3  # layers
 
 
 def prove(claim: Claim, steps: int = _limits.KERNEL_STEPS) -> Proof | Unproved:
@@ -32,7 +38,11 @@ def prove(claim: Claim, steps: int = _limits.KERNEL_STEPS) -> Proof | Unproved:
         case Curvature():
             return _run(claim.exprs, steps, [partial(_is_curved, claim)])
         case Minimiser(f, x, point) if point.shape in (x.shape, ()):
-            return _run(claim.exprs, steps, [partial(is_minimiser, f=f, x=x, point=point)])
+            direct, inverted = (
+                [partial(way, f=f, x=x, point=point)]
+                for way in (is_minimiser, is_minimiser_by_inverse)
+            )
+            return _run(claim.exprs, steps // 4, inverted) or _run(claim.exprs, steps, direct)
     return Unproved("the shapes differ")
 
 
@@ -40,11 +50,14 @@ def prove_equal(left: Expr, right: Expr, steps: int = _limits.KERNEL_STEPS) -> P
     if not _comparable(left, right):
         return Unproved("the shapes differ")
 
-    def argue(attempt: Attempt) -> bool:
+    def argue(hidden: list[Expr], attempt: Attempt) -> bool:
+        attempt.normaliser.hide(hidden)
         attempt.assume(conditions(left, right))
         return attempt.is_zero(left - right)
 
-    return _run((left, right), steps, [argue])
+    layers = _layers(left, right)
+    ways = [layers, []] if len(layers) >= _DEEP else [[]]
+    return _run((left, right), steps, [partial(argue, hidden) for hidden in ways])
 
 
 def prove_nonnegative(
@@ -52,6 +65,21 @@ def prove_nonnegative(
 ) -> Proof | Unproved:
     allowed = Signs.POSITIVE if strict else Signs.NONNEGATIVE
     return _run((expr,), steps, [partial(_has_signs, expr, allowed)])
+
+
+def _layers(*exprs: Expr) -> list[Expr]:
+    """The products of a network's forward pass. Its backward pass needs none of them opened."""
+    losses = (part.args[0] for part in walk(*exprs) if part.op == "grad")
+    forward = walk(*(loss for loss in losses if all(part.op != "grad" for part in walk(loss))))
+    products: list[Expr] = []
+    after_product: set[Expr] = set()
+    for part in forward:
+        is_product = part.op in ("matmul", "einsum") and len(part.args) > 1
+        if is_product and part.shape and not after_product.isdisjoint(part.args):
+            products.append(part)
+        if is_product or not after_product.isdisjoint(part.args):
+            after_product.add(part)
+    return products
 
 
 def _comparable(left: Expr, right: Expr) -> bool:

@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from gradproof._kernel.atoms import BOUND, Atom, Factor, Head, Index, Monomial, Rational, Signs
-from gradproof._kernel.heads import body_of, instantiate, single
+from gradproof._kernel.heads import body_of, determinant_of, instantiate, single
 from gradproof._kernel.polynomials import Poly, Ring, merged
 from gradproof._kernel.signs import is_nonzero, of_head
 
@@ -98,19 +98,22 @@ def _rewrites(
         indices = tuple(names.get(index, index) for index in factor.indices)
         guard = ring.atom(head, indices)
         if folded:
-            result = term.map(lambda a, p: body_of(a) ** int(p) if a is guard else None)  # noqa: B023
-            yield result.sum(names.values())
+            yield _unfolded(term, guard).sum(names.values())
         elif (division := _divide(term, head, relation, indices)) is not None:
             quotient, rest = division
             unit = ring.product({guard: 1}) if head.kind == "base" else ring.zero
             yield (quotient * (unit - rest)).sum(names.values())
 
 
+def _unfolded(term: Poly, base: Atom) -> Poly:
+    return term.map(lambda atom, p: body_of(atom) ** int(p) if atom is base and p > 0 else None)
+
+
 def _contractions(ring: Ring, monomial: Monomial, atom: Atom, factor: Factor) -> Iterator[Poly]:
     """The sum over k of inverse[i, k] M[k, j] is delta[i, j], and likewise from the left."""
     head, matrix = factor.head, _relation(factor.head)
-    determinant = ring.heads["det", (head.axes, matrix.key)]
-    if factor.power != 1 or not _may_divide(matrix, monomial) or Signs.ZERO in of_head(determinant):
+    regular = Signs.ZERO not in of_head(determinant_of(head))
+    if not (regular and factor.power == 1 and _may_divide(matrix, monomial)):
         return
     near = [index for other, _ in monomial for index in other.free]
     near += [index for other in atom.factors for index in other.indices]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import ChainMap
 from collections.abc import Mapping
+from fractions import Fraction
 
 from gradproof._kernel.atoms import CONSTANT, Atom, Factor, Index, Rational
 from gradproof._kernel.polynomials import Poly
@@ -35,7 +36,7 @@ def _poly(poly: Poly, names: Mapping[Index, str]) -> str:
     for monomial, coefficient in sorted(poly, key=lambda term: term[1] < 0):
         above = [_atom(atom, power, names) for atom, power in monomial if power > 0]
         below = [_atom(atom, -power, names) for atom, power in monomial if power < 0]
-        size = abs(coefficient)
+        size = abs(Fraction(coefficient))
         above = [str(size.numerator)] * (size.numerator != 1 or not above) + above
         below = [str(size.denominator)] * (size.denominator != 1) + below
         text += (" - " if coefficient < 0 else " + ") + " / ".join([" * ".join(above), *below])

@@ -7,11 +7,11 @@ from itertools import product
 
 from gradproof._expression.domains import Domain
 from gradproof._expression.functions import FUNCTIONS
-from gradproof._kernel.atoms import FREE, Atom, Head, Index, Monomial, Rational, Signs
+from gradproof._kernel.atoms import Atom, Head, Index, Monomial, Rational, Signs
 from gradproof._kernel.heads import body_of
 from gradproof._kernel.polynomials import Poly, Ring
 
-_VALUES = {Signs.NEGATIVE: -1, Signs.ZERO: 0, Signs.POSITIVE: 1}
+VALUES = {Signs.NEGATIVE: -1, Signs.ZERO: 0, Signs.POSITIVE: 1}
 _SEARCHED_INDICES = 10  # a sum with more is not searched for squares
 
 
@@ -23,7 +23,7 @@ def of_number(value: Rational) -> Signs:
 def times(left: Signs, right: Signs) -> Signs:
     found = Signs(0)
     for a, b in product(left, right):
-        found |= of_number(_VALUES[a] * _VALUES[b])
+        found |= of_number(VALUES[a] * VALUES[b])
     return found
 
 
@@ -118,7 +118,7 @@ def _within_unit_interval(poly: Poly) -> Signs:
         if found != Signs.ANY or not (head and head.symbol and head.symbol.domain is Domain.UNIT):
             continue
         ring.rely_on(head)
-        r = ring.apply(ring.head("variable", ring.unique(), label="r", signs=Signs.POSITIVE))
+        r = ring.unknown("r", Signs.POSITIVE)
         split = [(dict(term), c) for term, c in poly]
         degrees = [int(powers.get(atom, 0)) for powers, _ in split]
         low, high = min(degrees), max(degrees)
@@ -186,7 +186,7 @@ def _with_cholesky_factors(ring: Ring, atom: Atom, matrices: list[Head]) -> Sign
         if entry.head not in matrices or entry.head is None or power < 0:
             return None
         half = ring.head("variable", entry.head, label="L")
-        inner = Index(FREE, ring.unique(), entry.indices[0].size)
+        inner = ring.fresh(entry.indices[0].size)
         left, right = (ring.apply(half, (index, inner)) for index in entry.indices)
         return (left * right).sum([inner]) ** int(power)
 

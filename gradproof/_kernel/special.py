@@ -64,7 +64,7 @@ def _gamma_family(name: str, poly: Poly, order: int) -> Poly:
     if 1 <= poly.terms.get((), 0) <= _MULTIPLES and signs_of(lower) == Signs.POSITIVE:
         if name == "gammaln":
             return _gamma_family(name, lower, order) + log(lower)
-        step = power(lower, -order - 1) * (factorial(order) * (-1) ** order)
+        step = power(lower, -order - 1) * (factorial(order) * (-1 if order % 2 else 1))
         return _gamma_family(name, lower, order) + step
     if name == "gammaln":
         return _opaque(name, poly) if lower else ring.zero

@@ -12,7 +12,7 @@ from gradproof._kernel.facts import guards
 from gradproof._kernel.heads import body_of, single, wrapped
 from gradproof._kernel.polynomials import Poly
 from gradproof._kernel.rewriting import settle, unfold
-from gradproof._kernel.signs import signs_of
+from gradproof._kernel.signs import VALUES, signs_of
 from gradproof._kernel.special import substitute
 
 PIECEWISE = ("step", "zero", "recip")
@@ -49,10 +49,10 @@ def pieces(poly: Poly, argument: Atom) -> Iterator[tuple[Poly, Poly]]:
     folded = ring.product({argument: 1})
     body = unfold(folded)
     for signs in signs_of(folded):
-        s = ring.apply(ring.head("variable", ring.unique(), label="s", signs=Signs.POSITIVE))
-        direction = {Signs.NEGATIVE: -1, Signs.ZERO: 0, Signs.POSITIVE: 1}[signs]
+        s = ring.unknown("s", Signs.POSITIVE)
+        direction = VALUES[signs]
         solution = _solve(body - s * direction, body)
-        values = {argument: s * direction, **solution}
+        values = _bounded(solution, s) or {argument: s * direction, **solution}
         heads = [head for atom in values for head in atom.heads]
         piece = substitute(poly, heads, values.get)
         if not solution and not direction:
@@ -62,6 +62,18 @@ def pieces(poly: Poly, argument: Atom) -> Iterator[tuple[Poly, Poly]]:
         if not solution:
             numerator = _restored(numerator, s, body * direction)
         yield numerator, ring.product(multiplier)
+
+
+def _bounded(solution: dict[Atom, Poly], s: Poly) -> dict[Atom, Poly]:
+    """A positive x = c - s lies between 0 and c, so it is c r / (1 + r) for a positive r."""
+    ring = s.ring
+    for atom, value in solution.items():
+        top = _restored(value, s, ring.zero)
+        positive = (ring.product({atom: 1}), top, top - value)
+        if all(signs_of(each) == Signs.POSITIVE for each in positive):
+            r = ring.unknown("r", Signs.POSITIVE)
+            return {atom: top * r * power(r + 1, -1)}
+    return {}
 
 
 def _restored(poly: Poly, stand_in: Poly, value: Poly) -> Poly:

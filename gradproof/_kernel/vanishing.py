@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from fractions import Fraction
 
-from gradproof._kernel.atoms import BOUND, Factor
+from gradproof._kernel.atoms import BOUND, Factor, Index
 from gradproof._kernel.cases import with_class
 from gradproof._kernel.factoring import cleared
 from gradproof._kernel.polynomials import Poly, merged
@@ -27,22 +27,25 @@ def vanishes(poly: Poly, depth: int = _DEPTH, rewrites: int = _MATRIX_REWRITES) 
         return all(vanishes(piece, depth - 1, rewrites) for piece, _ in pieces(poly, argument))
     for head, row in [row for atom in poly.atoms if atom.bound for row in atom.rows]:
         chosen = poly.ring.fresh(head.params[-1].size)
-        return vanishes(with_class(poly, head, row, chosen), depth - 1, rewrites)
-    if (size := _hard_size(poly)) and vanishes(summand(poly, size), depth - 1, 0):
+        hot = poly.ring.apply(head, (*row, chosen))
+        return vanishes(with_class(poly, head, row, chosen) * hot, depth - 1, rewrites)
+    size = _hard_size(poly)
+    if size and vanishes(summand(poly, poly.ring.fresh(size)), depth - 1, 0):
         return True
     return bool(rewrites) and any(
         vanishes(other, depth - 1, rewrites - 1) for other in equivalents(poly)
     )
 
 
-def summand(poly: Poly, size: str) -> Poly:
-    """Q with a new free index of this size, such that the polynomial is the sum of Q over it.
+def summand(poly: Poly, index: Index, at: Index | None = None) -> Poly:
+    """Q such that the polynomial is the sum of Q over a new index.
 
     A term with several sums of that size is opened at each in turn, and the results averaged.
-    That makes Q independent of how the sums were named or nested.
+    That makes Q independent of how the sums were named or nested. A term with none is spread
+    evenly over the sum, or put in its entry `at`.
     """
-    ring = poly.ring
-    index = ring.fresh(size)
+    ring, size = poly.ring, index.size
+    spread = ring.delta(index, at) if at else ring.size(size, -1)
     terms = []
     for monomial, coefficient in poly:
         sums = [(a, p, bound) for a, p in monomial for bound in a.bound if bound.size == size]
@@ -53,7 +56,7 @@ def summand(poly: Poly, size: str) -> Poly:
             share = coefficient * Fraction(power) / count
             terms.append(outer * inner.rename({names[bound]: index}) * share)
         if not sums:
-            terms.append(Poly(ring, {monomial: coefficient}) * ring.size(size, -1))
+            terms.append(Poly(ring, {monomial: coefficient}) * spread)
     return ring.total(terms)
 
 

@@ -7,33 +7,29 @@ from itertools import product
 
 from gradproof._kernel.atoms import Atom, Head, Index, Signs
 from gradproof._kernel.facts import factored_signs, learn
+from gradproof._kernel.heads import determinant_of
 from gradproof._kernel.matrices import (
     Matrix,
     axis,
-    body_of_inverse,
     determinant,
     inverse,
     pivots,
+    regular_body,
     separate,
 )
-from gradproof._kernel.polynomials import Poly
+from gradproof._kernel.polynomials import Poly, merged
 from gradproof._kernel.special import substitute
 
 
 def equivalents(poly: Poly) -> Iterator[Poly]:
-    """Polynomials that are zero only if this one is, each with one inverse less."""
-    heads = dict.fromkeys(inner for head in poly.heads for inner in (head, *_sorted(head.inside)))
-    matrices = {head.body.key: head for head in heads if head.axes and head.body is not None}
-    for head in matrices.values():
-        if matrix := body_of_inverse(head):
-            yield from _by_woodbury(poly, head, matrix)
+    """Polynomials that are zero only if this one is, each with one matrix less."""
+    heads = {inner for head in poly.heads for inner in (head, *head.inside) if inner.axes}
+    determinants = {determinant_of(head) for head in heads}
+    for head in sorted(determinants, key=lambda head: head.serial):
+        yield from _by_woodbury(poly, head, determinants - {head})
     for head in poly.heads:
-        if head.kind == "inverse" and (matrix := body_of_inverse(head)):
+        if head.kind == "inverse" and (matrix := regular_body(head)):
             yield from _multiplied_through(poly, head, matrix)
-
-
-def _sorted(heads: frozenset[Head]) -> list[Head]:
-    return sorted(heads, key=lambda head: head.serial)
 
 
 def _multiplied_through(poly: Poly, head: Head, matrix: Matrix) -> Iterator[Poly]:
@@ -47,41 +43,43 @@ def _multiplied_through(poly: Poly, head: Head, matrix: Matrix) -> Iterator[Poly
         if index in poly.free:
             inner = ring.fresh(index.size)
             entry = matrix.at(inner, index) if side else matrix.at(index, inner)
-            result = (entry * poly.rename({index: inner})).sum([inner])
-            yield result
+            yield (entry * poly.rename({index: inner})).sum([inner])
 
 
-def _by_woodbury(poly: Poly, head: Head, matrix: Matrix) -> Iterator[Poly]:
+def _by_woodbury(poly: Poly, head: Head, others: set[Head]) -> Iterator[Poly]:
     """With M = A + U C V and N = inv(C) + V inv(A) U, write inv(M) and det(M) through N.
 
     Push-through, Sherman-Morrison and the determinant lemma are cases of it. It is used when N
-    is a scalar, or when the claim inverts N too.
+    is a scalar, or is among the other matrices of the claim.
     """
-    ring = poly.ring
+    assert head.body is not None
+    matrix = Matrix.of(head.body, *head.axes)
     for monomial, coefficient in matrix.entry:
-        update = Poly(ring, {monomial: coefficient})
+        update = Poly(poly.ring, {monomial: coefficient})
         a = Matrix(matrix.entry - update, matrix.rows, matrix.columns)
         for u, c, v in _as_products(update, matrix) if a.entry and _is_regular(a) else ():
             if not _is_regular(c):
                 continue
             n = inverse(c) + v @ inverse(a) @ u
-            if n.rows == "1":
-                learn(n.entry, Signs.NONZERO)  # det(M) = det(A) det(C) N
-            if _is_regular(n) and not any(head.body is h.body for p in pivots(n) for h in p.heads):
+            if n.rows != "1" and others.isdisjoint(determinant(n).heads):
+                continue
+            inverted = None
+            if regular_body(head):
+                for pivot in pivots(n):
+                    learn(pivot, Signs.NONZERO)  # as det(M) = det(A) det(C) det(N)
                 inverted = inverse(a) + -(inverse(a) @ u @ inverse(n) @ v @ inverse(a))
-                volume = determinant(a) * determinant(c) * determinant(n)
-                yield _replaced(poly, head, inverted, volume)
+            yield _replaced(poly, head, inverted, determinant(a) * determinant(c) * determinant(n))
 
 
-def _replaced(poly: Poly, head: Head, inverted: Matrix, volume: Poly) -> Poly:
-    assert head.body is not None
-    key = (head.axes, head.body.key)
-    heads = [found for kind in ("inverse", "det") if (found := poly.ring.heads.get((kind, key)))]
+def _replaced(poly: Poly, head: Head, inverted: Matrix | None, volume: Poly) -> Poly:
+    heads = [
+        each for each in poly.ring.heads.values() if each.axes and determinant_of(each) is head
+    ]
 
     def image(atom: Atom) -> Poly | None:
-        if atom.head not in heads:
-            return None
-        return inverted.at(*atom.indices) if atom.indices else volume
+        if atom.head is head:
+            return volume
+        return inverted.at(*atom.indices) if inverted and atom.head in heads else None
 
     return substitute(poly, heads, image)
 
@@ -100,10 +98,11 @@ def _as_products(term: Poly, matrix: Matrix) -> Iterator[tuple[Matrix, Matrix, M
         return
     identity = Matrix(ring.delta(row, column), row.size, row.size)
     yield identity, Matrix(term, row.size, row.size), identity
-    for atom in [atom for atom in term.atoms if row in atom.free and column in atom.free]:
-        rest = term.map(lambda other, _, atom=atom: ring.one if other is atom else None)  # type: ignore[misc]
+    [(monomial, coefficient)] = term
+    for atom in [atom for atom, power in monomial if power == 1 and {row, column} <= {*atom.free}]:
+        rest = ring.product(merged(monomial, [(atom, -1)])) * coefficient
         for first, second in product(atom.bound, repeat=2):
-            if first.size == second.size and dict(next(iter(term.terms)))[atom] == 1:
+            if first.size == second.size:
                 summand, names = ring.open(atom, (first, second))
                 yield from _cut(rest * summand, (row, names[first], names[second], column))
 
