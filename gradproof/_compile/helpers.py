@@ -25,9 +25,11 @@ def _validated(function):
     """Convert and check the arguments. `function.__wrapped__` does neither."""
 
     @$functools.wraps(function)
-    def checked(*direction, **symbols):
-        given = $_checked(dict(zip($_POSITIONAL, direction, strict=False)) | symbols)
-        return function(*map(given.pop, $_POSITIONAL[: len(direction)]), **given)
+    def checked(*args, **kwargs):
+        leading = $_POSITIONAL[: len(args)]
+        given = $_checked(dict(zip(leading, args, strict=False)) | kwargs)
+        args = [given.pop(name) for name in leading] + list(args[len(leading) :])
+        return function(*args, **given)
 
     return checked
 
@@ -79,6 +81,12 @@ def _gram(A, weights):
     """A.T @ diag(weights) @ A, without a scaled copy of all of A."""
     blocks = $_blocks(*A.shape)
     return sum(A[rows].T @ (weights[rows, None] * A[rows]) for rows in blocks)
+
+
+def _grams(A, weights, symmetric=False):
+    """A.T @ diag(weights[:, k, ...]) @ A for each k, ..."""
+    pairs = A[:, :, None] * A[:, None, :]
+    return $xp.tensordot($xp.moveaxis(weights, 0, -1), pairs, 1)
 
 
 def _logdet(A):

@@ -10,7 +10,6 @@ from collections.abc import Sequence
 
 from gradproof._compile.targets.target import Target
 from gradproof._expression.functions import COMPARISONS, FUNCTIONS, OPERATORS, absolute, not_equal
-from gradproof._expression.lowering import lower
 from gradproof._expression.nodes import Expr, node, size, walk, with_args
 from gradproof._expression.shapes import Shape
 
@@ -21,8 +20,6 @@ _SPELLINGS = {
     "tensordot": "$xp.tensordot({0}, {1}, axes={axes})",
 }
 _PLAIN = {
-    "outer": "$xp.outer({0}, {1})",
-    "trace": "$xp.trace({0})",
     "diag": "$xp.diag({0})",
     "inv": "$xp.linalg.inv({0})",
     "det": "$xp.linalg.det({0})",
@@ -85,7 +82,7 @@ class Idioms:
             return result
         if part.op in FUNCTIONS:
             return self._elementwise(part)
-        if part.op in _SOFTMAX_METHODS and part.data.axes:
+        if part.op in _SOFTMAX_METHODS:
             return self._method(part, _SOFTMAX_METHODS[part.op])
         if part.op in _PLAIN:
             return code(_PLAIN[part.op], part.shape, *map(self.array, part.args), stem=part.op)
@@ -96,15 +93,15 @@ class Idioms:
     def _structural(self, part: Expr) -> Expr:
         x, *others = part.args
         match part.op:
-            case "named":
-                return self(x)
             case "centred":
                 return self._method(others[0], "centred", self(x))
-            case "sum" | "mean" if part.data.axes:
-                axes, keepdims = part.data
-                options = [f"axis={_tuple(axes)}"] * (len(axes) < x.ndim or keepdims)
-                options += ["keepdims=True"] * keepdims
-                template = f"{{0:atom}}.{part.op}({', '.join(options)})"
+            case "sum" if all(x.shape[axis] == 1 for axis in part.data.axes):
+                entries = ("0" if axis in part.data.axes else ":" for axis in range(x.ndim))
+                template = f"{{0:atom}}[{', '.join(entries)}]"
+            case "sum":
+                over = part.data.axes
+                options = [f"axis={_tuple(over)}"] * (len(over) < x.ndim)
+                template = f"{{0:atom}}.sum({''.join(options)})"
             case "transpose" if part.ndim == 2:
                 template = "{0:atom}.T"
             case "transpose":
@@ -114,20 +111,14 @@ class Idioms:
                 template = f"{{0:atom}}[{', '.join(entries[: max(part.data) + 1])}]"
             case "slice":
                 return code(f"{{0:atom}}[{':, ' * part.data}{{1}}]", part.shape, self(x), *others)
-            case "reshape":
-                return code(
-                    f"{{0:atom}}.reshape({_slots(others, 1)})", part.shape, self(x), *others
-                )
-            case "tensordot":
-                template = self._spelling("tensordot", axes=str(part.data))
+            case "grams":
+                template = f"$_grams({{0}}, {{1}}{', symmetric=True' * part.data})"
+            case "einsum" if axes := _tensordot_axes(*part.data):
+                template = self._spelling("tensordot", axes=axes)
             case "einsum":
                 subscripts = f"{','.join(part.data[0])}->{part.data[1]}"
                 template = f'$xp.einsum("{subscripts}", {_slots(part.args)})'
-            case "sum" | "mean":
-                return self(x)
-            case _:
-                return self(lower(part) or part)
-        stem = {"sum": "total", "mean": "mean"}.get(part.op, "part")
+        stem = "total" if part.op == "sum" else "part"
         return code(template, part.shape, *map(self.array, part.args), stem=stem)
 
     def _filled(self, part: Expr) -> Expr:
@@ -152,7 +143,7 @@ class Idioms:
         if part.op == "mul" and not is_number:
             # A truth value times an array of numbers needs no cast.
             for at in (0, 1):
-                if part.args[at].op in COMPARISONS and args[1 - at] not in self._numbers:
+                if _is_comparison(part.args[at]) and args[1 - at] not in self._numbers:
                     args[at] = self._condition(part.args[at])
                     break
         if part.op in OPERATORS:
@@ -187,6 +178,9 @@ class Idioms:
 
     def _condition(self, part: Expr) -> Expr:
         """The truth value of `part != 0`."""
+        if part.op in ("expand", "slice", "transpose") and _is_comparison(part):
+            view = self(part)
+            return with_args(view, [self._condition(part.args[0]), *view.args[1:]])
         test = part if part.op in COMPARISONS else not_equal(part, 0)
         left, right = map(self, test.args)
         both_numbers = left in self._numbers and right in self._numbers
@@ -218,6 +212,12 @@ class Idioms:
         return template
 
 
+def _is_comparison(part: Expr) -> bool:
+    while part.op in ("expand", "slice", "transpose"):
+        part = part.args[0]
+    return part.op in COMPARISONS
+
+
 def _is_plainly_positive(constant: Expr) -> bool:
     parts = walk(constant)
     plain = ("number", "size", "pi", "add", "mul", "div", "sqrt")
@@ -230,3 +230,13 @@ def _slots(args: Sequence[Expr], start: int = 0) -> str:
 
 def _tuple(items: tuple[int, ...]) -> str:
     return str(items[0] if len(items) == 1 else items)
+
+
+def _tensordot_axes(inputs: tuple[str, ...], output: str) -> str | None:
+    """The axes that make this einsum a tensordot, which BLAS runs."""
+    if len(inputs) != 2 or any(len(set(letters)) < len(letters) for letters in inputs):
+        return None
+    inner = [letter for letter in inputs[0] if letter in inputs[1]]
+    if "".join(letter for letter in "".join(inputs) if letter not in inner) != output:
+        return None
+    return str(tuple([letters.index(letter) for letter in inner] for letters in inputs))

@@ -11,7 +11,7 @@ from typing import Any
 from gradproof._compile.loading import load
 from gradproof._compile.module import ModuleWriter, Routine
 from gradproof._compile.names import Namespace, identifier
-from gradproof._compile.pipeline import derivatives, optimised
+from gradproof._compile.pipeline import Pipeline
 from gradproof._compile.targets import target_named
 from gradproof._errors import InputError
 from gradproof._expression.nodes import Expr, size, size_names, symbol, symbols, walk
@@ -33,8 +33,9 @@ def export_module(f: Expr, x: Expr, target: str = "numpy") -> str:
     taken = Namespace(identifier(each.name) for each in (*arguments, *named))
     taken.taken.update(carried)
     direction = symbol(taken.exact("v"), x.shape)
-    raw = derivatives(f, x, direction)
-    (value, gradient, hessian, product), definitions = optimised(raw, named)
+    pipeline = Pipeline()
+    raw = pipeline.derivatives(f, x, direction)
+    (value, gradient, hessian, product), definitions = pipeline.optimised(raw, named)
 
     of, by = identifier(f.name) if f.op == "named" else "the objective", identifier(x.name)
     shape, square = _shape_text(x.shape), _shape_text(x.shape * 2)

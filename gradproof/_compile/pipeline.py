@@ -5,22 +5,61 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from gradproof._calculus.jacobian import read_off
-from gradproof._calculus.raw import resolved
+from gradproof._calculus.raw import derivative, resolved
 from gradproof._calculus.sweeps import differential, reverse, symmetrised
-from gradproof._expression.nodes import Expr
+from gradproof._compile.stability.arrays import ArrayStabiliser
+from gradproof._compile.tensors.lifting import lifted
+from gradproof._compile.tensors.lowering import Lowering
+from gradproof._compile.tensors.regrouping import diagonals_alone, regrouped
+from gradproof._compile.tensors.sums import rewritten
+from gradproof._expression.domains import Domain
+from gradproof._expression.nodes import Expr, substitute, symbol, walk
 
 
-def without_grads(expr: Expr) -> Expr:
-    return resolved(expr)
+class Pipeline:
+    def __init__(self) -> None:
+        self._stabilised = ArrayStabiliser()
 
+    def derivatives(self, f: Expr, x: Expr, direction: Expr) -> list[Expr]:
+        """The value, the gradient, the Hessian and its product with `direction`."""
+        value, free = self._prepared(self._without_grads(f), x)
+        gradient = reverse(value, free)
+        product = differential(gradient, free, symmetrised(direction, free))
+        results = [value, gradient, read_off(product, direction), product]
+        return [substitute(each, {free: x}) for each in results]
 
-def derivatives(f: Expr, x: Expr, direction: Expr) -> list[Expr]:
-    """The value, the gradient, the Hessian and its product with `direction`."""
-    value = without_grads(f)
-    gradient = reverse(value, x)
-    product = differential(gradient, x, symmetrised(direction, x))
-    return [value, gradient, read_off(product, direction), product]
+    def optimised(
+        self, roots: Sequence[Expr], named: Sequence[Expr] = ()
+    ) -> tuple[list[Expr], dict[Expr, str]]:
+        """The expressions to emit, and the names of those among the definitions `named`."""
+        named = [each for each in named if each.value is None]
+        wanted = [self._without_grads(each) for each in (*roots, *named)]
+        results = self._optimised(wanted, len(roots), final=True)
+        names = {each: part.name for each, part in zip(results[len(roots) :], named, strict=True)}
+        return results[: len(roots)], names
 
+    def _optimised(self, roots: Sequence[Expr], needed: int, final: bool) -> list[Expr]:
+        # The first round finds the softmaxes, which regrouping needs to bring terms together.
+        arrays = self._stabilised(self._stabilised(lifted(roots)))
+        arrays = self._stabilised(rewritten(arrays, regrouped), centring=final)
+        arrays = rewritten(arrays, diagonals_alone)
+        lowering = Lowering(arrays[:needed], blocked=final)
+        return [lowering.array(each, root.shape) for each, root in zip(arrays, roots, strict=True)]
 
-def optimised(roots: Sequence[Expr], named: Sequence[Expr]) -> tuple[list[Expr], dict[Expr, str]]:
-    return list(roots), {}
+    def _without_grads(self, expr: Expr) -> Expr:
+        def by(f: Expr, x: Expr) -> Expr:
+            prepared, free = self._prepared(f, x)
+            return substitute(derivative(prepared, free), {free: x})
+
+        # Preparing drops the names, which a derivative by a definition needs.
+        by_names = any(part.op == "grad" and part.args[1].op == "named" for part in walk(expr))
+        return resolved(expr, derivative if by_names else by)
+
+    def _prepared(self, f: Expr, x: Expr) -> tuple[Expr, Expr]:
+        """`f` in smooth named functions, and a variable in it that stands for `x`.
+
+        The variable has no constraint such as a sum of 1, which would change the derivative.
+        """
+        is_open = x.op == "symbol" and not (x.domain.is_discrete or x.domain.sums_to_one)
+        free = x if is_open else symbol(f"{x.name} (free)", x.shape, Domain.REAL)
+        return self._optimised([substitute(f, {x: free})], 1, final=False)[0], free

@@ -1,0 +1,6 @@
+"""Accurate spellings of scalar formulas, found from their meaning.
+
+`reading` turns a formula into a factored quotient of polynomials in exponentials and logarithms,
+`spelling` writes a quotient so that no step cancels or overflows, and `search` has the kernel
+prove the two equal.
+"""

@@ -1,0 +1,190 @@
+"""Proposes an accurate form of a scalar formula, and keeps it only if the kernel proves it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+
+from gradproof._calculus.build import ONE, ZERO, add, factors, mul, product
+from gradproof._compile.stability.quotients import Quotient, Unsuitable
+from gradproof._compile.stability.reading import Reader, is_exponential
+from gradproof._expression.conditions import dependent
+from gradproof._expression.domains import Domain
+from gradproof._expression.functions import FUNCTIONS, OPERATORS, greater, where
+from gradproof._expression.nodes import Expr, number, symbols, walk, with_args
+from gradproof._kernel import prove_equal
+
+_NODES = 250  # a larger formula is taken apart first
+_DEPTH = 60
+_LABELS = 2  # each doubles the cases
+_KINKS = 3
+_SLACK = 30  # what an accurate form may cost beyond twice the written one
+_PROOF_STEPS = 20_000
+
+
+def cost(formula: Expr) -> int:
+    """Roughly its passes over an array."""
+    return sum(1 if part.op in OPERATORS else 4 for part in walk(formula) if part.args)
+
+
+class Stabiliser:
+    """`data` are the symbols that may be labels. Those in `fixed` never take a label's sign."""
+
+    def __init__(self, data: Collection[Expr] = (), fixed: Collection[Expr] = ()) -> None:
+        self._data = data
+        self._fixed = fixed
+        self._done: dict[Expr, Expr] = {}
+
+    def __call__(self, formula: Expr) -> Expr:
+        def unsettled(part: Expr) -> Sequence[Expr]:
+            if part not in self._done and _is_small(part) and _is_hazardous(part):
+                outside, inside = _bystanders(part)
+                if better := self.proved(inside):
+                    self._done[part] = better if outside is ONE else mul(outside, better)
+            return () if part in self._done else part.args
+
+        for part in walk(formula, into=unsettled):
+            if part not in self._done:
+                self._done[part] = with_args(part, map(self._done.__getitem__, part.args))
+        return self._done[formula]
+
+    def proved(self, formula: Expr) -> Expr | None:
+        """The formula in its normal form, if it has one that the kernel proves equal."""
+        if not _is_small(formula):
+            return None
+        try:
+            proposal = self._by_cases(formula, _LABELS)
+        except Unsuitable:
+            return None
+        if cost(proposal) > 2 * cost(formula) + _SLACK:
+            return None
+        same = proposal is formula or prove_equal(formula, proposal, steps=_PROOF_STEPS)
+        return proposal if same else None
+
+    def _by_cases(self, formula: Expr, labels: int) -> Expr:
+        found = [each for each in symbols(formula) if each.domain.is_discrete]
+        if not found or not labels:
+            return self._smooth(formula)
+        label = found[-1]
+        low = number(-1 if label.domain is Domain.SIGN else 0)
+        off, on = (self._by_cases(_at(formula, label, y), labels - 1) for y in (low, number(1)))
+        if off is on:
+            return on
+        if mirrored := self._mirrored(label, off, on):
+            return mirrored
+        nonlinear = (part for part in walk(formula) if part.op not in ("add", "sub", "mul", "neg"))
+        inside = any(label in walk(*part.args[part.op == "div" :]) for part in nonlinear)
+        if off is ZERO and low is ZERO and not inside:
+            return mul(label, on)
+        if not inside and not any(part.op in ("sigmoid", "softplus") for part in walk(on, off)):
+            return self._smooth(formula)
+        above, below = factors(on), factors(off)
+        shared = {base: k for base, k in above.powers.items() if below.powers.get(base) == k}
+        common = product(abs(above.coefficient or below.coefficient), shared)
+        return mul(common, where(greater(label, 0), mul(on / common), mul(off / common)))
+
+    def _mirrored(self, label: Expr, off: Expr, on: Expr) -> Expr | None:
+        """One formula for both labels, when they differ by the sign of the score."""
+        if label.domain is Domain.SIGN:
+            sign, base, other = label, on, off
+        else:
+            sign, base, other = 1 - 2 * label, off, on
+        read = Reader(self._data, self)
+        for ops in (("sigmoid", "softplus"), ("exp",)):
+            calls = [part for part in walk(base) if part.op in ops]
+            calls = [call for call in calls if not set(walk(call)) & set(self._fixed)]
+            flipped = read(_scaled_scores(base, calls, number(-1)))
+            for parity in (1, -1) if calls else ():
+                if flipped == read(mul(parity, other)):
+                    return mul(sign if parity < 0 else 1, _scaled_scores(base, calls, sign))
+        return None
+
+    def _smooth(self, formula: Expr) -> Expr:
+        """Without a kink that is only in the spelling, as in max(t, 0) + log1p(exp(-abs(t)))."""
+        read = Reader(self._data, self)
+        for zero in list(dict.fromkeys(_kinks(formula)))[:_KINKS]:
+            side = read(zero)
+            if side.constant is None:
+                sides = side, side * Quotient(number(-1).data)
+                values = [read(formula, each) for each in (*sides, sides[0])]
+                if values[1] == values[2] and not _kinks(read.spell(values[1])):
+                    return read.spell(values[1])
+        return read.spell(read(formula))
+
+
+def _bystanders(formula: Expr) -> tuple[Expr, Expr]:
+    """The factors that have nothing to do with its exponentials, and the others.
+
+    They must stay outside: they may vary along other axes, and so make every step larger.
+    """
+    coefficient, powers = factors(formula)
+    involved = set(symbols(*filter(_has_exponential, powers)))
+    apart = {base: k for base, k in powers.items() if not involved & set(symbols(base))}
+    apart = {base: k for base, k in apart.items() if involved and not _has_exponential(base)}
+    if not apart:
+        return ONE, formula
+    others = {base: k for base, k in powers.items() if base not in apart}
+    return product(ONE.data, apart), product(coefficient, others)
+
+
+def _kinks(formula: Expr) -> list[Expr]:
+    def zeros(part: Expr) -> Iterator[Expr]:
+        kink = FUNCTIONS[part.op].kink if part.op in FUNCTIONS else None
+        if kink and part.op not in ("pow", "sqrt", "where"):
+            yield from kink(*part.args)
+
+    return [zero for part in walk(formula) for zero in zeros(part)]
+
+
+def _is_small(formula: Expr) -> bool:
+    depths: dict[Expr, int] = {}
+    for part in walk(formula):
+        depths[part] = 1 + max(map(depths.__getitem__, part.args), default=0)
+    return len(depths) <= _NODES and depths[formula] <= _DEPTH
+
+
+def _is_hazardous(formula: Expr) -> bool:
+    """Whether the last step could cancel or overflow what an exponential or a logarithm gave."""
+    if not (formula.op in OPERATORS or is_exponential(formula.op) or formula.op == "where"):
+        return False
+    if formula.op == "log":
+        return formula.args[0].op in ("add", "sub") or _has_exponential(formula.args[0])
+    if formula.op in ("mul", "neg"):
+        powers = factors(formula).powers
+        growing = [base for base in powers if _has_exponential(base)]
+        signed = any(each.domain is Domain.SIGN for each in symbols(formula))
+        return len(growing) > 1 or any(
+            signed or powers[each] < 0 or _is_hazardous(each)
+            for each in growing
+            if each is not formula
+        )
+    return any(map(_has_exponential, formula.args))
+
+
+def _has_exponential(formula: Expr) -> bool:
+    return any(is_exponential(part.op) for part in walk(formula))
+
+
+def _at(formula: Expr, label: Expr, value: Expr) -> Expr:
+    """The formula at one value of the label, with the constants folded."""
+    changing = dependent([formula], (label,))
+    done = {label: value}
+    for part in walk(formula):
+        if part in changing and part is not label:
+            new = with_args(part, (done.get(arg, arg) for arg in part.args))
+            tidy = add if part.op in ("add", "sub") else mul
+            if new.value is not None:
+                new = number(new.value)
+            elif part.op in ("add", "sub", "mul", "neg") and any(
+                arg.value is not None for arg in new.args
+            ):
+                new = tidy(new)
+            done[part] = new
+    return done.get(formula, formula)
+
+
+def _scaled_scores(formula: Expr, calls: Sequence[Expr], sign: Expr) -> Expr:
+    done: dict[Expr, Expr] = {}
+    for part in walk(formula):
+        args = [done[arg] for arg in part.args]
+        done[part] = with_args(part, [mul(sign, args[0])] if part in calls else args)
+    return done[formula]

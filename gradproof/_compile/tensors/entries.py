@@ -1,0 +1,134 @@
+"""Formulas: scalar expressions whose leaves are entries of arrays.
+
+| `op`        | `args`  | `data`                           | Meaning                           |
+|-------------|---------|----------------------------------|-----------------------------------|
+| entry       | an atom | an index for each axis           | `atom[i, j]`                      |
+| array       | formula | Closure                          | the formula at all of its indices |
+| contraction | formula | Closure                          | the same, summed over some        |
+
+An atom is a symbol, `eye`, `basis`, a contraction, or a softmax or a matrix function of arrays.
+An array numbers its own indices from 0, its axes first, so no index is ever captured.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from gradproof._calculus.build import ONE, factors
+from gradproof._expression import arrays
+from gradproof._expression.nodes import Expr, node, walk, with_args
+from gradproof._expression.shapes import Shape, Size
+
+CLOSED = ("array", "contraction")
+SOFTMAXES = ("softmax", "log_softmax", "logsumexp")
+
+
+class Index(NamedTuple):
+    number: int
+    size: Size
+
+
+class Closure(NamedTuple):
+    summed: Shape
+    symmetric: bool
+
+
+def entry(atom: Expr, indices: Iterable[Index | None]) -> Expr:
+    """None stands for an axis of size 1, which only a symbol can have."""
+    given = tuple(indices)
+    if is_symmetric(atom):
+        given = tuple(sorted(given, key=lambda index: index.number if index else 0))
+    if atom.op == "eye" and given[0] == given[1]:
+        return ONE
+    return node("entry", (atom,), (), given)
+
+
+def atom_of(formula: Expr, *ops: str) -> Expr | None:
+    """The atom, when the formula is an entry of one of these kinds."""
+    return formula.args[0] if formula.op == "entry" and formula.args[0].op in ops else None
+
+
+def is_symmetric(atom: Expr) -> bool:
+    inner = atom.args[0] if atom.op == "inv" else atom
+    if inner.op in CLOSED:
+        return bool(inner.data.symmetric)
+    return inner.op == "eye" or inner.domain.is_symmetric
+
+
+def parts(*formulas: Expr) -> list[Expr]:
+    """The nodes of the formulas, down to their entries."""
+    return walk(*formulas, into=lambda part: () if part.op == "entry" else part.args)
+
+
+def entries(*formulas: Expr) -> list[Expr]:
+    return [part for part in parts(*formulas) if part.op == "entry"]
+
+
+def indices_of(*formulas: Expr) -> tuple[Index, ...]:
+    """In order of appearance."""
+    return tuple(dict.fromkeys(i for each in entries(*formulas) for i in each.data if i))
+
+
+def replaced(formula: Expr, change: Callable[[Expr], Expr | None]) -> Expr:
+    """The formula with each part for which `change` gives something replaced by that."""
+    done: dict[Expr, Expr] = {}
+    for part in parts(formula):
+        args = part.args if part.op == "entry" else [done[arg] for arg in part.args]
+        done[part] = change(part) or with_args(part, args)
+    return done[formula]
+
+
+def renamed(formula: Expr, names: Mapping[Index, Index]) -> Expr:
+    def rename(part: Expr) -> Expr | None:
+        if part.op != "entry":
+            return None
+        return entry(part.args[0], (names.get(index, index) for index in part.data))
+
+    return replaced(formula, rename) if any(a != b for a, b in names.items()) else formula
+
+
+def numbered(sizes: Iterable[Size], start: int = 0) -> tuple[Index, ...]:
+    return tuple(Index(number, size) for number, size in enumerate(sizes, start))
+
+
+def fresh(sizes: Iterable[Size], taken: Iterable[Index]) -> tuple[Index, ...]:
+    return numbered(sizes, 1 + max((index.number for index in taken), default=-1))
+
+
+def closed(body: Expr, axes: Sequence[Index], summed: Sequence[Index] = ()) -> Expr:
+    """The array over `axes` of the body, summed over `summed`."""
+    own = numbered(index.size for index in (*axes, *summed))
+    body = renamed(body, dict(zip((*axes, *summed), own, strict=True)))
+    symmetric = len(axes) == 2 and axes[0].size == axes[1].size
+    if symmetric:
+        symmetric = factors(renamed(body, {own[0]: own[1], own[1]: own[0]})) == factors(body)
+    closure = Closure(tuple(index.size for index in summed), symmetric)
+    shape = tuple(index.size for index in axes)
+    return node("contraction" if summed else "array", (body,), shape, closure)
+
+
+def own_indices(array: Expr) -> tuple[tuple[Index, ...], tuple[Index, ...]]:
+    """The indices of its axes, and those that it sums."""
+    return numbered(array.shape), numbered(array.data.summed, array.ndim)
+
+
+def opened(array: Expr, at: Sequence[Index], summed: Sequence[Index] = ()) -> Expr:
+    """Its body, with these indices for its axes and for its sums."""
+    own = numbered((*array.shape, *array.data.summed))
+    return renamed(array.args[0], dict(zip(own, (*at, *summed), strict=True)))
+
+
+def along(op: str, scores: Expr, over: Sequence[Index]) -> Expr:
+    """An entry of one of SOFTMAXES of the formula `scores`, along the indices `over`."""
+    seen = indices_of(scores)
+    kept = [index for index in seen if index not in over]
+    order = sorted(over, key=lambda index: seen.index(index) if index in seen else len(seen))
+    axes = tuple(range(len(kept), len(kept) + len(order)))
+    atom = arrays.along(op, closed(scores, (*kept, *order)), axes)
+    return entry(atom, kept if op == "logsumexp" else (*kept, *order))
+
+
+def sibling(op: str, atom: Expr) -> Expr:
+    """Another of SOFTMAXES, of the same scores."""
+    return arrays.along(op, atom.args[0], atom.data.axes)

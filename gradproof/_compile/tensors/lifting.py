@@ -1,0 +1,172 @@
+"""From expressions to formulas. An axis of size 1 gets no index, so a column is a vector."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from fractions import Fraction
+
+from gradproof._calculus.build import ONE, ZERO, add, factors, mul, product
+from gradproof._compile.tensors.entries import (
+    SOFTMAXES,
+    Index,
+    along,
+    atom_of,
+    closed,
+    entry,
+    renamed,
+)
+from gradproof._compile.tensors.sums import summed
+from gradproof._expression import arrays
+from gradproof._expression.functions import FUNCTIONS, absolute, log, sign
+from gradproof._expression.lowering import lower
+from gradproof._expression.nodes import Expr, node, walk, with_args
+from gradproof._expression.shapes import Shape
+
+_MATRIX_FUNCTIONS = ("inv", "det", "logdet")
+
+
+def lifted(roots: Sequence[Expr]) -> list[Expr]:
+    """Each root as an array of a formula, without its axes of size 1."""
+    formulas: dict[Expr, Expr] = {}
+    for part in walk(*roots, into=_operands):
+        operands = [formulas[each] for each in _operands(part)]
+        formulas[part] = operands[0] if _meaning(part) else _formula(part, operands)
+    return [closed(formulas[root], _present(_axes(root.shape))) for root in roots]
+
+
+def _axes(shape: Shape) -> tuple[Index | None, ...]:
+    """Numbered from the last, so that operands which broadcast agree."""
+    return tuple(
+        None if extent == 1 else Index(number, extent)
+        for number, extent in enumerate(shape, -len(shape))
+    )
+
+
+def _present(indices: Sequence[Index | None]) -> list[Index]:
+    return [index for index in indices if index]
+
+
+def _meaning(part: Expr) -> Expr | None:
+    """The same array in simpler operations, unless it is lifted as it is."""
+    if part.op == "named":
+        return part.args[0]
+    return None if part.op in (*SOFTMAXES, "logdet") else lower(part)
+
+
+def _operands(part: Expr) -> Sequence[Expr]:
+    meaning = _meaning(part)
+    return [meaning] if meaning else part.args
+
+
+def _formula(part: Expr, operands: list[Expr]) -> Expr:
+    own = _axes(part.shape)
+    if part.op in FUNCTIONS:
+        return _elementwise(node(part.op, tuple(operands), ()))
+    if part.op in SOFTMAXES:
+        return _softmax(part, operands[0])
+    if part.op in _MATRIX_FUNCTIONS:
+        if part.args[0].shape == (1, 1):
+            return {"inv": 1 / operands[0], "det": operands[0], "logdet": log(operands[0])}[part.op]
+        return entry(
+            with_args(part, [closed(operands[0], _present(_axes(part.args[0].shape)))]), own
+        )
+    match part.op:
+        case "einsum":
+            return _einsum(part, operands)
+        case "expand":
+            kept = [index for axis, index in enumerate(own) if axis not in part.data]
+            return _moved(operands[0], _axes(part.args[0].shape), kept)
+        case "ones" | "zeros":
+            return ONE if part.op == "ones" else ZERO
+        case "eye" | "basis" if not _present(own):
+            return ONE
+        case "symbol" | "eye" | "basis":
+            return entry(part, own)
+    return part
+
+
+def _moved(formula: Expr, old: Sequence[Index | None], new: Sequence[Index | None]) -> Expr:
+    return renamed(formula, dict(zip(_present(old), _present(new), strict=True)))
+
+
+def _einsum(part: Expr, operands: list[Expr]) -> Expr:
+    inputs, output = part.data
+    indices = dict(zip(output, _axes(part.shape), strict=True))
+    for letters, arg in zip(inputs, part.args, strict=True):
+        for letter, extent in zip(letters, arg.shape, strict=True):
+            indices.setdefault(letter, None if extent == 1 else Index(len(indices), extent))
+    placed = (
+        _moved(formula, _axes(arg.shape), [indices[letter] for letter in letters])
+        for formula, arg, letters in zip(operands, part.args, inputs, strict=True)
+    )
+    over = _present([index for letter, index in indices.items() if letter not in output])
+    return summed(mul(*placed), over)
+
+
+def _softmax(part: Expr, scores: Expr) -> Expr:
+    wide = _axes(part.args[0].shape)
+    over = _present([wide[axis] for axis in part.data.axes])
+    if not over:
+        result = {"softmax": ONE, "log_softmax": ZERO, "logsumexp": scores}[part.op]
+    else:
+        result = along(part.op, scores, over)
+    if part.op != "logsumexp":
+        return result
+    return _moved(result, [index for index in wide if index not in over], _axes(part.shape))
+
+
+def _elementwise(formula: Expr) -> Expr:
+    if formula.op in ("add", "sub") and ZERO in formula.args:
+        left, right = formula.args
+        return left if right is ZERO else mul(1 if formula.op == "add" else -1, right)
+    if formula.op in ("mul", "div", "neg", "pow"):
+        return _tidied(formula)
+    if formula.op == "log":
+        return _log_of_determinants(formula.args[0]) or formula
+    return formula
+
+
+def _tidied(formula: Expr) -> Expr:
+    """The product, with factors that cancel gone: they could overflow, or be 0/0."""
+    if formula.op == "pow" and formula.args[1].value == 0:
+        return ONE
+    coefficient, powers = factors(formula)
+    for base, power in list(powers.items()):
+        x = base.args[0] if base.op == "abs" else None
+        if x and (power % 2 == 0 or (power % 2 == 1 and powers.get(sign(x)) == 1 and power < 0)):
+            del powers[base]
+            if power % 2:
+                del powers[sign(x)]
+            powers[x] = powers.get(x, 0) + power
+    return mul(product(coefficient, {base: k for base, k in powers.items() if k}))
+
+
+def _log_of_determinants(x: Expr) -> Expr | None:
+    """log(x) without a determinant, which overflows past a few hundred rows."""
+    if determinant := atom_of(x, "det"):
+        return entry(arrays.logdet(determinant.args[0]), ())
+    if x.op == "abs" and atom_of(x.args[0], "det"):
+        return None
+    return _log_magnitude(x) if _has_determinant(x) else None
+
+
+def _has_determinant(x: Expr) -> bool:
+    """Whether one is among its factors."""
+
+    def inner(part: Expr) -> Sequence[Expr]:
+        multiplies = part.op in ("mul", "div", "neg", "abs", "sqrt", "pow")
+        return part.args[: 1 if part.op == "pow" else None] if multiplies else ()
+
+    return any(atom_of(part, "det") for part in walk(x, into=inner))
+
+
+def _log_magnitude(x: Expr) -> Expr:
+    """log(abs(x)), as a sum over its factors."""
+    if x.op in ("abs", "pow"):
+        return mul(*x.args[1:], _log_magnitude(x.args[0]))
+    coefficient, powers = factors(x)
+    if powers == {x: Fraction(1)}:
+        function = FUNCTIONS.get(x.op)
+        return log(x if x.op in ("pi", "size") or (function and function.sign) else absolute(x))
+    logs = [mul(power, _log_magnitude(base)) for base, power in powers.items()]
+    return add(*logs, log(abs(coefficient)) if abs(coefficient) != 1 else 0)

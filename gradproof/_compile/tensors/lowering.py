@@ -1,0 +1,300 @@
+"""From formulas back to array expressions, with each contraction in its cheapest order."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from fractions import Fraction
+from typing import NamedTuple
+
+from opt_einsum import contract_path, get_symbol
+
+from gradproof._calculus.build import ONE, ZERO, Powers, factors, mul, product
+from gradproof._compile.tensors import blocks
+from gradproof._compile.tensors.entries import (
+    CLOSED,
+    SOFTMAXES,
+    Index,
+    atom_of,
+    entries,
+    fresh,
+    indices_of,
+    is_symmetric,
+    opened,
+    own_indices,
+)
+from gradproof._compile.tensors.products import Tensor, einsum, frame, pair_product
+from gradproof._expression import arrays
+from gradproof._expression.nodes import Expr, elementwise, node, symbols, walk, with_args
+from gradproof._expression.shapes import Shape, Size
+
+_SAMPLES, _FEATURES = 10_000, 30  # what a size is taken to be when an order is chosen
+_CHAIN = 6  # factors up to which a matrix product is taken apart to be ordered afresh
+_UNIT = Fraction(1)
+
+
+class Network(NamedTuple):
+    """A product of formulas, summed over the indices that are not in `out`."""
+
+    powers: Powers
+    out: tuple[Index, ...]
+
+
+class Lowering:
+    """With `blocked`, large products use the operations of `blocks`, which have no derivative."""
+
+    def __init__(self, roots: Sequence[Expr], blocked: bool) -> None:
+        self._blocked = blocked
+        self._ranks = _ranks([each.shape for each in symbols(*roots)])
+        self._atoms: dict[Expr, Tensor] = {}  # in the atom's own indices
+        self._formulas: dict[tuple[Expr, Index | None], Tensor] = {}
+        self._networks: dict[Expr, Network] = {}
+        self._built = _built_anyway(roots)
+
+    def array(self, root: Expr, shape: Shape) -> Expr:
+        """The array `root`, with axes of size 1 put back to give it this shape."""
+        for atom in walk(root, into=self._needs):
+            if atom not in self._atoms:
+                self._atoms[atom] = self._atom(atom)
+        array = self._atoms[root].along(own_indices(root)[0])
+        return arrays.expand(array, tuple(at for at, extent in enumerate(shape) if extent == 1))
+
+    def _needs(self, atom: Expr) -> list[Expr]:
+        if atom in self._atoms or atom.op not in CLOSED:
+            return [] if atom in self._atoms else list(atom.args)
+        formulas = self._network(atom).powers if atom.op == "contraction" else atom.args
+        return [each.args[0] for each in entries(*formulas)]
+
+    def _ordered(self, indices: Iterable[Index]) -> tuple[Index, ...]:
+        return tuple(sorted(indices, key=lambda i: (self._ranks.get(i.size, 0), i.number)))
+
+    def _atom(self, atom: Expr) -> Tensor:
+        own = tuple(Index(axis, extent) for axis, extent in enumerate(atom.shape))
+        if atom.op == "contraction":
+            return self._contraction(self._network(atom))._replace(symmetric=is_symmetric(atom))
+        if atom.op == "array":
+            return self._spread(self._formula(atom.args[0]), own)._replace(
+                symmetric=is_symmetric(atom)
+            )
+        if atom.op in SOFTMAXES:
+            scores = self._atoms[atom.args[0]]
+            axes = tuple(at for at, i in enumerate(scores.indices) if i.number in atom.data.axes)
+            kept = tuple(index for index in scores.indices if index in own)
+            return Tensor(arrays.along(atom.op, scores.array, axes), kept)
+        if atom.args:  # a function of a matrix commutes with its transpose
+            matrix = self._atoms[atom.args[0]]
+            order = matrix.indices if atom.shape else ()
+            return Tensor(with_args(atom, [matrix.array]), order, is_symmetric(atom))
+        units = tuple(axis for axis, extent in enumerate(atom.shape) if extent == 1)
+        array = arrays.total(atom, units) if units else atom
+        return Tensor(array, tuple(i for i in own if i.size != 1), is_symmetric(atom) and not units)
+
+    def _spread(self, tensor: Tensor, indices: tuple[Index, ...]) -> Tensor:
+        if len(tensor.indices) == len(indices):
+            return tensor
+        shape = tuple(index.size for index in indices)
+        if tensor.array is ZERO:
+            return Tensor(arrays.zeros(shape), indices)
+        full = arrays.ones(shape)
+        return Tensor(full if tensor.array is ONE else tensor.along(indices) * full, indices)
+
+    def _formula(self, formula: Expr, rows: Index | None = None) -> Tensor:
+        """With `rows`, the part of it that one block of that index needs."""
+
+        def operands(part: Expr) -> Sequence[Expr]:
+            whole = rows and _is_sliced_whole(part)
+            return (
+                () if part.op == "entry" or (part, rows) in self._formulas or whole else part.args
+            )
+
+        for part in walk(formula, into=operands):
+            if (part, rows) not in self._formulas:
+                self._formulas[part, rows] = self._part(part, rows)
+        return self._formulas[formula, rows]
+
+    def _part(self, part: Expr, rows: Index | None) -> Tensor:
+        if rows and _is_sliced_whole(part):
+            atom = atom_of(part, "contraction")
+            if not (atom and atom.ndim > 2 and part.data.count(rows) == 1):
+                return blocks.sliced(self._formula(part), rows)
+            network, own = self._network(atom), own_indices(atom)[0]
+            return _at(self._ordered_product(network, own[part.data.index(rows)]), part.data)
+        if part.op == "entry":
+            return _at(self._atoms[part.args[0]], part.data)
+        if part.op in ("mul", "div", "neg", "pow") and factors(part).powers != {part: _UNIT}:
+            return self._product(*factors(part), rows)
+        args = [self._formulas[arg, rows] for arg in part.args]
+        if part.op == "centred":
+            order = args[1].indices
+            shape = args[1].array.shape
+            return Tensor(node("centred", (args[0].along(order), args[1].array), shape), order)
+        order = frame(args, self._ordered)
+        if not args:
+            return Tensor(part, ())
+        array = elementwise(part.op, *(arg.along(order) for arg in args))
+        return Tensor(
+            array, order, all(arg.symmetric or not arg.indices for arg in args) and len(order) == 2
+        )
+
+    def _product(self, coefficient: Fraction, powers: Powers, rows: Index | None) -> Tensor:
+        deltas = [base for base, k in powers.items() if k == 1 and atom_of(base, "eye")]
+        rest = {base: k for base, k in powers.items() if base not in deltas[:1]}
+        if deltas and not rows and len(indices_of(*rest)) == 1 < len(indices_of(*powers)) == 2:
+            diagonal = self._product(coefficient, rest, rows)
+            return Tensor(arrays.diag(diagonal.array), deltas[0].data, symmetric=True)
+        tensors = {base: self._formula(base, rows) for base in powers}
+        order = frame(list(tensors.values()), self._ordered)
+        pieces = []
+        for base in sorted(powers, key=lambda base: len(tensors[base].indices)):
+            array, power = tensors[base].array, powers[base]
+            if base.op == "expm1" and power < 0:  # keeps the form that has an accurate helper
+                array, power = 1 / array, -power
+            pieces.append((tensors[base]._replace(array=array).along(order), power))
+        merged: Powers = {}
+        for array, power in pieces:
+            merged[array] = merged.get(array, 0) + power
+        symmetric = len(order) == 2 and all(t.symmetric or not t.indices for t in tensors.values())
+        return Tensor(product(coefficient, merged), order, symmetric)
+
+    def _network(self, atom: Expr) -> Network:
+        """Its factors, and those of each inner product that is better not computed first."""
+        if atom not in self._networks:
+            body = atom.args[0]
+            while inner := self._to_open(factors(body).powers):
+                over = fresh(inner.args[0].data.summed, indices_of(body))
+                body = mul(body / inner, opened(inner.args[0], inner.data, over))
+            self._networks[atom] = Network(factors(body).powers, own_indices(atom)[0])
+        return self._networks[atom]
+
+    def _to_open(self, powers: Powers) -> Expr | None:
+        for base, power in powers.items():
+            atom = atom_of(base, "contraction")
+            if (
+                atom
+                and power == 1
+                and len(set(base.data)) == atom.ndim > 1
+                and atom not in self._built
+            ):
+                length = len(powers) + len(factors(atom.args[0]).powers) - 1
+                wide = atom.ndim > 2 or atom.shape[0] == atom.shape[1]
+                if length <= _CHAIN * (1 + wide):
+                    return base
+        return None
+
+    def _contraction(self, network: Network) -> Tensor:
+        over = [index for index in indices_of(*network.powers) if index not in network.out]
+        rows = self._ordered(over)[0]
+        if not self._blocked or len(network.out) < 2:
+            return self._ordered_product(network)
+        if twins := blocks.twins(network.powers, network.out, rows):
+            rest = {base: k for base, k in network.powers.items() if base not in twins}
+            return self._gram(twins, rest, network.out, rows)
+        whole = self._ordered_product(network)
+        if not blocks.is_large(whole.array, rows.size):
+            return whole
+        return blocks.summed(self._ordered_product(network, rows), rows)
+
+    def _gram(self, twins: list[Expr], rest: Powers, out: Sequence[Index], rows: Index) -> Tensor:
+        """The sum over the rows of a weight, the product `rest`, times the twins."""
+        columns = tuple(index for index in indices_of(*twins) if index != rows)
+        matrix = self._formula(twins[0]).along((rows, columns[0]))
+        if not rest:
+            return Tensor(
+                matrix.T @ matrix if matrix.op != "transpose" else matrix.args[0] @ matrix, columns
+            )
+        others = tuple(index for index in out if index not in columns)
+        weights = self._ordered_product(Network(rest, (rows, *others)), rows if others else None)
+        mirrored = len(others) == 2 and blocks.is_mirrored(rest, *others)
+        return blocks.gram(
+            matrix, weights.along((rows, *others)), rows, (*others, *columns), mirrored
+        )
+
+    def _ordered_product(self, network: Network, rows: Index | None = None) -> Tensor:
+        operands = self._operands(network, rows)
+        for positions in self._path(operands, network.out):
+            chosen = [operands.pop(at) for at in sorted(positions, reverse=True)][::-1]
+            while len(chosen) > 1:
+                left, right, *others = chosen
+                keep = {i for each in (*operands, *others) for i in each.indices} | {*network.out}
+                chosen = [self._pair(left, right, keep), *others]
+            operands += chosen
+        return operands[0].summed(i for i in operands[0].indices if i not in network.out)
+
+    def _pair(self, left: Tensor, right: Tensor, keep: set[Index]) -> Tensor:
+        for inverse, other in ((left, right), (right, left)):
+            inner = [index for index in inverse.indices if index in other.indices]
+            solvable = inverse.array.op == "inv" and len(inner) == 1 and len(other.indices) <= 2
+            if solvable and inner[0] not in keep and set(other.indices) - keep == {inner[0]}:
+                order = [index for index in inverse.indices if index not in inner] + inner
+                matrix = inverse._replace(array=inverse.array.args[0]).along(order)
+                columns = [index for index in other.indices if index not in inner]
+                if order[0] in keep and other.array is not inverse.array:
+                    solution = arrays.solve(matrix, other.along(inner + columns))
+                    return Tensor(solution, (order[0], *columns))
+        return pair_product(left, right, keep, self._ordered)
+
+    def _operands(self, network: Network, rows: Index | None) -> list[Tensor]:
+        """One array for all the factors that have the same indices."""
+        groups: dict[frozenset[Index], Powers] = {}
+        for base, power in network.powers.items():
+            groups.setdefault(frozenset(indices_of(base)), {})[base] = power
+        only = list(network.powers.values())
+        if len(groups) == 1 == len(indices_of(*network.powers)) and only in ([2], [1, 1]):
+            vectors = [self._formula(base, rows) for base in network.powers]
+            return vectors * int(only[0])  # a dot product needs no temporary
+        return [self._formula(product(_UNIT, group), rows) for group in groups.values()]
+
+    def _path(self, operands: list[Tensor], out: Sequence[Index]) -> list[tuple[int, ...]]:
+        if len(operands) < 3:
+            return [tuple(range(len(operands)))]
+        seen = dict.fromkeys(index for each in operands for index in each.indices)
+        letter = {index: get_symbol(at) for at, index in enumerate(seen)}
+        inputs = ",".join("".join(map(letter.__getitem__, each.indices)) for each in operands)
+        shapes = [[self._nominal(index.size) for index in each.indices] for each in operands]
+        subscripts = f"{inputs}->{''.join(letter[index] for index in out)}"
+        search = "optimal" if len(operands) < 6 else "greedy" if len(operands) > 12 else "dp"
+        path = contract_path(subscripts, *shapes, shapes=True, optimize=search)[0]
+        return [tuple(step) for step in path]
+
+    def _nominal(self, extent: Size) -> int:
+        if isinstance(extent, int):
+            return extent
+        return _FEATURES if self._ranks.get(extent) else _SAMPLES
+
+
+def _is_sliced_whole(formula: Expr) -> bool:
+    """Whether it is computed once for all rows, being no larger than the scores."""
+    return formula.op in ("entry", "centred") or len(indices_of(formula)) < 3
+
+
+def _at(tensor: Tensor, indices: Sequence[Index]) -> Tensor:
+    """The entry at `indices` of an atom that is given in its own indices."""
+    placed = tensor._replace(indices=tuple(indices[own.number] for own in tensor.indices))
+    distinct = tuple(dict.fromkeys(placed.indices))
+    if len(distinct) == len(placed.indices):
+        return placed
+    if placed.array.ndim == 2:
+        return Tensor(arrays.diag(placed.array), distinct)
+    return einsum([placed], distinct)
+
+
+def _ranks(shapes: Sequence[Shape]) -> Mapping[Size, int]:
+    """For each size, how many others come before it in the declared shapes. Samples have none."""
+    ranks = {extent: 0 for shape in shapes for extent in shape}
+    for _ in ranks:
+        for shape in shapes:
+            for before, after in zip(shape, shape[1:], strict=False):
+                if before != after:
+                    ranks[after] = max(ranks[after], ranks[before] + 1)
+    return ranks
+
+
+def _built_anyway(roots: Sequence[Expr]) -> set[Expr]:
+    """The atoms that something other than a contraction reads."""
+    built: set[Expr] = set()
+    for part in walk(*roots):
+        if part.op in CLOSED:
+            powers = factors(part.args[0]).powers
+            linear = part.op == "contraction"
+            others = (b for b, k in powers.items() if not (linear and k == 1 and b.op == "entry"))
+            built.update(each.args[0] for each in entries(*others))
+    return built
