@@ -11,7 +11,18 @@ from typing import Any
 
 from flint import fmpq, fmpq_mpoly_ctx
 
-from gradproof._calculus.build import SUMS, Powers, Product, add, div, factors, mul, product, terms
+from gradproof._calculus.build import (
+    SUMS,
+    Powers,
+    Product,
+    add,
+    div,
+    factors,
+    mul,
+    product,
+    terms,
+    under_one_root,
+)
 from gradproof._calculus.length import Ruler
 from gradproof._expression.nodes import Expr, walk
 
@@ -40,9 +51,10 @@ def rational_forms(expr: Expr, whole: Callable[[Expr], bool], ruler: Ruler) -> I
 
 def over_one_denominator(expr: Expr, ruler: Ruler) -> Iterator[Expr]:
     """The formula as one quotient, if it has a root of a sum: its numerator may then cancel."""
-    with suppress(_TooLarge, ZeroDivisionError):
-        field = _Field(expr, lambda part: False, ruler)
-        if field.has_repeats and any(atom.op in SUMS for atom in field.atoms):
+    powers = (item for term in terms(expr) for item in factors(term).powers.items())
+    if expr.op in SUMS and any(base.op in SUMS and k.denominator > 1 for base, k in powers):
+        with suppress(_TooLarge, ZeroDivisionError):
+            field = _Field(expr, lambda part: False, ruler)
             yield field.quotient(*field.read())
 
 
@@ -57,7 +69,7 @@ def _split(expr: Expr) -> Product:
             rest = add(*(each for each in summands if each not in whole))
             base = base.args[0] ** rest * base.args[0] ** add(*whole)
         pieces.append(base**k)
-    return factors(coefficient, *pieces)
+    return under_one_root(*factors(coefficient, *pieces))
 
 
 class _Field:
@@ -132,7 +144,9 @@ class _Field:
         rest = polynomial / common
         constant, parts = rest.factor()
         pieces = [self._irreducible(part) ** int(k) for part, k in parts]
-        options = [mul(_fraction(constant), *pieces), self._expanded(rest)]
+        options = [mul(_fraction(constant), *pieces)]
+        if len(rest) == 2:  # 1 - h**2 is better left alone
+            options.append(self._expanded(rest))
         return mul(self._expanded(common), self._ruler.shortest(options))
 
     def _irreducible(self, polynomial: Polynomial) -> Expr:

@@ -75,9 +75,10 @@ def product(coefficient: Rational, powers: Powers) -> Expr:
     """The product in reading order: sign, number, scalars, arrays, and then the divisors."""
     if not coefficient:
         return ZERO
+    coefficient, powers = under_one_root(coefficient, powers)
     ordered = _in_reading_order(powers)
-    above = _one_side({base: powers[base] for base in ordered if powers[base] > 0})
-    below = _one_side({base: -powers[base] for base in ordered if powers[base] < 0})
+    above = [_raised(base, powers[base]) for base in ordered if powers[base] > 0]
+    below = [_raised(base, -powers[base]) for base in ordered if powers[base] < 0]
     size = abs(coefficient)
     decimal = size.denominator % 5 == 0 and 10**12 % size.denominator == 0
     top, bottom = (size, 1) if decimal else size.as_integer_ratio()
@@ -104,18 +105,34 @@ def _in_reading_order(powers: Powers) -> list[Expr]:
     def key(base: Expr) -> tuple[bool, int, int, bool]:
         complement = base.op == "sub" and base.args[0] is ONE
         lead = base.args[1] if complement and base.args[1] in places else base
-        rank = 0 if lead.op == "named" or not lead.args else 2 if lead.op in SUMS else 1
+        rank = (
+            0
+            if lead.op == "named" or not lead.args or _is_constant_product(lead)
+            else 2
+            if lead.op in SUMS
+            else 1
+        )
         rank = 1 if complement and rank == 2 and not lead.args[1].args else rank
         return bool(base.shape), rank, places[lead], lead is not base
 
     return sorted(powers, key=key) if len(powers) > 1 else list(powers)
 
 
-def _one_side(powers: Powers) -> list[Expr]:
-    """The factors above or below the line, with sqrt(2 * pi) under one root."""
-    roots = [base for base, k in powers.items() if k == HALF and _is_positive_constant(base)]
-    joined = [sqrt(reduce(times, sorted(roots, key=lambda base: base.op)))] if roots else []
-    return joined + [_raised(base, k) for base, k in powers.items() if base not in roots]
+def under_one_root(coefficient: Rational, powers: Powers) -> Product:
+    """Joins the square roots of constants, as in sqrt(2 * pi) and sqrt(2 / pi)."""
+    roots = {b: k for b, k in powers.items() if k.denominator == 2 and _is_positive_constant(b)}
+    if not roots:
+        return Product(coefficient, powers)
+    for base, k in roots.items():
+        if base.op == "number":  # what is whole moves to the coefficient
+            whole = coefficient * base.data ** int(k - HALF)
+            roots[base] = -HALF if whole.denominator % base.data == 0 else HALF
+            coefficient = whole * base.data ** int(HALF - roots[base])
+    side = -1 if max(roots.values()) < 0 else 1
+    inside = product(1, {b: int(2 * side * roots[b]) for b in sorted(roots, key=lambda b: b.op)})
+    return Product(
+        coefficient, {inside: side * HALF} | {b: powers[b] for b in powers if b not in roots}
+    )
 
 
 def _raised(base: Expr, exponent: Rational) -> Expr:

@@ -73,6 +73,7 @@ class Engine:
         self.records[request] = record = Record(f, x, recognitions)
         if not f.shape:
             return self._gradient(record)
+        self.vocabulary.learn(f)
         direction = direction_of(f, x)
         change = self.differential(f, x, symmetrised(direction, x))
         return spread(self.polish(read_off(change, direction, self.polish)), request.shape)
@@ -111,7 +112,9 @@ class Engine:
         if not wanted or not core.shape:
             return adjoint
         letters = ("D", "G", "Delta") if core.ndim > 1 else ("d", "g", "delta")
-        return mul(scalar, self.namer.define(core, *(f"{each}{layer}" for each in letters)))
+        error = self.namer.define(core, *(f"{each}{layer}" for each in letters))
+        self.vocabulary.fingerprints.forget(error)
+        return mul(scalar, error)
 
 
 def _layers(nodes: list[Expr]) -> dict[Expr, int]:

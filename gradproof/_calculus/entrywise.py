@@ -8,9 +8,11 @@ from fractions import Fraction
 from itertools import combinations
 
 from gradproof._calculus.build import (
+    HALF,
     ONE,
     SUMS,
     ZERO,
+    Rational,
     add,
     choose,
     div,
@@ -61,10 +63,17 @@ def collected(expr: Expr) -> Expr:
         return mul(shared, choose(condition, *(div(branch, shared) for branch in branches)))
     if expr.op not in SUMS:
         return expr
-    shared = common_factor(terms(expr))
-    if shared is ONE:
-        return expr
-    return mul(shared, add(*(div(term, shared) for term in terms(expr))))
+    summands = terms(expr)
+    coefficient, powers = factors(common_factor(summands))
+    if any(_divisors(div(term, product(1, powers))) for term in summands):
+        # Taking out a divisor would leave a fraction in a fraction.
+        powers = {base: k for base, k in powers.items() if base not in _divisors(base**k)}
+    shared = product(coefficient, powers)
+    return expr if shared is ONE else mul(shared, add(*(div(t, shared) for t in summands)))
+
+
+def _divisors(expr: Expr) -> list[Expr]:
+    return [base for base, k in factors(expr).powers.items() if k < 0 and base.op != "size"]
 
 
 def _scalar_part(expr: Expr) -> Expr:
@@ -81,6 +90,14 @@ def choices(expr: Expr) -> Iterator[Expr]:
         yield mul(taken, condition)
 
 
+def activations(expr: Expr, vocabulary: Vocabulary) -> Iterator[Expr]:
+    """`Z > 0` as `H > 0`, for the sheet's H = maximum(0, Z)."""
+    if expr.op == "greater" and expr.args[1] is ZERO:
+        for body in (fn.maximum(*expr.args), fn.maximum(*expr.args[::-1])):
+            if body in vocabulary.written:
+                yield fn.greater(vocabulary.shortest_for(body), 0)
+
+
 def threshold(op: str, difference: Expr) -> Expr:
     """Compares with 0 as `score < bound`. It is strict, as a derivative is claimed off its kinks."""
     op = _STRICT.get(op, op)
@@ -94,7 +111,7 @@ def threshold(op: str, difference: Expr) -> Expr:
     bound = add(*(-each for each in summands if each not in score))
     if score and all(factors(each).coefficient < 0 for each in score):
         return elementwise(_MIRRORED[op], add(*map(neg, score)), add(-bound))
-    if len(score) > 1 and bound.op == "neg":
+    if bound.op == "neg" and bound.value is None:
         return elementwise(op, add(*summands), 0)
     return elementwise(op, add(*score), bound)
 
@@ -119,10 +136,16 @@ def products(expr: Expr, vocabulary: Vocabulary) -> Iterator[Expr]:
     for (a, i), (b, j) in combinations(powers.items(), 2):
         if a.op == b.op == "exp":
             yield mul(expr, a**-i, b**-j, fn.exp(add(mul(i, *a.args), mul(j, *b.args))))
-        if i.denominator == j.denominator == 1 and max(i, j) > 0:
-            pair = mul(a ** (1 if i > 0 else -1), b ** (1 if j > 0 else -1))
+        if max(i, j) > 0:
+            pair = mul(_one_of(a, i, vocabulary), _one_of(b, j, vocabulary))
             if found := vocabulary.find(pair):
                 yield mul(expr, found / pair)
+
+
+def _one_of(base: Expr, k: Rational, vocabulary: Vocabulary) -> Expr:
+    """The smallest piece of `base**k` that a definition may hold."""
+    halved = k.denominator > 1 or fn.sqrt(base) in vocabulary.written
+    return base ** ((HALF if halved else 1) * (1 if k > 0 else -1))
 
 
 def joined_powers(expr: Expr) -> Expr:

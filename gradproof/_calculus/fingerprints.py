@@ -27,6 +27,7 @@ _SCALES = np.array([0.3, 0.5, 0.7, 0.9, 1.1, 1.4])
 _EXTENTS = (5, 3, 7)  # odd, so that a factor of 2 is never mistaken for a size
 _ENTRIES = 20_000  # a larger array gets no fingerprint
 _TOLERANCE = 1e-7
+_CANCELLING = ("add", "sub", "mul", "matmul", "einsum", "sum", "mean", "trace")
 _THRESHOLDS = (*COMPARISONS, "maximum", "minimum", "clip")
 
 
@@ -77,6 +78,20 @@ class Fingerprints:
                         self._values[part] = self._evaluate(part)
         return self._values[expr]
 
+    def forget(self, expr: Expr) -> None:
+        """Treats a definition as a symbol, so that values neither vanish nor explode with depth."""
+        if math.prod(shape := self._shape(expr.shape)) <= _ENTRIES:
+            self._values[expr] = _normal(expr.name, shape)
+
+    def cancels(self, expr: Expr) -> bool:
+        """Whether it is zero, and not just made of small things."""
+        values, *parts = (self.of(each) for each in (expr, *expr.args))
+        sizes = [float(np.abs(each).max()) for each in parts if each is not None]
+        if values is None or not sizes or not min(sizes) > 1e-9:
+            return False
+        scale = max(sizes) if expr.op in ("add", "sub") else math.prod(sizes)
+        return bool(np.abs(values).max() <= 1e-13 * scale) and expr.op in _CANCELLING
+
     def agree(self, left: Expr, right: Expr) -> bool:
         a, b = self.of(left), self.of(right)
         return a is not None and b is not None and close(a, b)
@@ -108,6 +123,9 @@ class Fingerprints:
         if len(args) < len(part.args):
             return None
         match part.op:
+            case "softmax":
+                powers = np.exp(args[0] - args[0].max(axis=part.data.axes, keepdims=True))
+                return np.asarray(powers / powers.sum(axis=part.data.axes, keepdims=True))
             case "einsum":
                 inputs = ",".join(f"{letters}..." for letters in part.data[0])
                 return np.asarray(np.einsum(f"{inputs}->{part.data[1]}...", *args))
@@ -120,7 +138,7 @@ class Fingerprints:
         values = np.asarray(_ELEMENTWISE[part.op](*args), dtype=float)
         if part.op in _THRESHOLDS and any(np.all(values == side) for side in (*args, 0, 1)):
             # No point crossed the threshold, so make the node look like none of its pieces.
-            noise = _normal(part.op, shape)
+            noise = _normal(str(len(self._values)), shape)
             return (
                 np.asarray(noise > 0, float) if part.op in COMPARISONS else values + noise**2 / 99
             )
@@ -147,8 +165,8 @@ def close(a: Values, b: Values) -> bool:
         known = np.isfinite(a)
         if 3 * np.count_nonzero(known) < known.size:
             return False
-        error = np.abs(a - b) - _TOLERANCE * np.abs(a)
-        return bool(np.all((error <= 1e-11) | ~known))
+        floor = 1e-11 * min(1.0, np.abs(a[known]).max() or 1.0)
+        return bool(np.all((np.abs(a - b) <= _TOLERANCE * np.abs(a) + floor) | ~known))
 
 
 def _normal(seed: str, shape: tuple[int, ...]) -> Values:
@@ -170,7 +188,7 @@ def _meaning(part: Expr) -> Expr | None:
     function = FUNCTIONS.get(part.op)
     if function and function.definition and part.op not in _ELEMENTWISE:
         return function.definition(*part.args)
-    return lower(part)
+    return None if part.op == "softmax" else lower(part)
 
 
 def _inverse_or_determinant(op: str, x: Values) -> Values:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from itertools import count
 
-from gradproof._calculus.build import ONE, ZERO, add, choose, div, mul, neg, spread
+from gradproof._calculus.build import ONE, ZERO, add, choose, div, hoist, mul, neg, spread
 from gradproof._calculus.network import (
     Factor,
     Index,
@@ -116,11 +116,16 @@ class _Reader:
             network.bind(inner.values())
             for each in others:
                 network.include(renamed(each, outer))
-            for each in (indexed(self._polish(weight), own), *parts):
+            for each in (indexed(self._polished(weight), own), *parts):
                 network.include(renamed(each, inner))
             scalar, key = self._canonical(network)
             result[key] = add(result.get(key, ZERO), scalar)
         return result
+
+    def _polished(self, weight: Expr) -> Expr:
+        """Its scalar stays outside, so that no difference is turned round to absorb a sign."""
+        scalar, core = hoist(weight)
+        return mul(self._polish(scalar), self._polish(core))
 
     def _canonical(self, network: Network) -> tuple[Expr, tuple[Factor, ...]]:
         """The weight and the factors, with summed indices numbered in order of appearance."""
@@ -138,5 +143,7 @@ class _Reader:
 
     def _written(self, terms: LinearMap, shape: Shape) -> Expr:
         own = _own(shape)
-        networks = ([indexed(self._polish(weight), own), *parts] for parts, weight in terms.items())
+        networks = (
+            [indexed(self._polished(weight), own), *parts] for parts, weight in terms.items()
+        )
         return add(*(contract(each, own + self._inputs, deep=self._deep) for each in networks))

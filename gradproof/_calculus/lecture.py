@@ -18,11 +18,13 @@ from gradproof._calculus.length import rewritten, written_args
 from gradproof._calculus.story import Line, Story
 from gradproof._calculus.sweeps import differential, path, reverse
 from gradproof._expression.arrays import einsum, grad
+from gradproof._expression.claims import Comparison
 from gradproof._expression.domains import Domain
 from gradproof._expression.functions import FUNCTIONS
 from gradproof._expression.nodes import Expr, substitute, symbol, walk
 from gradproof._expression.shapes import broadcast
 from gradproof._kernel import Proof, prove_equal
+from gradproof._refute import refute
 
 _STEPS = 12  # a longer lecture is told again briefly
 
@@ -51,12 +53,13 @@ def steps(request: Expr, result: Expr, engine: Engine) -> tuple[Step, ...]:
 
 
 def _needed(before: Expr, after: Expr, proof: Proof, cited: list[Expr]) -> list[Expr]:
-    """The symbols, not yet cited, without whose declared domain the step has no proof."""
+    """The symbols, not yet cited, without whose declared domain the step is false."""
     needed = []
     for used in proof.domains:
         if used not in cited and used.domain in wording.FACTS:
             relaxed = {used: symbol(used.name, used.shape)}
-            if not prove_equal(substitute(before, relaxed), substitute(after, relaxed)):
+            claim = Comparison(substitute(before, relaxed), "==", substitute(after, relaxed))
+            if refute(claim, "quick"):
                 needed.append(used)
     return needed
 
@@ -141,7 +144,7 @@ def _by_adjoints(story: Story, result: Expr, engine: Engine, brief: bool) -> Ite
         finals[left] = spread(final, stop.shape)
         substituted = rewritten(middle, lambda old, new: finals.get(old, new))
         gain = ruler(substituted) - ruler(final)
-        if brief or (not through and not 4 < gain < 30 + 2 * ruler(final)):
+        if brief or (not through and not 0 < gain < 30 + 2 * ruler(final)):
             yield Line(rule, left, final, through)
         elif middle.op == "grad":  # only a sum lies between, so there is nothing to work out
             yield Line(rule, left, middle, through)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from gradproof._calculus.build import add, div, hoist, is_zero, mul, neg, spread, terms
 from gradproof._calculus.engine import Engine
+from gradproof._calculus.matrices import chain, chain_of
 from gradproof._calculus.raw import direction_of
 from gradproof._calculus.sweeps import differential
 from gradproof._expression import arrays
@@ -61,6 +62,7 @@ def _scaled(matrix: Expr, divisor: Expr, engine: Engine) -> Expr:
 
 
 def _solved(matrix: Expr, right: Expr) -> Expr:
+    matrix, right = _without_common_factor(matrix, right)
     scalar, core = hoist(matrix)
     core = spread(core, matrix.shape)
     if core.op == "eye":
@@ -69,3 +71,13 @@ def _solved(matrix: Expr, right: Expr) -> Expr:
         return spread(div(right, mul(scalar, *core.args)), right.shape)
     inverse = core.args[0] if core.op == "inv" else arrays.inv(core)
     return div(inverse @ right, scalar)
+
+
+def _without_common_factor(matrix: Expr, right: Expr) -> tuple[Expr, Expr]:
+    """Cancels a positive definite matrix that leads both sides, as in kernel ridge regression."""
+    head, *rest = chain_of(right)
+    parts = [(scalar, chain_of(core)) for scalar, core in map(hoist, terms(matrix))]
+    if head.domain is not Domain.POS_DEF or not rest or any(c[0] is not head for _, c in parts):
+        return matrix, right
+    identity = [arrays.eye(head.shape[0])]
+    return add(*(mul(scalar, chain(links[1:] or identity)) for scalar, links in parts)), chain(rest)

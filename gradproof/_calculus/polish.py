@@ -26,6 +26,7 @@ from gradproof._expression.nodes import Expr, number, walk, with_args
 
 _EFFORT = 400  # formulas improved for one request; past it, the rest is only tidied
 _NESTING = 25
+_REFUSALS = 6  # a failed check can be slow, so after this many no more is tried
 _SEARCHED = 12  # a formula this short is not worth a search
 
 Check = Callable[[Expr, Expr], object]
@@ -40,7 +41,7 @@ class Polisher:
         self._check = check
         self._done: dict[Expr, Expr] = {}
         self._cancelled: set[Expr] = set()  # what algebra wrote, and need not see again
-        self._effort = self._depth = 0
+        self._effort = self._depth = self._refusals = 0
 
     def identify(self, expr: Expr, result: Expr) -> None:
         """Fixes what `expr` polishes to."""
@@ -70,12 +71,15 @@ class Polisher:
             best = self(tidy)
         else:
             best = self._improved(expr)
-        row_vector = expr.op == "matmul" and expr.args[0].ndim < expr.args[1].ndim
-        as_written = expr in self.vocabulary.written and not row_vector
+        as_written = self.vocabulary.is_model(expr)
         return expr if as_written and self._ruler(expr) <= self._ruler(best) else best
 
     def allows(self, before: Expr, after: Expr) -> bool:
-        return self._check is None or bool(self._check(before, spread(after, before.shape)))
+        if self._check is None:
+            return True
+        passed = self._refusals < _REFUSALS and self._check(before, spread(after, before.shape))
+        self._refusals += not passed
+        return bool(passed)
 
     def _tidied(self, expr: Expr) -> Expr:
         """The node on its polished operands, in the form that its kind always takes."""
@@ -122,6 +126,8 @@ class Polisher:
             yield from map(self, matrices.opened(expr, vocabulary))
         elif expr.op == "where":
             yield from entrywise.choices(expr)
+        elif expr.op in COMPARISONS:
+            yield from entrywise.activations(expr, vocabulary)
         elif _is_product(expr):
             yield from entrywise.products(expr, vocabulary)
         if expr in vocabulary.written or not (expr.op in (*SUMS, "where") or _is_product(expr)):
@@ -138,14 +144,15 @@ class Polisher:
                 yield from (opened, *matrices.gathered(opened, self))
 
     def _by_algebra(self, expr: Expr) -> Iterator[Expr]:
-        if expr in self._cancelled:
-            return
-        for form in map(entrywise.collected, rational_forms(expr, self._is_familiar, self._ruler)):
-            self._cancelled.update(walk(form, into=_region))
-            yield form
-        for form in over_one_denominator(expr, self._ruler):
-            self._cancelled.add(form)
-            yield self(form)
+        for form in map(self, over_one_denominator(expr, self._ruler)):
+            if not any(base.op in SUMS and k > 0 for base, k in factors(form).powers.items()):
+                yield form
+        if expr not in self._cancelled:
+            for form in map(
+                entrywise.collected, rational_forms(expr, self._is_familiar, self._ruler)
+            ):
+                self._cancelled.update(walk(form, into=_region))
+                yield form
 
     def _is_familiar(self, total: Expr) -> bool:
         """Whether a sum is one of the author's, such as a residual, that reads best whole."""

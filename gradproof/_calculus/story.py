@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from gradproof._calculus import wording
 from gradproof._calculus.engine import Engine
+from gradproof._calculus.entrywise import with_complements
 from gradproof._calculus.length import rewritten
 from gradproof._calculus.sweeps import path
 from gradproof._expression.functions import FUNCTIONS
@@ -57,7 +58,8 @@ class Story:
         return rewritten(expr, lambda old, new: self._new.get(old, new))
 
     def polished(self, expr: Expr) -> Expr:
-        return self.shown(self._engine.polish(expr))
+        engine = self._engine
+        return self.shown(with_complements(engine.polish(expr), engine.vocabulary.ruler))
 
     def adjoint(self, waypoint: Expr) -> Expr:
         """The gradient by a waypoint, as the engine left it."""
@@ -111,4 +113,6 @@ def _unnamed_waypoints(nodes: list[Expr]) -> set[Expr]:
         if node.op in _ACTIVATIONS:
             found.add(node)
     bodies = {node.args[0] for node in nodes if node.op == "named"}
-    return found - bodies - set(nodes[-1:])
+    moving = set(nodes)
+    curved = (node for node in nodes[1:] if wording.rules([node], moving))
+    return found.intersection(walk(*curved)) - bodies - set(nodes[-1:])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from functools import cache
@@ -11,7 +10,7 @@ import numpy as np
 
 from gradproof._calculus.build import ONE, ZERO, mul
 from gradproof._calculus.fingerprints import Fingerprints, Values, close
-from gradproof._calculus.length import Ruler
+from gradproof._calculus.length import Ruler, written_args
 from gradproof._expression.nodes import Expr, number, walk
 from gradproof._expression.shapes import Shape
 
@@ -81,15 +80,21 @@ class Vocabulary:
         offered = [*parts, *(name for name in names if name.ndim < 4)]
         known = [part for part in dict.fromkeys(offered) if part not in unresolved]
         self._table = Table(self.fingerprints, self.ruler)
-        self._table.add(part for part in known if part.value is None)
+        self._table.add(part for part in known if part.value is None and not _is_row_product(part))
         self.names_using: dict[Expr, list[Expr]] = {}
         for name in (part for part in known if part.op == "named"):
             for part in walk(name.args[0], into=lambda p: () if p.op == "named" else p.args):
                 if part.op in ("symbol", "named"):
                     self.names_using.setdefault(part, []).append(name)
 
-    def learn(self, name: Expr) -> None:
-        self._table.add([name])
+    def learn(self, result: Expr) -> None:
+        """Takes a finished derivative as given, so that the next one keeps its parts whole."""
+        new = [part for part in walk(result, into=written_args) if part not in self.written]
+        self.written.update(new)
+
+    def is_model(self, expr: Expr) -> bool:
+        """Whether it should stay as the author wrote it, unless something is shorter."""
+        return expr in self.written and not _is_row_product(expr)
 
     def find(self, expr: Expr) -> Expr | None:
         """A constant or a known expression that seems equal to `expr`."""
@@ -97,10 +102,11 @@ class Vocabulary:
         if values is None:
             return None
         first = float(values.flat[0])
-        if math.isfinite(first) and abs(first - float(values.flat[-1])) < 1e-9:
-            factor = ZERO.value if abs(first) < 1e-12 else simple_factor(first)
-            if factor is not None and close(values, np.array(float(factor))):
-                return number(factor)
+        if abs(first) < 1e-9 and self.fingerprints.cancels(expr):
+            return ZERO
+        factor = simple_factor(first)
+        if factor and close(values, np.array(float(factor))):
+            return number(factor)
         return self._table.find(expr)
 
     def shortest_for(self, expr: Expr) -> Expr:
@@ -108,3 +114,8 @@ class Vocabulary:
 
     def is_one(self, expr: Expr) -> bool:
         return self.fingerprints.agree(expr, ONE)
+
+
+def _is_row_product(expr: Expr) -> bool:
+    """Whether it is x @ A, which a gradient writes as A.T @ x."""
+    return expr.op == "matmul" and expr.args[0].ndim < expr.args[1].ndim

@@ -39,6 +39,8 @@ def rules(parts: Sequence[Expr], moving: set[Expr]) -> str:
     """The rules for the nonlinear ones among the nodes, as in "product rule, derivative of log"."""
     found = [rule for part in parts if (rule := _product_rule(part, moving))]
     functions = [name for part in reversed(parts) if (name := _function(part, moving))]
+    if "the squared norm" in functions:
+        functions = [name for name in functions if name != "the norm"]
     found += [f"derivative of {_listed(functions)}"] if functions else []
     return ", ".join(dict.fromkeys(found))
 
@@ -51,6 +53,8 @@ def _product_rule(part: Expr, moving: set[Expr]) -> str | None:
 
 
 def _function(part: Expr, moving: set[Expr]) -> str | None:
+    if part.op == "pow" and part.args[1].value == 2 and part.args[0].op == "norm":
+        return "the squared norm"
     if part.op == "pow":
         return "the square" if part.args[1].value == 2 else "the power"
     if part.op == "div" and part.args[0] not in moving:
