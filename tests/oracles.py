@@ -115,7 +115,7 @@ def _value(root, sizes, values, shifts):
         if part.op == "grad":
             done[part] = _gradient(*part.args, sizes, values, shifts)
         elif part.args:
-            done[part] = _apply(part, [done[arg] for arg in part.args], shifts)
+            done[part] = _apply(part, [done[arg] for arg in part.args])
         else:
             done[part] = _leaf(part, sizes, values)
         if part in shifts:
@@ -146,14 +146,13 @@ def _leaf(expr, sizes, values):
     return jnp.full(shape, float({"pi": np.pi, "ones": 1, "zeros": 0}.get(expr.op, expr.data)))
 
 
-def _apply(expr, args, shifts):
+def _apply(expr, args):
     if expr.op in _ALONG:
         return _ALONG[expr.op](args[0], axis=expr.data.axes, keepdims=expr.data.keepdims)
     match expr.op:
         case "pow":
             literal = expr.args[1].value
-            is_fixed = shifts.keys().isdisjoint(walk(expr.args[1]))
-            is_integer = literal is not None and literal.denominator == 1 and is_fixed
+            is_integer = literal is not None and literal.denominator == 1
             return args[0] ** (int(literal) if is_integer else args[1])
         case "polygamma":
             return special.polygamma(int(expr.args[0].value), args[1])

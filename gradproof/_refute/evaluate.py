@@ -10,19 +10,18 @@ from operator import or_
 import numpy as np
 from flint import arb, ctx
 
-from gradproof._expression.conditions import kinks
-from gradproof._expression.functions import FUNCTIONS, where
-from gradproof._expression.nodes import Expr, elementwise, walk
+from gradproof._expression.functions import FUNCTIONS
+from gradproof._expression.nodes import Expr, walk
 from gradproof._refute import array_rules, balls, scalar_rules
 from gradproof._refute.balls import ONE, ZERO, Balls, Floats
 from gradproof._refute.budget import Budget, cost, entries, extents
 from gradproof._refute.duals import Dual, Jet, add_tangents, linear, parts, primal
 from gradproof._refute.points import Point, gradient_directions
+from gradproof._refute.structure import kinks, operands
 
 Directions = Mapping[Expr, Floats]  # for each variable, its shape and then one axis of directions
 
 _NEARBY = arb(0, 2.0**-200)
-_RELATIONS = {">": "greater", ">=": "greater_equal", "!=": "not_equal"}
 
 
 class Invalid(Exception):
@@ -39,19 +38,19 @@ class Program:
         self.budget = budget
         grads = [part for part in walk(*roots) if part.op == "grad"]
         self.variables = list(dict.fromkeys(part.args[1] for part in grads))
-        self.kinks = list(dict.fromkeys(kink.expr for part in grads for kink in kinks(*part.args)))
+        self.kinks = list(dict.fromkeys(kink for part in grads for kink in kinks(*part.args)))
         self.bits: dict[Expr, int] = {}  # one for each symbol and each variable of a derivative
         self.inputs: dict[Expr, int] = {}  # the bits of those that a node depends on
         self.operands: dict[Expr, tuple[Expr, ...]] = {}
         self.prices: dict[tuple[int, ...], dict[Expr, int]] = {}  # a cache of `cost`
         self._schedules: dict[tuple[Expr, int], list[Expr]] = {}
         depth: dict[Expr, int] = {}
-        for part in walk(*roots, *self.kinks, into=_operands):
-            operands = self.operands[part] = _operands(part)
+        for part in walk(*roots, *self.kinks, into=operands):
+            args = self.operands[part] = operands(part)
             if part.op == "symbol" or part in self.variables:
                 self.bits[part] = 1 << len(self.bits)
-            self.inputs[part] = reduce(or_, map(self.inputs.get, operands), self.bits.get(part, 0))
-            depth[part] = max(map(depth.__getitem__, operands), default=0) + (part.op == "grad")
+            self.inputs[part] = reduce(or_, map(self.inputs.get, args), self.bits.get(part, 0))
+            depth[part] = max(map(depth.__getitem__, args), default=0) + (part.op == "grad")
         self.axes = max(1, max(depth.values()) + order)
 
     def at(self, point: Point) -> Evaluation:
@@ -71,18 +70,12 @@ class Program:
 
         def needed(part: Expr) -> tuple[Expr, ...]:
             is_fixed = moving and not self.inputs[part] & moving
-            return (
-                ()
-                if is_fixed or part.op == "grad" or self.is_literal(part)
-                else self.operands[part]
-            )
+            is_leaf = is_fixed or part.op == "grad" or part.value is not None
+            return () if is_leaf else self.operands[part]
 
         if (root, moving) not in self._schedules:
             self._schedules[root, moving] = walk(root, into=needed)
         return self._schedules[root, moving]
-
-    def is_literal(self, part: Expr) -> bool:
-        return part.value is not None and not self.inputs[part]
 
 
 class Evaluation:
@@ -128,7 +121,7 @@ class Evaluation:
     def _compute(self, expr: Expr) -> Jet:
         if expr.op == "grad":
             return self._gradient(expr)
-        if not expr.args or self._program.is_literal(expr):
+        if not expr.args or expr.value is not None:
             leaf = _leaf(expr, self._point)
             return leaf.reshape(leaf.shape + (1,) * self._program.axes)
         args = [self._jets[arg] for arg in self._program.operands[expr]]
@@ -183,18 +176,6 @@ class Evaluation:
         )
         child._moving = reduce(or_, (self._program.bits[x] for x in directions))
         return child
-
-
-def _operands(expr: Expr) -> tuple[Expr, ...]:
-    """The arguments; for a function with no rule here, its definition and then the arguments."""
-    function = FUNCTIONS.get(expr.op)
-    if not function or not function.definition or expr.op in scalar_rules.RULES:
-        return expr.args
-    meaning = function.definition(*expr.args)
-    if function.domain and (domain := function.domain(*expr.args)):
-        inside = elementwise(_RELATIONS[domain[1]], domain[0], 0)
-        meaning = where(inside, meaning, elementwise("div", 1, 0))
-    return meaning, *expr.args
 
 
 def _elementwise(expr: Expr, args: Sequence[Jet]) -> Jet:

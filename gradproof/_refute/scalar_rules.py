@@ -47,8 +47,7 @@ def sqrt(x: Jet) -> Jet:
 def power(base: Jet, exponent: Jet, literal: Fraction | None) -> Jet:
     """`literal` is the exponent's value when it is written with literals."""
     if literal is not None and literal.denominator == 1:
-        varies = isinstance(exponent, Dual)  # a derivative by a name, as in `p = 2`
-        return _real_power(base, exponent) if varies else _integer_power(base, int(literal))
+        return _integer_power(base, int(literal))
     flat = holds(arb.is_zero, primal(base))
     if not flat.any():
         return _real_power(base, exponent)

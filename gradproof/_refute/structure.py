@@ -1,0 +1,52 @@
+"""What a node is computed from, and where the rules for its derivative stop holding."""
+
+from __future__ import annotations
+
+from gradproof._expression.functions import COMPARISONS, FUNCTIONS, where
+from gradproof._expression.nodes import Expr, elementwise, walk
+from gradproof._refute.scalar_rules import RULES
+
+_RELATIONS = {">": "greater", ">=": "greater_equal", "!=": "not_equal"}
+
+
+def operands(expr: Expr) -> tuple[Expr, ...]:
+    """The arguments; for a function with no rule here, its definition and then the arguments."""
+    function = FUNCTIONS.get(expr.op)
+    if not function or not function.definition or expr.op in RULES:
+        return expr.args
+    meaning = function.definition(*expr.args)
+    if function.domain and (domain := function.domain(*expr.args)):
+        inside = elementwise(_RELATIONS[domain[1]], domain[0], 0)
+        meaning = where(inside, meaning, elementwise("div", 1, 0))
+    return meaning, *expr.args
+
+
+def kinks(f: Expr, x: Expr) -> list[Expr]:
+    """The derivative by `x` is computed only where each of these is not 0, or is 0 all around.
+
+    The kernel's conditions are not used here: a kink that they missed would be missed twice.
+    """
+    found, moving = [], {x}
+    for part in walk(f, into=lambda part: () if part is x else operands(part)):
+        if part is not x and not moving.isdisjoint(part.args):
+            moving.add(part)
+            kink = _kink(part)
+            if kink and (kink in moving or not moving.isdisjoint(kink.args)):
+                found.append(kink)
+    return found
+
+
+def _kink(expr: Expr) -> Expr | None:
+    first = expr.args[0]
+    if expr.op in COMPARISONS or expr.op in ("maximum", "minimum"):
+        return first - expr.args[1]
+    match expr.op:
+        case "abs" | "sign" | "sqrt" | "norm1":
+            return first
+        case "norm" | "det":
+            return expr
+        case "where" if first.op not in COMPARISONS:
+            return first
+        case "pow" if expr.args[1].value is None or expr.args[1].value.denominator != 1:
+            return first
+    return None
