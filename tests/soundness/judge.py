@@ -19,7 +19,7 @@ _STEPS = 200_000  # a thorough search, cut short so that many claims can be trie
 class Outcome(NamedTuple):
     family: str
     verdict: str  # proved, refuted, tested, undefined (no valid point), or FAILED
-    report: str = ""
+    report: str = ""  # the claim as a sheet, when it failed or was only tested
 
 
 def judge(family, seed):
@@ -31,13 +31,17 @@ def judge(family, seed):
         is_trusted = bool(proof) or FAMILIES[family] in TRUE
         found = refute(claim, "thorough", _STEPS) if is_trusted else refute(claim, "quick")
     except Exception:
-        return _failure(family, seed, claim, traceback.format_exc(limit=-3))
+        return _reported("FAILED", family, seed, claim, traceback.format_exc(limit=-3))
     if found and is_trusted:
         status = "proved" if proof else "true by construction"
-        return _failure(family, seed, claim, f"{status}, but refuted. {found.sentence()}")
+        return _reported(
+            "FAILED", family, seed, claim, f"{status}, but refuted. {found.sentence()}"
+        )
     if found or proof:
         return Outcome(family, "refuted" if found else "proved")
-    return Outcome(family, "tested" if found.points else "undefined")
+    if not found.points:
+        return Outcome(family, "undefined")
+    return _reported("tested", family, seed, claim, proof.reason)
 
 
 def as_sheet(claim):
@@ -55,6 +59,6 @@ def as_sheet(claim):
     return "\n".join([*lines, f"assert {stated}"])
 
 
-def _failure(family, seed, claim, cause):
+def _reported(verdict, family, seed, claim, cause):
     notes = [f"# {line}" for line in f"{family}, seed {seed}: {cause}".splitlines()]
-    return Outcome(family, "FAILED", "\n".join([*notes, as_sheet(claim) if claim else ""]))
+    return Outcome(family, verdict, "\n".join([*notes, as_sheet(claim) if claim else ""]))
