@@ -200,9 +200,9 @@ def _leaf(expr: Expr, point: Point) -> Balls:
         case "pi":
             return np.asarray(arb.pi())
         case "eye":
-            return np.where(np.eye(shape[0], dtype=bool), ONE, ZERO)
+            return balls.from_floats(np.eye(shape[0]))
         case "basis":
-            return np.where(np.arange(shape[0]) == expr.data, ONE, ZERO)
+            return balls.from_floats(np.eye(1, shape[0], expr.data)).ravel()
         case "ones" | "zeros":
             return np.full(shape, ONE if expr.op == "ones" else ZERO)
     assert expr.value is not None

@@ -9,7 +9,7 @@ from itertools import combinations, islice
 
 import numpy as np
 
-from gradproof._calculus.build import product
+from gradproof._calculus.build import Powers, product
 from gradproof._expression.nodes import Expr, size, size_names, symbols, walk
 from gradproof._refute.balls import Floats
 
@@ -63,7 +63,7 @@ def _products(ratios: Sequence[float], pool: Mapping[Expr, Values]) -> Iterator[
     for count in range(4):
         for chosen in combinations(options, count):
             if abs(sum(option[2] for option in chosen) - wanted) < _TOLERANCE:
-                powers = {part: exponent for part, exponent, _ in chosen}
+                powers: Powers = {part: exponent for part, exponent, _ in chosen}
                 rest = math.prod(abs(pool[part][0]) ** float(k) for part, k in powers.items())
                 odd = sum(pool[part][0] < 0 and k % 2 == 1 for part, k in powers.items())
                 for coefficient in _rationals(float((-1) ** odd * ratios[0] / rest)):

@@ -139,7 +139,7 @@ class Suspect:
         coefficient, powers = build.factors(factor)
         if coefficient < 0:
             yield f"{subject} has the wrong sign." if subject else "The sign is flipped."
-        magnitude = build.product(abs(coefficient), powers)
+        magnitude = build.product(max(coefficient, -coefficient), powers)
         if magnitude is not build.ONE:
             inverse = build.div(1, magnitude)
             is_extra = len(text(inverse)) < len(text(magnitude))
