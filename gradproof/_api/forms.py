@@ -12,11 +12,12 @@ from gradproof._checking.check import check_claim
 from gradproof._checking.result import Result, Verdict
 from gradproof._errors import InternalError
 from gradproof._expression.claims import Comparison, Minimiser
+from gradproof._expression.conditions import conditions
 from gradproof._expression.nodes import Expr, walk
 from gradproof._printing.indices import index_sides
 from gradproof._printing.kronecker import Reading, kronecker_reading
 from gradproof._printing.latex import claim_latex, latex, legend_latex, reading_latex
-from gradproof._printing.text import claim_text, text
+from gradproof._printing.text import claim_text, condition_text, text
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Context:
         return [f"{latex(each)} = {latex(each.args[0], self.taken)}" for each in definitions]
 
     def checked(self, claim: Comparison | Minimiser) -> Result:
-        result = check_claim(claim, names=self.definitions)
+        result = check_claim(claim, self.definitions, self.taken)
         if result.verdict is Verdict.REFUTED:
             raise InternalError(f"a derived formula is wrong: {claim_text(claim)}")
         return result
@@ -104,7 +105,15 @@ class Form:
 
     @property
     def conditions(self) -> tuple[str, ...]:
-        return self._result.conditions
+        """What the proof assumes or, without one, where the formula is defined."""
+        if self._result:
+            return self._result.conditions
+        return tuple(map(condition_text, conditions(*self._claim.exprs)))
+
+    @property
+    def status(self) -> str:
+        """The verdict and the conditions, in words."""
+        return self.verdict + f", given {'; '.join(self.conditions)}" * bool(self.conditions)
 
     @cached_property
     def steps(self) -> tuple[Step, ...]:
@@ -163,9 +172,7 @@ class Form:
         if self._reading:
             lines.append(f"that is, {self._reading.words()}")
             lines += self._reading.legend()
-        given = f", given {'; '.join(self.conditions)}" * bool(self.conditions)
-        why = f". {self._result.reason}" * (not self._result and bool(self._result.reason))
-        return "\n  ".join([*lines, f"{self.verdict}{given}{why}"])
+        return "\n  ".join(filter(None, [*lines, self.status, self._result.reason]))
 
     def _repr_latex_(self) -> str:
         return display(self.equations)

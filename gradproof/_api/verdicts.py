@@ -23,10 +23,8 @@ class CheckedClaim(Result):
 
     def details(self) -> list[str]:
         """The evidence, a sentence to a line."""
-        lines = [self.reason]
-        if self.correct and self.correct not in self.reason:
-            lines.append(f"The right formula is {self.correct}")
-        lines += [self.example, *self.certificate]
+        remedy = f" The right formula is {self.correct}" if self.correct else ""
+        lines = [self.reason + remedy, self.example, *self.certificate]
         if self.conditions:
             lines.append(f"Given {'; '.join(self.conditions)}")
         return [line for line in lines if line]
@@ -50,7 +48,7 @@ class Verdicts(tuple[CheckedClaim, ...]):
 
 def check_assertion(sheet: ParsedSheet, assertion: Assertion) -> CheckedClaim:
     try:
-        result = check_claim(assertion.claim, names=sheet.definitions)
+        result = check_claim(assertion.claim, sheet.definitions, tuple(sheet.scope))
     except InputError as error:
         raise InputError(f"{sheet.file}:{assertion.line}: {error.cause}") from None
     return CheckedClaim(

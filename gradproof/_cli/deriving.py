@@ -33,7 +33,7 @@ def _latex(derivation: Derivation, steps: bool) -> str:
     for name, form in derivation.forms.items():
         for step in form.steps if steps else ():
             lines += [f"% {step.rule} ({step.verdict})", *map(_displayed, step.equations)]
-        lines += [f"% {_status(name, form)}", *map(_displayed, form.equations)]
+        lines += [f"% the {name}: {form.status}", *map(_displayed, form.equations)]
     return "\n".join(lines)
 
 
@@ -48,25 +48,22 @@ def _sheet(derivation: Derivation, steps: bool) -> str:
         lines += _commented(form) if steps else []
         definitions = (f"{new} = {body}" for new, body in form.where.items())
         lines += [line for line in definitions if line not in lines]
-        lines.append(f"assert {form.claim}  # {_status(name, form)}")
+        lines.append(f"assert {form.claim}  # the {name}: {form.status}")
     return "\n".join(lines)
 
 
 def _sympy(derivation: Derivation, steps: bool) -> str:
-    lines = []
+    from gradproof._cli.sympy_script import preamble, source  # SymPy is slow to import
+
+    lines = preamble(form.sympy for form in derivation.forms.values())
     for name, form in derivation.forms.items():
         lines += _commented(form) if steps else []
-        lines.append(f"{name} = {form.sympy}  # {_status(name, form)}")
+        lines.append(f"{name} = {source(form.sympy)}  # the {name}: {form.status}")
     return "\n".join(lines)
 
 
 def _commented(form: Form) -> list[str]:
     return [f"# {line}" for step in form.steps for line in repr(step).splitlines()]
-
-
-def _status(name: str, form: Form) -> str:
-    given = f", given {'; '.join(form.conditions)}" * bool(form.conditions)
-    return f"the {name}: {form.verdict}{given}"
 
 
 WRITERS: dict[str, Callable[[Derivation, bool], str]] = {

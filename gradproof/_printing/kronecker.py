@@ -34,7 +34,7 @@ class Block:
     left: Expr
     right: Expr
 
-    def words(self, letter: str) -> str:
+    def words(self, letter: str, alone: bool) -> str:
         sides = (self.left, self.right)
         pair = " ⊗ ".join(text(side) if side.op in TIGHT else f"({text(side)})" for side in sides)
         negative = self.scale.op == "neg"
@@ -43,6 +43,7 @@ class Block:
             is_mean = scale.op == "div" and scale.args[1] is nodes.size(self.samples)
             scale = scale.args[0] if is_mean else scale
             pair = f"{'mean' if is_mean else 'sum'} over {letter} of {pair}"
+            pair = pair if alone else f"({pair})"
         factor = f"({text(scale)})" if scale.op in ("add", "sub") else text(scale)
         return "-" * negative + (pair if scale.value == 1 else f"{factor} * {pair}")
 
@@ -54,7 +55,7 @@ class Reading:
     slices: dict[Expr, tuple[Expr, int]]  # for each new symbol, the array and the axis it cuts
 
     def words(self) -> str:
-        return joined(block.words(self.letter) for block in self.blocks)
+        return joined(block.words(self.letter, len(self.blocks) == 1) for block in self.blocks)
 
     def legend(self) -> list[str]:
         return [
@@ -99,7 +100,7 @@ def kronecker_reading(expr: Expr, names: Iterable[str] = ()) -> Reading | None:
 
 
 def part_name(array: Expr, axis: int) -> str:
-    return "entry" if array.ndim == 1 else ("row", "column")[axis]
+    return {1: "entry", 2: "column" if axis else "row"}.get(array.ndim, "slice")
 
 
 def joined(terms: Iterable[str]) -> str:
@@ -207,7 +208,7 @@ class _Slicer:
         clash = any(
             known.name == name and source != (array, axis) for known, source in self.slices.items()
         )
-        if clash or name in self._names or not name.isidentifier():
+        if clash or (axis and array.ndim > 2) or name in self._names or not name.isidentifier():
             raise _NoReading
         cut = symbol(name, array.shape[:axis] + array.shape[axis + 1 :])
         self.slices[cut] = array, axis

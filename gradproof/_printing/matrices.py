@@ -5,7 +5,7 @@ from __future__ import annotations
 from gradproof._expression import arrays
 from gradproof._expression.arrays import NORMALISATIONS, REDUCTIONS, diag, expand, ones, outer
 from gradproof._expression.functions import FUNCTIONS
-from gradproof._expression.nodes import Expr, elementwise, size, walk, with_args
+from gradproof._expression.nodes import Expr, elementwise, number, size, walk, with_args
 from gradproof._printing.entries import array_form
 from gradproof._printing.text import shown_args
 
@@ -32,6 +32,10 @@ def _respell(part: Expr) -> Expr | None:
     if not part.args or part.op in ("named", "grad", "entry", "array"):
         return None
     x = part.args[0]
+    if part.op == "sqrt" and (root := _squared(x)):
+        return arrays.along("norm", root)
+    if part.op == "matmul" and x.op not in ("symbol", "named") and _squared(part):
+        return arrays.along("norm", x) ** 2
     if part.op in FUNCTIONS:
         return _unbroadcast(part)
     if part.op == "einsum" or _is_tensor(part):
@@ -47,6 +51,16 @@ def _respell(part: Expr) -> Expr | None:
             return part.args[1].T @ x
         case "matmul" if x.op == "matmul" and (x.args[0].ndim, x.args[1].ndim) == (1, 2):
             return x.args[0] @ (x.args[1] @ part.args[1])
+    return None
+
+
+def _squared(part: Expr) -> Expr | None:
+    """The vector whose squared length this is."""
+    match part.op, part.args:
+        case "matmul", (left, right) if left is right and left.ndim == 1:
+            return left
+        case "sum", (x,) if not part.shape and x.op == "pow" and x.args[1] is number(2):
+            return x.args[0] if x.ndim == 1 else None
     return None
 
 

@@ -30,9 +30,11 @@ _ESCAPES = {
 
 
 def name_latex(name: str) -> str:
-    """`alpha`, `W1`, `theta_0` and `y_hat` as mathematics, and any other word upright."""
+    """`alpha`, `W1`, `theta_0`, `y_hat` and `w_star` as mathematics, and any other word upright."""
     if letter := _letter(name):
         return letter
+    if name.endswith("_star") and (letter := _letter(name.removesuffix("_star"))):
+        return f"{letter}^{{*}}"
     parts = _SUBSCRIPTED.fullmatch(name)
     if parts and (letter := _letter(parts[1])):
         subscripts = (each if each.isdecimal() else _word(each) for each in parts[2].split("_"))

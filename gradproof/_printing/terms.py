@@ -124,6 +124,10 @@ def _stands_apart(piece: Piece, small_denominator: bool) -> bool:
 
 
 def _ordered(scalars: Sequence[Piece]) -> list[Piece]:
-    """Numbers first and sums last, without factors of 1."""
-    kept = [piece for piece in scalars if piece.text != "1" or len(scalars) == 1]
-    return sorted(kept, key=lambda piece: (piece.binding == Binding.OPEN) - piece.text[0].isdigit())
+    """Numbers first, then roots and sums last."""
+
+    def rank(piece: Piece) -> tuple[bool, ...]:
+        is_root = piece.text.startswith(r"\sqrt")
+        return piece.binding == Binding.OPEN, is_root, not piece.text[0].isdigit()
+
+    return sorted(scalars, key=rank)

@@ -130,7 +130,8 @@ class _Typesetter:
             operator = rf"\nabla_{{{names[0]}}}{order}"
         else:
             below = r"\, ".join(rf"\partial {name}" for name in names)
-            below = rf"\partial {names[0]}{order}" if alike else below
+            if alike and order:
+                below = rf"\partial {self.piece(variables[0]).at_least(Binding.ATOM)}{order}"
             if f.op in ("symbol", "named", "entry"):
                 return fraction(rf"\partial{order} {operand.text}", below)
             operator = fraction(rf"\partial{order}", below).text
@@ -148,7 +149,9 @@ class _Typesetter:
                 bounds = rf"\sum_{{{subscript}=1}}^{{{_size(part.data[0].size)}}}"
                 return Piece(f"{bounds} {args[0].at_least(Binding.OPEN)}", Binding.OPEN)
         bare = part.args[0].op in ("symbol", "named") and "_{" not in args[0].text
-        return Piece(f"{args[0].text if bare else bracket(args[0].text)}_{{{subscript}}}")
+        if bare:
+            return Piece(f"{args[0].text}_{{{subscript}}}", args[0].binding)
+        return Piece(f"{bracket(args[0].text)}_{{{subscript}}}")
 
 
 def _entrywise(left: Piece, operator: str, right: Piece) -> Piece:
@@ -185,7 +188,8 @@ def _leaf(part: Expr) -> Piece:
             return juxtapose([_ONES, _ONES.raised(r"\top")]) if part.ndim == 2 else _ONES
         case "zeros":
             return Piece(r"\mathbf{0}")
-    return Piece(name_latex(part.name), plain=not part.shape)
+    name = name_latex(part.name)
+    return Piece(name, Binding.RAISED if "^" in name else Binding.ATOM, plain=not part.shape)
 
 
 def _call(part: Expr, args: Sequence[Piece]) -> Piece:

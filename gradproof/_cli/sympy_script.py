@@ -1,0 +1,61 @@
+"""SymPy expressions as Python that builds them. SymPy's own `str` does not, for matrices."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import sympy as sp
+from sympy.printing.str import StrPrinter
+
+from gradproof._printing.sympy_names import Sympy, assumptions, domain_of
+
+
+class _Source(StrPrinter):  # type: ignore[misc]
+    def _call(self, expr: Sympy) -> str:
+        return f"{type(expr).__name__}({self.stringify(expr.args, ', ')})"
+
+    _print_Identity = _print_OneMatrix = _print_ZeroMatrix = _print_HadamardProduct = _call
+
+    def _print_Rational(self, expr: Sympy) -> str:
+        return f"Rational({expr.p}, {expr.q})"
+
+    def _print_Exp1(self, expr: Sympy) -> str:
+        return "exp(1)"
+
+    def _print_ElementwiseApplyFunction(self, expr: Sympy) -> str:
+        return f"({self._print(expr.expr)}).applyfunc({self._print(expr.function)})"
+
+
+def source(expr: Sympy) -> str:
+    return str(_Source().doprint(expr))
+
+
+def preamble(exprs: Iterable[Sympy]) -> list[str]:
+    """The imports, and a line that makes each symbol."""
+    whole = sp.Tuple(*exprs)
+    arrays = sorted(whole.atoms(sp.MatrixSymbol, sp.IndexedBase), key=str)
+    extents = sp.Tuple(*(extent for array in arrays for extent in array.shape))
+    labels = {array.name for array in arrays}
+    scalars = sorted(whole.atoms(sp.Symbol) | extents.atoms(sp.Symbol), key=str)
+    leaves = [scalar for scalar in scalars if str(scalar) not in labels] + arrays
+    return [
+        "from sympy import *",
+        "from sympy.matrices.expressions import DiagonalOf",
+        "from sympy.tensor.array.array_comprehension import ArrayComprehension",
+        "from gradproof import declare",
+        *dict.fromkeys(f"{leaf} = {_made(leaf)}" for leaf in leaves),
+    ]
+
+
+def _made(leaf: Sympy) -> str:
+    facts, domain = assumptions(leaf), domain_of(leaf)
+    if isinstance(leaf, sp.MatrixSymbol):
+        made = f'MatrixSymbol("{leaf}", {leaf.rows}, {leaf.cols})'
+    elif isinstance(leaf, sp.IndexedBase):
+        made = f'IndexedBase("{leaf}", {leaf.shape})'
+    else:
+        signs = [fact for fact in ("positive", "nonnegative", "real") if facts.get(fact)]
+        stated = ["integer"] * bool(facts.get("integer")) + signs[:1]
+        keywords = "".join(f", {fact}=True" for fact in stated)
+        made = f'Symbol("{leaf}"{keywords})'
+    return f'declare({made}, "{domain.value}")' if facts.get(f"in_{domain.value}") else made

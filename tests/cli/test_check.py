@@ -1,0 +1,125 @@
+"""`gradproof check`."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from gradproof._api import verdicts
+from gradproof._checking.result import Result, Verdict
+from gradproof._errors import InternalError
+
+CASES = sorted(Path(__file__).parents[1].glob("cases/*.sheet"))
+MARK = re.compile(r"  # (true|false)$", re.MULTILINE)
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda path: path.stem)
+def test_every_mark_gets_its_verdict(gradproof, case):
+    text = case.read_text()
+    marks = ((number, MARK.search(line)) for number, line in enumerate(text.splitlines(), 1))
+    expected = {n: "proved" if mark[1] == "true" else "refuted" for n, mark in marks if mark}
+    run = gradproof("check", "-", "--json", stdin=MARK.sub("", text))
+    claims = json.loads(run.stdout)["claims"]
+    assert {claim["line"]: claim["verdict"] for claim in claims} == expected
+    assert run.exit_code == ("refuted" in expected.values())
+
+
+def test_a_refutation_reads_like_a_compilers(gradproof):
+    run = gradproof("check", "wrong.sheet")
+    heading, *details, summary = run.stdout.splitlines()
+    assert heading == "wrong.sheet:6: refuted  grad(J, w) == X.T @ (y - p) / m"
+    assert "sign is flipped" in details[0]
+    assert "".join(details).count("X.T @ (p - y) / m") == 1
+    assert details[-1].startswith("  At m = n = 1")
+    assert summary == "1 claim: 0 proved, 1 refuted, 0 tested"
+    assert (run.exit_code, run.stderr) == (1, "")
+
+
+def test_json(gradproof):
+    found = json.loads(gradproof("check", "wrong.sheet", "loss.sheet", "--json").stdout)
+    (claim,), (notice,) = found["claims"], found["notices"]
+    assert (claim["file"], claim["line"], claim["end_line"]) == ("wrong.sheet", 6, 6)
+    assert claim["source"] == "grad(J, w) == X.T @ (y - p) / m"
+    assert (claim["verdict"], claim["correct"]) == ("refuted", "X.T @ (p - y) / m")
+    assert claim["conditions"] == []
+    assert claim["counterexample"].keys() >= {"sizes", "values", "left", "right"}
+    assert (notice["file"], notice["line"]) == ("loss.sheet", 1)
+
+
+def test_a_proof_shows_its_conditions(gradproof):
+    run = gradproof("check", "-", stdin="x: Real\nassert exp(log(x)) == x")
+    assert run.stdout.splitlines()[:2] == ["<stdin>:2: proved  exp(log(x)) == x", "  Given x > 0"]
+
+
+def test_a_sheet_without_claims_says_so(gradproof):
+    for run in (gradproof("check", "loss.sheet"), gradproof("check", "-", stdin="")):
+        assert "makes no claims" in run.stdout
+        assert run.exit_code == 0
+
+
+def test_strict_fails_on_a_claim_that_is_only_tested(gradproof, monkeypatch):
+    assert gradproof("check", "right.sheet", "--strict").exit_code == 0
+    monkeypatch.setattr(verdicts, "check_claim", lambda *_, **__: Result(Verdict.TESTED))
+    assert gradproof("check", "right.sheet").exit_code == 0
+    assert gradproof("check", "right.sheet", "--strict").exit_code == 1
+
+
+def test_folders_are_searched_in_order_without_hidden_ones(gradproof):
+    for folder in ("b", "a", ".hidden"):
+        Path(folder).mkdir()
+        Path(folder, "x.sheet").write_text("assert 1 == 1")
+    claims = json.loads(gradproof("check", ".", "--json").stdout)["claims"]
+    files = [Path(claim["file"]).as_posix() for claim in claims]
+    assert files == ["right.sheet", "wrong.sheet", "a/x.sheet", "b/x.sheet"]
+
+
+def test_a_bad_file_does_not_hide_the_others(gradproof):
+    Path("bad.sheet").write_text("x: Real\ny = x + [bold]z\n")
+    run = gradproof("check", "bad.sheet", "missing.sheet", "wrong.sheet")
+    assert run.stderr.startswith("bad.sheet:2:")
+    assert "  y = x + [bold]z\n" in run.stderr
+    assert "missing.sheet: cannot read it" in run.stderr
+    assert run.stdout.endswith("1 claim: 0 proved, 1 refuted, 0 tested; 2 errors\n")
+    assert run.exit_code == 2
+
+
+@pytest.mark.parametrize(
+    ("args", "cause"),
+    [
+        (["empty"], "holds no .sheet file"),
+        (["notes.md"], "not notes"),
+        (["right.sheet", "--hints", "notes.md"], "--hints is for notes"),
+        ([], "Missing argument"),
+    ],
+)
+def test_bad_usage(gradproof, args, cause):
+    Path("empty").mkdir()
+    Path("notes.md").write_text("$1 = 2$")
+    run = gradproof("check", *args)
+    assert cause in run.stderr
+    assert (run.exit_code, run.stdout) == (2, "")
+
+
+def test_control_characters_do_not_reach_the_terminal(gradproof):
+    run = gradproof("check", "-", stdin="x = y  # \x1b[2J")
+    assert "x = y  # ?[2J" in run.stderr
+
+
+@pytest.mark.parametrize("error", [InternalError("they\ndisagree"), KeyError("x")])
+def test_an_internal_error_is_one_line_and_never_a_verdict(gradproof, monkeypatch, error):
+    def broken(*_, **__):
+        raise error
+
+    monkeypatch.setattr(verdicts, "check_claim", broken)
+    run = gradproof("check", "right.sheet", "--json")
+    assert re.fullmatch(r"right.sheet:6: internal error.*\n", run.stderr)
+    assert (run.exit_code, json.loads(run.stdout)["claims"]) == (3, [])
+
+
+def test_an_interrupt_is_not_a_refutation(gradproof, monkeypatch):
+    def interrupted(*_, **__):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(verdicts, "check_claim", interrupted)
+    assert gradproof("check", "right.sheet").exit_code == 130

@@ -1,0 +1,39 @@
+"""The examples of the manual, run in order. A block that starts with a file's name is that file."""
+
+import doctest
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from gradproof import _limits
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+@pytest.mark.parametrize("page", ["sheets.md", "commands.md", "limits.md"])
+def test_examples(gradproof, page):
+    blocks = re.findall(r"^```(\w+)\n(.*?)^```", (DOCS / page).read_text("utf-8"), re.M | re.S)
+    assert blocks
+    for language, block in blocks:
+        if named := re.match(r"# (\S+\.sheet)\n", block):
+            Path(named[1]).write_text(block, "utf-8")
+        elif language == "pycon":
+            examples = doctest.DocTestParser().get_doctest(block, {}, page, page, 0)
+            assert not doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(examples).failed
+        else:
+            assert language == "console"
+            for example in block.split("$ gradproof ")[1:]:
+                command, _, expected = example.partition("\n")
+                shown = gradproof(*shlex.split(command)).output
+                assert doctest.OutputChecker().check_output(expected, shown, doctest.ELLIPSIS), (
+                    shown
+                )
+
+
+def test_the_stated_limits_are_the_real_ones():
+    page = (DOCS / "limits.md").read_text("utf-8")
+    names = "FILE_BYTES BRACKET_DEPTH OPERATORS EXPONENT NUMBER_BITS AXES SIZE DERIVATIVE_ORDER"
+    stated = re.findall(r"\| ([\d,]+) \|$", page, re.M)
+    assert stated == [f"{getattr(_limits, name):,}" for name in names.split()]
