@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from gradproof._api.derivatives import derive, gradient, hessian
     from gradproof._api.names import declare, define, unfold
     from gradproof._api.sheet import Sheet
+    from gradproof._api.topic.authoring import Topic
+    from gradproof._api.topic.scripts import load_derivation
     from gradproof._checking.result import Result
     from gradproof._errors import InputError
 
@@ -20,6 +22,7 @@ __all__ = [
     "InputError",
     "Result",
     "Sheet",
+    "Topic",
     "argmin",
     "check",
     "concave",
@@ -30,6 +33,7 @@ __all__ = [
     "gradient",
     "hessian",
     "lambdify",
+    "load_derivation",
     "objective",
     "unfold",
 ]
@@ -42,6 +46,8 @@ _HOMES = {
     "_api.derivatives": ("derive", "gradient", "hessian"),
     "_api.names": ("declare", "define", "unfold"),
     "_api.sheet": ("Sheet",),
+    "_api.topic.authoring": ("Topic",),
+    "_api.topic.scripts": ("load_derivation",),
     "_checking.result": ("Result",),
     "_errors": ("InputError",),
 }

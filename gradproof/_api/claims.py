@@ -32,7 +32,7 @@ def check(left: Sympy, right: Sympy = None, *, relation: str = "==") -> Result:
     if second is not None and compared == "==" and is_counting(first, second):
         return check_counting(first, second)
     claim, vocabulary = read_claim(first, second, compared)
-    result = check_claim(claim, names=vocabulary.names)
+    result = check_claim(claim, vocabulary.names, vocabulary.taken)
     if right is None and sympy_input(left) is sp.true:
         return replace(result, reason=_ALREADY_TRUE)
     if result.counterexample and (name := _outside(result.counterexample, vocabulary)):

@@ -19,9 +19,10 @@ from gradproof._expression.nodes import Expr
 from gradproof._expression.shapes import Shape
 from gradproof._printing.sympy_names import Sympy, sympy_input
 from gradproof._read.sympy_claims import ordered_like
-from gradproof._read.sympy_layout import shown
+from gradproof._read.sympy_indices import Index
 from gradproof._read.sympy_matrices import own_axes
-from gradproof._read.sympy_reader import Index, Reader
+from gradproof._read.sympy_parts import shown
+from gradproof._read.sympy_reader import Reader
 
 _SEQUENCES = (list, tuple, sp.Tuple)
 _SYMBOLS = (sp.Symbol, sp.MatrixSymbol, sp.IndexedBase, sp.Idx)
@@ -32,6 +33,9 @@ class _Argument:
     """Which of the caller's values the compiled function takes, and how it differs."""
 
     position: int
+    name: str
+    shape: Shape = ()
+    size: str | None = None  # the size that it is, if it is one
     units: tuple[bool, ...] = ()  # for a matrix, whether each axis has size 1
     offset: int = 0  # for a size, 1 when the caller gives n and the axis has n + 1 entries
 
@@ -81,13 +85,22 @@ class Lambdified:
         if len(values) > len(self._args) or sorted(map(str, later)) != sorted(by_name):
             raise TypeError(f"expected the arguments {', '.join(map(str, self._args))}")
         given = list(_unpacked(self._args, [*values, *(by_name[name] for name in later)]))
-        results = self._function(
-            *(each.converted(given[each.position]) for each in self._arguments)
-        )
+        converted = [each.converted(given[each.position]) for each in self._arguments]
+        self._check_sizes(converted)
+        results = self._function(*converted)
         for at, selections in enumerate(self._selections):
             for selection in selections:
                 results[at] = selection.applied(results[at], given[selection.position])
         return _mapped(results.__getitem__, self._nesting)
+
+    def _check_sizes(self, values: Sequence[Any]) -> None:
+        """A sum covers a whole array, so a size that the caller gives must be the array's."""
+        pairs = list(zip(self._arguments, values, strict=True))
+        for size, stated in (pair for pair in pairs if pair[0].size):
+            for array, value in (pair for pair in pairs if size.size in pair[0].shape):
+                if (size.size, stated) not in zip(array.shape, np.shape(value), strict=False):
+                    found = f"{array.name}, of shape {tuple(np.shape(value))}"
+                    raise InputError(f"{size.name} = {stated - size.offset} does not fit {found}")
 
     def __repr__(self) -> str:
         return f"<lambdified function of {', '.join(map(str, self._args))}>"
@@ -176,10 +189,13 @@ def _inputs(symbols: Sequence[Sympy], reader: Reader) -> dict[Expr, _Argument]:
     for position, symbol in enumerate(symbols):
         if symbol in sizes:
             offset = int(reader.vocabulary.sizes[sizes[symbol]] - symbol)
-            found[nodes.size(sizes[symbol])] = _Argument(position, offset=offset)
+            found[nodes.size(sizes[symbol])] = _Argument(
+                position, symbol.name, size=sizes[symbol], offset=offset
+            )
         elif symbol not in reader.indices and reader.layout.has_shape(symbol):
             units = tuple(extent == 1 for extent in symbol.shape) if symbol.is_Matrix else ()
-            found[reader.array(symbol)] = _Argument(position, units)
+            node = reader.array(symbol)
+            found[node] = _Argument(position, symbol.name, node.shape, units=units)
     return found
 
 

@@ -9,12 +9,13 @@ import sympy as sp
 from gradproof._api.derivation import Derivation, derivation
 from gradproof._calculus import textbook
 from gradproof._errors import InputError
-from gradproof._expression.nodes import Expr
+from gradproof._expression.nodes import Expr, named
 from gradproof._printing.sympy_form import index_form, matrix_form, natural_form
-from gradproof._printing.sympy_names import Sympy, Vocabulary, sympy_input
-from gradproof._read.sympy_layout import shown, subscripts
+from gradproof._printing.sympy_names import Sympy, Vocabulary, sympy_input, unused_name
+from gradproof._read.sympy_indices import Index
 from gradproof._read.sympy_nodes import unevaluated
-from gradproof._read.sympy_reader import Index, Reader
+from gradproof._read.sympy_parts import shown, subscripts
+from gradproof._read.sympy_reader import Reader
 
 _SEVERAL = (list, tuple, sp.Tuple, sp.MatrixBase)
 
@@ -60,6 +61,8 @@ def hessian(expr: Sympy, wrt: Sympy, other: Sympy = None, *, evaluate: bool = Tr
 def derive(expr: Sympy, wrt: Sympy, hessian: bool = False) -> Derivation:
     """The gradient by a whole symbol, and the Hessian on request, with the steps to them."""
     f, x, vocabulary = read_objective(expr, wrt)
+    if f.op != "named":  # so that the steps need not spell it out
+        f = named(unused_name("JLf", vocabulary.taken), f)
     form = matrix_form if isinstance(wrt, sp.MatrixExpr) else natural_form
     return derivation(
         f,
@@ -97,16 +100,13 @@ def _derivative(expr: Sympy, variables: tuple[Sympy, ...], evaluate: bool) -> Sy
     if not isinstance(derivative, sp.MatrixExpr):
         by_entry = any(map(subscripts, given[1:]))
         return (index_form if by_entry else natural_form)(result, vocabulary)
-    return _shaped(matrix_form(result, vocabulary), derivative.shape)
+    matrix = _shaped(matrix_form(result, vocabulary), derivative.shape)
+    is_explicit = isinstance(given[0], sp.MatrixBase) and not vocabulary.sizes
+    return matrix.as_explicit().doit() if is_explicit and matrix.is_Matrix else matrix
 
 
 def _shaped(result: Sympy, shape: tuple[Sympy, ...]) -> Sympy:
-    """A scalar as a 1 x 1 matrix, a column as a row, and entries of plain symbols one by one."""
+    """A scalar as a 1 x 1 matrix and a column as a row, where the shape asks for it."""
     if shape == (1, 1):
         return sp.ImmutableMatrix([result])
-    if not isinstance(result, sp.MatrixExpr):
-        return result
-    matrix = result if result.shape == shape else result.T
-    is_small = all(extent.is_Integer for extent in shape)
-    has_entries = is_small and matrix.has(sp.FunctionMatrix) and not matrix.has(sp.MatrixSymbol)
-    return matrix.as_explicit().doit() if has_entries else matrix
+    return result.T if result.is_Matrix and result.shape != shape else result

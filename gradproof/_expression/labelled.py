@@ -6,7 +6,7 @@ would write in NumPy: `@`, `.T`, `sum` and broadcasting, and `einsum` only where
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from operator import add, mul, neg, sub, truediv
@@ -15,7 +15,7 @@ from string import ascii_letters
 from gradproof._errors import ShapeError
 from gradproof._expression import arrays
 from gradproof._expression.nodes import Expr, number, size, transpose
-from gradproof._expression.shapes import Size
+from gradproof._expression.shapes import Shape, Size
 
 Label = Hashable
 
@@ -129,12 +129,24 @@ def contract_terms(terms: Sequence[Sequence[Labelled]], summed: Mapping[Label, S
     return contract([added([product(term) for term in terms])], summed)
 
 
+def oriented(x: Labelled, shapes: Collection[Shape]) -> Labelled:
+    """`A @ B.T` as `B @ A.T`, when only that has the shape of the arrays that it will meet."""
+    shape, operands = x.array.shape, x.array.args
+    is_either_way = x.array.op == "matmul" and any(each.op == "transpose" for each in operands)
+    if not is_either_way or len(shape) != 2 or shape in shapes or shape[::-1] not in shapes:
+        return x
+    return Labelled(_flipped(operands[1]) @ _flipped(operands[0]), x.labels[::-1])
+
+
+def _flipped(matrix: Expr) -> Expr:
+    return matrix.args[0] if matrix.op == "transpose" else matrix.T
+
+
 def _aligned(x: Labelled, labels: tuple[Label, ...]) -> Expr:
     """The array, ready to broadcast against one with these labels."""
     present = [label for label in labels if label in x.labels]
     order = tuple(map(x.labels.index, present))
-    undone = order == (1, 0) and x.array.op == "transpose"
-    array = x.array.args[0] if undone else transpose(x.array, order)
+    array = _flipped(x.array) if order == (1, 0) else transpose(x.array, order)
     trailing = labels[labels.index(present[0]) :] if present else ()
     return arrays.expand(array, tuple(n for n, each in enumerate(trailing) if each not in present))
 

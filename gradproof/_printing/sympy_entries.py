@@ -83,6 +83,9 @@ class EntryPrinter:
 
     def new_indices(self, sizes: Sequence[Size], scope: Indices) -> Indices:
         """An index for each size: by preference the letter that the user gave it."""
+        if any(isinstance(index, sp.Dummy) for index in scope):
+            # Inside a matrix, which may later be indexed by any letter.
+            return tuple(sp.Dummy("k", integer=True) for _ in sizes)
         found: list[Sympy] = []
         theirs = {str(index) for used in self.vocabulary.indices.values() for index in used}
         for size in sizes:
@@ -101,7 +104,7 @@ class EntryPrinter:
 
     def matrix(self, expr: Expr) -> Sympy:
         """A vector or a matrix as a SymPy matrix. A vector is a column."""
-        row, column = self.new_indices((*expr.shape, 1)[:2], ())
+        row, column = sp.Dummy("i", integer=True), sp.Dummy("j", integer=True)
         pairs = zip((row, column), expr.shape, strict=False)
         at = tuple(index + self.origin(size) for index, size in pairs)
         function = sp.Lambda((row, column), self.entry(expr, at, (row, column)))

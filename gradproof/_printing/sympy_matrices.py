@@ -15,8 +15,9 @@ from gradproof._expression.lowering import lower
 from gradproof._expression.nodes import Expr
 from gradproof._expression.shapes import Shape, Size
 from gradproof._printing.sympy_entries import EntryPrinter, elementwise
-from gradproof._printing.sympy_names import Sympy, Vocabulary, unused_name
+from gradproof._printing.sympy_names import Sympy, Vocabulary
 
+_EXPLICIT_SIZE = 20
 _COMPOSITE = ("mean", "logsumexp", "softmax", "log_softmax", "norm", "norm1", "solve", "logdet")
 
 
@@ -92,11 +93,15 @@ class MatrixPrinter(EntryPrinter):
             case "ones" | "zeros", _:
                 fill = sp.OneMatrix if expr.op == "ones" else sp.ZeroMatrix
                 return fill(*self._sides(expr.shape))
+            case "basis", _ if isinstance(size := expr.shape[0], int) and size <= _EXPLICIT_SIZE:
+                return sp.ImmutableMatrix([int(at == expr.data) for at in range(size)])
             case "named", (x,):
                 return self.matrix(x)
             case "transpose", (x,):
                 return self.matrix(x).T
-            case "expand", (x,) if x.shape:
+            case "expand", (x,) if not x.shape:
+                return self._spread(x, expr.shape)
+            case "expand", (x,):
                 return self.matrix(x).T if expr.data == (0,) else self.matrix(x)
             case "matmul", (left, right) if left.ndim == 1:
                 return _product(self.matrix(right).T, self.matrix(left))
@@ -104,7 +109,9 @@ class MatrixPrinter(EntryPrinter):
                 return _product(self.matrix(left), self.matrix(right))
             case "outer", (left, right):
                 return _product(self.matrix(left), self.matrix(right).T)
-            case "sum", (x,) if x.ndim == 2 and len(expr.data.axes) == 1:
+            case "sum", (x,) if len(expr.data.axes) == x.ndim:
+                return self._spread(arrays.total(x), expr.shape)
+            case "sum", (x,) if len(expr.data.axes) == 1:
                 (axis,) = expr.data.axes
                 total = (x if axis else x.T) @ arrays.ones((x.shape[axis],))
                 return self.matrix(arrays.expand(total, (axis,) * expr.data.keepdims))
@@ -162,7 +169,7 @@ class MatrixPrinter(EntryPrinter):
         while expr.op in FUNCTIONS and len(inner := _array_args(expr)) == 1:
             chain.append(expr)
             expr = inner[0]
-        value = entry = sp.Symbol(unused_name("zt", self.taken), real=True)
+        value = entry = sp.Dummy("z", real=True)
         for link in reversed(chain):
             args = (value if arg.shape else self.scalar(arg) for arg in link.args)
             value = elementwise(link.op, *args)

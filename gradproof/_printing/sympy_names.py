@@ -68,15 +68,36 @@ def _label(symbol: Sympy) -> Sympy:
     return symbol if isinstance(symbol, sp.Symbol) else symbol.args[0]
 
 
-class Named(sp.Expr):  # type: ignore[misc]
+class _Definition:
+    """It prints and sorts as the plain symbol `namesake` does."""
+
+    __slots__ = ()
+
+    args: tuple[Sympy, ...]
+    namesake: Sympy
+
+    name = property(lambda self: self.args[0].name)
+    body = property(lambda self: self.args[1])
+
+    def sort_key(self, order: object = None) -> Sympy:
+        return self.namesake.sort_key(order)
+
+    def _sympystr(self, printer: Sympy) -> Sympy:
+        return printer._print(self.namesake)
+
+    _latex = _pretty = _sympystr
+
+
+class Named(_Definition, sp.Expr):  # type: ignore[misc]
     """A scalar that means its body and prints as its name, with indices if it has any."""
 
     is_commutative = True
     _iterable = False  # although it can be indexed
 
-    name = property(lambda self: self.args[0].name)
-    body = property(lambda self: self.args[1])
     indices = property(lambda self: self.args[2:])
+    namesake = property(
+        lambda self: sp.Indexed(self.name, *self.indices) if self.indices else sp.Symbol(self.name)
+    )
 
     def __getitem__(self, indices: Sympy) -> Named:
         given = tuple(map(sympy_input, indices if isinstance(indices, tuple) else (indices,)))
@@ -95,21 +116,12 @@ class Named(sp.Expr):  # type: ignore[misc]
     def _eval_evalf(self, precision: int) -> Sympy:
         return self.body._eval_evalf(precision)
 
-    def _sympystr(self, printer: Sympy) -> str:
-        inside = ", ".join(map(printer._print, self.indices))
-        return f"{self.name}[{inside}]" if inside else str(self.name)
 
-    def _latex(self, printer: Sympy) -> str:
-        shown = sp.IndexedBase(self.name)[self.indices] if self.indices else sp.Symbol(self.name)
-        return str(printer._print(shown))
-
-
-class NamedMatrix(sp.MatrixExpr):  # type: ignore[misc]
+class NamedMatrix(_Definition, sp.MatrixExpr):  # type: ignore[misc]
     """A matrix that means its body and prints as its name."""
 
-    name = property(lambda self: self.args[0].name)
-    body = property(lambda self: self.args[1])
     shape = property(lambda self: self.body.shape)
+    namesake = property(lambda self: sp.MatrixSymbol(self.name, *self.shape))
 
     def doit(self, **hints: object) -> Sympy:
         return self if self.has(sp.MatrixSymbol) else self.body.doit(**hints)
@@ -122,12 +134,6 @@ class NamedMatrix(sp.MatrixExpr):  # type: ignore[misc]
 
     def _eval_derivative_matrix_lines(self, variable: Sympy) -> Sympy:
         return self.body._eval_derivative_matrix_lines(variable)
-
-    def _sympystr(self, _: Sympy) -> str:
-        return str(self.name)
-
-    def _latex(self, printer: Sympy) -> str:
-        return str(printer._print(sp.MatrixSymbol(self.name, *self.shape)))
 
 
 def defined(name: str, body: Sympy, indices: Sequence[Sympy] = ()) -> Sympy:

@@ -13,14 +13,15 @@ from gradproof._expression.claims import Claim, Comparison, Curvature, IllShaped
 from gradproof._expression.labelled import Label, Labelled, extents_of
 from gradproof._expression.nodes import Expr
 from gradproof._expression.shapes import Shape, Size
-from gradproof._printing.sympy_names import Sympy, Vocabulary, sympy_input
-from gradproof._read.sympy_layout import shown, subscripts
+from gradproof._printing.sympy_names import Sympy, Vocabulary, assumptions, sympy_input
 from gradproof._read.sympy_matrices import COLUMN, ROW, own_axes
 from gradproof._read.sympy_nodes import Argmin, Concave, Convex, MatrixArgmin
+from gradproof._read.sympy_parts import shown, subscripts
 from gradproof._read.sympy_reader import Reader
 
 Relation = Literal["==", "<=", ">="]
 
+_NO_DOMAIN = ("algebraic", "noninteger", "nonpositive")  # algebraic covers integer and rational
 _RELATIONS: dict[object, Relation] = {"==": "==", "<=": "<=", ">=": ">="}
 
 
@@ -119,6 +120,11 @@ def _minimiser(claim: Sympy, point: Sympy, reader: Reader) -> Claim:
     f, variable = reader.array(claim.args[0]), _symbol(claim.args[1], reader)
     if f.shape:
         raise InputError(f"argmin needs a scalar, and {shown(claim.args[0])} is not one")
+    facts = assumptions(claim.args[1])
+    if any(facts.get(fact) for fact in _NO_DOMAIN) or (
+        facts.get("nonzero") and not facts.get("positive")
+    ):
+        raise InputError(f"argmin cannot keep to the assumptions on {claim.args[1]}; use a domain")
     here, there = _matched(reader.value(claim.args[1]), reader.value(point), reader)
     if here is not variable:
         raise ShapeError(f"{shown(point)} does not have the shape of {claim.args[1]}")

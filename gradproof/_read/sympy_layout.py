@@ -14,59 +14,13 @@ from dataclasses import dataclass, field
 
 import sympy as sp
 from sympy.matrices.expressions.matexpr import MatrixElement
-from sympy.tensor.array.array_comprehension import ArrayComprehension
 
 from gradproof._errors import InputError, ShapeError
 from gradproof._expression import nodes
 from gradproof._expression.nodes import Expr
 from gradproof._expression.shapes import Shape, Size
 from gradproof._printing.sympy_names import Named, Sympy, Vocabulary, unused_name
-
-Limit = tuple[Sympy, ...]  # (index, first, last), or (index,) for a free index
-
-_EXCERPT = 120  # characters of a sub-expression shown in an error
-
-
-def refusal(part: Sympy, cause: str) -> InputError:
-    return InputError(f"in {shown(part)}: {cause}")
-
-
-def shown(part: Sympy) -> str:
-    text = str(part)
-    return text if len(text) <= _EXCERPT else f"{text[:_EXCERPT]}..."
-
-
-def binders(part: Sympy) -> tuple[Sympy, list[Limit]] | None:
-    """The body and the limits of an expression that binds indices."""
-    if isinstance(part, sp.FunctionMatrix):
-        pairs = zip(part.lamda.variables, part.shape, strict=True)
-        return part.lamda.expr, [(index, sp.S.Zero, extent - 1) for index, extent in pairs]
-    if not isinstance(part, sp.Sum | sp.Product | ArrayComprehension):
-        return None
-    if any(len(limit) != 3 for limit in part.limits):
-        raise refusal(part, "give the bounds of each index, as in (i, 0, m - 1)")
-    return part.function, [tuple(limit) for limit in part.limits]
-
-
-def subscripts(part: Sympy) -> tuple[Sympy, tuple[Sympy, ...]] | None:
-    """The array and the indices of an entry, a row or a column. None is a whole axis."""
-    if isinstance(part, sp.Indexed):
-        return part.base, part.indices
-    if isinstance(part, MatrixElement):
-        return part.parent, part.indices
-    if not isinstance(part, sp.MatrixSlice):
-        return None
-    indices = []
-    for (start, stop, step), extent in zip(part.args[1:], part.parent.shape, strict=True):
-        if (start, stop, step) != (0, extent, 1) and stop - start != 1:
-            raise refusal(part, "a slice is one row, one column or a whole axis")
-        indices.append(None if stop - start == extent else start)
-    return part.parent, tuple(indices)
-
-
-def equated(part: Sympy) -> tuple[Sympy, ...]:
-    """The two sides of what may be a test that indices are equal."""
-    return tuple(part.args[:2]) if isinstance(part, sp.KroneckerDelta | sp.Eq | sp.Ne) else ()
+from gradproof._read.sympy_parts import Limit, binders, equated, refusal, shown, subscripts
 
 
 @dataclass(eq=False)
@@ -99,6 +53,7 @@ class Layout:
             self._visit(root, {})
         self._join_equalities()
         self._resolve()
+        self.shapes = [self.shape(leaf) for leaf in self._leaves if (leaf, 1) in self._groups]
 
     def name(self, owner: Hashable, wanted: str) -> str:
         """A Python identifier that is this object's alone."""
@@ -110,7 +65,7 @@ class Layout:
         return self._names[owner]
 
     def size(self, extent: Sympy) -> Size:
-        if extent.is_Integer:
+        if isinstance(extent, int | sp.Integer):
             return nodes.checked_size(int(extent))
         offset, base = extent.as_coeff_Add()
         if not (isinstance(base, sp.Symbol) and offset.is_Integer):
@@ -137,7 +92,7 @@ class Layout:
         return isinstance(symbol, sp.Symbol) or bool(self._leaves.get(symbol))
 
     def shape(self, array: Sympy) -> Shape:
-        """Of an `IndexedBase`."""
+        """Of an array that is indexed."""
         if not self.has_shape(array):
             raise refusal(array, "its shape is unknown; give IndexedBase a shape")
         return tuple(self.extent((array, axis)) for axis in range(self._leaves[array]))
@@ -201,8 +156,9 @@ class Layout:
         elif not isinstance(array, sp.MatrixExpr):
             raise refusal(part, "only an IndexedBase or a matrix can be indexed")
         for axis, index in enumerate(indices):
+            group = self._axis(array, axis)
             if index is not None:
-                self._join(self._axis(array, axis), self._index(index, bound, part))
+                self._join(group, self._index(index, bound, part))
 
     def _axis(self, array: Sympy, axis: int) -> _Group:
         if (key := (array, axis)) not in self._groups:

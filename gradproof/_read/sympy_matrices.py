@@ -41,7 +41,7 @@ def matrix_axes(shape: Sequence[Sympy], layout: Layout) -> dict[Label, Size]:
 
 def read_matrix(part: Sympy, read: Read, layout: Layout) -> Labelled | None:
     """An operation of matrix algebra, or None for anything else."""
-    first = part.args[0] if part.args else None
+    first: Sympy = part.args[0] if part.args else None
     match part:
         case sp.MatMul():
             return contract(*_chain(part.args, read, ROW, COLUMN))

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import reduce
-from operator import add
+from collections.abc import Iterable, Sequence
 
 import sympy as sp
 from sympy.matrices.expressions.applyfunc import ElementwiseApplyFunction
@@ -22,45 +19,33 @@ from gradproof._expression.labelled import (
     contract,
     contract_terms,
     labelled,
+    oriented,
     picked,
     product,
 )
 from gradproof._expression.nodes import Expr
 from gradproof._expression.shapes import Size
 from gradproof._printing.sympy_names import Named, NamedMatrix, Sympy, assumptions, domain_of
-from gradproof._read.sympy_layout import Layout, Limit, binders, equated, shown, subscripts
+from gradproof._read.sympy_indices import Index, Scope, range_mask, same_index, select
+from gradproof._read.sympy_layout import Layout
 from gradproof._read.sympy_matrices import matrix_axes, own_axes, read_matrix
 from gradproof._read.sympy_nodes import Gradient, MatrixGradient
+from gradproof._read.sympy_parts import (
+    Limit,
+    binders,
+    derivative_variables,
+    equated,
+    shown,
+    subscripts,
+)
 from gradproof._read.sympy_scalars import FUNCTIONS, constant
 
-_SKIPPED_ENTRIES = 32
 _OF_ONE_ENTRY = {
     Domain.SYMMETRIC: Domain.REAL,
     Domain.POS_DEF: Domain.POSITIVE,
 }
 
 Term = tuple[list[Labelled], dict[Label, Size]]  # factors, and the labels that are summed over
-
-
-@dataclass(eq=False)
-class Index:
-    """The label of one binding of an index."""
-
-    symbol: Sympy
-    extent: Size
-
-
-@dataclass
-class _Scope:
-    meanings: Mapping[Sympy, Index | Labelled]
-    done: dict[Sympy, Labelled] = field(default_factory=dict)
-
-    def extended(self, meanings: Mapping[Sympy, Index | Labelled]) -> _Scope:
-        return _Scope({**self.meanings, **meanings})
-
-    def index(self, symbol: Sympy) -> Index | None:
-        meaning = self.meanings.get(symbol)
-        return meaning if isinstance(meaning, Index) else None
 
 
 class _Located(Exception):
@@ -77,7 +62,7 @@ class Reader:
             raise InputError("this expression is nested too deeply") from None
         self.vocabulary = self.layout.vocabulary
         self.indices = {i: Index(i, self.layout.extent((i,))) for i in self.layout.free_indices}
-        self._scope = _Scope(self.indices)
+        self._scope = Scope(self.indices)
         self._definitions: dict[str, Expr] = {}
         self._split: set[str] = set()  # names that stand for more than one node
 
@@ -115,7 +100,7 @@ class Reader:
             )
         return x
 
-    def _read(self, part: Sympy, scope: _Scope) -> Labelled:
+    def _read(self, part: Sympy, scope: Scope) -> Labelled:
         if part not in scope.done:
             try:
                 scope.done[part] = self._value(part, scope)
@@ -123,7 +108,7 @@ class Reader:
                 raise _Located(type(error)(f"in {shown(part)}: {error.cause}")) from None
         return scope.done[part]
 
-    def _scalar(self, part: Sympy, scope: _Scope) -> Labelled:
+    def _scalar(self, part: Sympy, scope: Scope) -> Labelled:
         value = self._read(part, scope)
         if own_axes(value):
             raise InputError(
@@ -132,13 +117,13 @@ class Reader:
             )
         return value
 
-    def _value(self, part: Sympy, scope: _Scope) -> Labelled:
+    def _value(self, part: Sympy, scope: Scope) -> Labelled:
         if (number := constant(part)) is not None:
             return Labelled(number)
         if entry := subscripts(part):
-            return self._entry(self._read(entry[0], scope), entry[1], scope)
+            return select(self._read(entry[0], scope), entry[1], scope)
         if any(map(scope.index, equated(part))):
-            same = self._same_index(equated(part), scope)
+            same = same_index(equated(part), scope)
             return apply(lambda x: 1 - x, same) if isinstance(part, sp.Ne) else same
         if type(part) in FUNCTIONS:
             return apply(FUNCTIONS[type(part)], *(self._scalar(arg, scope) for arg in part.args))
@@ -146,7 +131,7 @@ class Reader:
             return matrix
         return self._structure(part, scope)
 
-    def _structure(self, part: Sympy, scope: _Scope) -> Labelled:
+    def _structure(self, part: Sympy, scope: Scope) -> Labelled:
         match part:
             case sp.Symbol() | sp.Idx() | sp.MatrixSymbol() | sp.IndexedBase():
                 return self._symbol(part, scope)
@@ -156,7 +141,7 @@ class Reader:
                     raise ShapeError("the terms differ in shape")
                 return added(terms)
             case sp.Mul() | sp.Sum():
-                return contract(*self._term(part, scope))
+                return oriented(contract(*self._term(part, scope)), self.layout.shapes)
             case sp.Product():
                 logarithms = sp.Sum(sp.log(part.function, evaluate=False), *part.limits)
                 return apply(functions.exp, self._scalar(logarithms, scope))
@@ -169,14 +154,14 @@ class Reader:
             case Gradient() | MatrixGradient():
                 return self._derivative(part.args[0], part.args[1:], scope)
             case sp.Derivative():
-                return self._derivative(part.expr, _variables(part), scope)
+                return self._derivative(part.expr, derivative_variables(part), scope)
         if found := binders(part):
             return self._comprehension(part, *found, scope)
         if isinstance(part, sp.core.function.AppliedUndef):
             raise InputError(f"{part.func} is an undefined function; write its formula")
         raise InputError(f"{type(part).__name__} is not supported")
 
-    def _symbol(self, part: Sympy, scope: _Scope) -> Labelled:
+    def _symbol(self, part: Sympy, scope: Scope) -> Labelled:
         meaning = scope.meanings.get(part)
         if isinstance(meaning, Labelled):
             return meaning
@@ -198,30 +183,7 @@ class Reader:
         self.vocabulary.objects[symbol] = part
         return Labelled(symbol, tuple(axes))
 
-    def _entry(self, x: Labelled, indices: Sequence[Sympy], scope: _Scope) -> Labelled:
-        names: dict[Label, Label] = {}
-        for axis, index in enumerate(indices):
-            if index is None or axis not in x.labels:
-                continue
-            if index.is_Integer:
-                x = picked(x, axis, int(index))
-            elif (label := scope.index(index)) is not None:
-                names[axis] = label
-            else:
-                raise InputError(f"{index} is a value, and cannot be an index")
-        return x.renamed(names)
-
-    def _same_index(self, sides: Sequence[Sympy], scope: _Scope) -> Labelled:
-        found = [scope.index(side) for side in sides]
-        if not all(index or side.is_Integer for index, side in zip(found, sides, strict=True)):
-            raise InputError("an index can be compared only with another index or an integer")
-        indices = [index for index in found if index]
-        if len(indices) == 2:
-            return labelled(arrays.eye(indices[0].extent), indices)
-        position = next(int(side) for side in sides if side.is_Integer)
-        return Labelled(arrays.basis(indices[0].extent, position), tuple(indices))
-
-    def _term(self, part: Sympy, scope: _Scope) -> Term:
+    def _term(self, part: Sympy, scope: Scope) -> Term:
         """A product with its sums pulled out, so that they can be taken in the best order."""
         if isinstance(part, sp.Sum):
             return self._sum(part.function, [tuple(limit) for limit in part.limits], scope)
@@ -235,7 +197,7 @@ class Reader:
             raise InputError("this multiplies arrays as if they were numbers")
         return factors, {label: size for _, summed in terms for label, size in summed.items()}
 
-    def _sum(self, body: Sympy, limits: Sequence[Limit], scope: _Scope) -> Term:
+    def _sum(self, body: Sympy, limits: Sequence[Limit], scope: Scope) -> Term:
         summed: dict[Label, Size] = {}
         factors, masks = [], []
         for limit in reversed(limits):
@@ -243,7 +205,7 @@ class Reader:
             if self.layout.is_used(limit):
                 index = Index(symbol, self.layout.extent(limit))
                 summed = {index: index.extent} | summed
-                masks += self._mask(index, first, last)
+                masks += range_mask(index, first, last, self.vocabulary)
             else:
                 index = Index(symbol, 1)
                 factors.append(self._scalar(last - first + 1, scope))
@@ -261,33 +223,17 @@ class Reader:
         inner, within = self._term(body, scope)
         return factors + inner, within | summed
 
-    def _factors(self, term: Sympy, scope: _Scope) -> list[Labelled]:
+    def _factors(self, term: Sympy, scope: Scope) -> list[Labelled]:
         return [self._read(factor, scope) for factor in sp.Mul.make_args(term)]
 
-    def _mask(self, index: Index, first: Sympy, last: Sympy) -> list[Labelled]:
-        """The vector that is 1 from `first` to `last`, unless that is every entry."""
-        extent, origin = self.vocabulary.extent(index.extent), self.layout.origin(index.extent)
-        before, after = first - origin, extent - 1 + origin - last
-        if before == after == 0:
-            return []
-        fixed = extent.is_Integer and before.is_Integer and after.is_Integer
-        short = (
-            fixed and min(before, after) >= 0 and before + after <= min(extent, _SKIPPED_ENTRIES)
-        )
-        if origin or not (short or (before, after) == (1, 0)):
-            raise InputError(
-                f"{index.symbol} runs from {first} to {last} along an axis of {extent} entries; "
-                "a sum covers a whole axis, or all but entry 0"
-            )
-        skipped = [*range(before), *(range(extent - after, extent) if after else ())]
-        ones = (arrays.basis(index.extent, position) for position in skipped)
-        return [Labelled(1 - reduce(add, ones), (index,))]
-
     def _comprehension(
-        self, part: Sympy, body: Sympy, limits: Sequence[Limit], scope: _Scope
+        self, part: Sympy, body: Sympy, limits: Sequence[Limit], scope: Scope
     ) -> Labelled:
         indices = [Index(limit[0], self.layout.extent(limit)) for limit in limits]
-        if any(self._mask(index, *limit[1:]) for index, limit in zip(indices, limits, strict=True)):
+        if any(
+            range_mask(index, limit[1], limit[2], self.vocabulary)
+            for index, limit in zip(indices, limits, strict=True)
+        ):
             raise InputError("each index of an array covers a whole axis")
         value = self._scalar(body, scope.extended({index.symbol: index for index in indices}))
         units = [i for i in indices if i.extent == 1 and isinstance(part, sp.MatrixExpr)]
@@ -296,7 +242,7 @@ class Reader:
         result = value.spread({index: index.extent for index in indices if index not in units})
         return result.renamed({index: axis for axis, index in enumerate(indices)})
 
-    def _piecewise(self, pieces: Sequence[Sympy], scope: _Scope) -> Labelled:
+    def _piecewise(self, pieces: Sequence[Sympy], scope: Scope) -> Labelled:
         *branches, (last, otherwise) = pieces
         if otherwise != sp.true:
             raise InputError("end it with a branch for all other cases, (value, True)")
@@ -307,17 +253,18 @@ class Reader:
             result = test if is_indicator else apply(functions.where, test, value, result)
         return result
 
-    def _mapped(self, function: Sympy, x: Labelled, scope: _Scope) -> Labelled:
+    def _mapped(self, function: Sympy, x: Labelled, scope: Scope) -> Labelled:
         hidden: dict[Label, Label] = {axis: object() for axis in own_axes(x)}
         entry = x.renamed(hidden)
         value = self._scalar(function.expr, scope.extended({function.variables[0]: entry}))
         return value.spread(entry.extents).renamed({label: axis for axis, label in hidden.items()})
 
-    def _named(self, part: Sympy, scope: _Scope) -> Labelled:
+    def _named(self, part: Sympy, scope: Scope) -> Labelled:
         value = self._read(part.body, scope)
         given: Iterable[Label] = own_axes(value) or map(scope.index, getattr(part, "indices", ()))
         labels = tuple(given) or value.labels
-        if len(labels) == len(value.labels) and set(labels) == set(value.labels):
+        is_plain = all(isinstance(label, Index | int) for label in labels)
+        if is_plain and len(labels) == len(value.labels) and set(labels) == set(value.labels):
             body = value.arranged({label: value.extents[label] for label in labels})
             name = self.layout.name(("definition", part.name), part.name)
             definition = self._definitions.setdefault(name, nodes.named(name, body))
@@ -329,7 +276,7 @@ class Reader:
         self._split.add(part.name)
         return value
 
-    def _derivative(self, f: Sympy, variables: Sequence[Sympy], scope: _Scope) -> Labelled:
+    def _derivative(self, f: Sympy, variables: Sequence[Sympy], scope: Scope) -> Labelled:
         result = self._read(f, scope)
         for variable in variables:
             entry = subscripts(variable)
@@ -339,22 +286,9 @@ class Reader:
             hidden: dict[Label, Label] = {axis: object() for axis in own_axes(result)}
             labels = result.renamed(hidden).labels + x.labels
             result = labelled(arrays.grad(result.array, x.array), labels)
-            result = self._entry(result, entry[1], scope) if entry else result
+            result = select(result, entry[1], scope) if entry else result
             new = list(own_axes(result))
             order = [*hidden.values(), *new]
             numbers = range(len(order)) if hidden and new else [*hidden, *new]
             result = result.renamed(dict(zip(order, numbers, strict=True)))
         return result
-
-
-def _variables(derivative: Sympy) -> Sequence[Sympy]:
-    if not all(count.is_Integer for _, count in derivative.variable_count):
-        raise InputError("the order of a derivative is a fixed integer")
-    variables = derivative.variables
-    parts = dict.fromkeys((derivative.expr, *variables))
-    if sum(isinstance(part, sp.MatrixExpr) and part.shape != (1, 1) for part in parts) > 1:
-        raise InputError(
-            "SymPy orders the axes of this derivative in its own way; "
-            "use gradproof.gradient or gradproof.hessian with evaluate=False"
-        )
-    return list(variables)

@@ -1,0 +1,149 @@
+import ast
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import sympy as sp
+from numpy.testing import assert_allclose
+from scipy.special import expit, softmax
+from sympy import Sum, exp, log
+
+import gradproof as gp
+
+m, n, K = sp.symbols("m n K", integer=True, positive=True)
+i, j, k, c, a, e = sp.symbols("i j k c a e", integer=True)
+s, lam = sp.symbols("s lambda")
+X, y, w = sp.MatrixSymbol("X", m, n), sp.MatrixSymbol("y", m, 1), sp.MatrixSymbol("w", n, 1)
+x, t, v, V, T = map(sp.IndexedBase, "xtvVT")
+samples, features = (i, 0, m - 1), (j, 0, n - 1)
+
+r = X * w - y
+p = 1 / (1 + exp(-Sum(x[i, j] * v[j], features)))
+logistic = -Sum(t[i] * log(p) + (1 - t[i]) * log(1 - p), samples) / m
+
+rng = np.random.default_rng(0)
+Xs, ys, ws = rng.normal(size=(5, 3)), np.array([0.0, 1, 1, 0, 1]), rng.normal(size=3)
+
+
+@pytest.mark.parametrize("expr", [r, r.T, r.T * r, X.T * X, (r.T * r)[0, 0]])
+def test_matrices_come_out_as_from_sympy(expr):
+    columns = Xs, ys[:, None], ws[:, None]
+    right = sp.lambdify((X, y, w, m, n), expr)(*columns, 5, 3)
+    for values in columns, (Xs, ys, ws), (Xs.tolist(), sp.Matrix(ys), ws.tolist()):
+        found = gp.lambdify((X, y, w), expr)(*values)
+        assert np.shape(found) == np.shape(right)
+        assert_allclose(found, right)
+
+
+def test_a_row_is_not_taken_for_a_column():
+    with pytest.raises(ValueError, match="w"):
+        gp.lambdify(w, 2 * w)(ws[None, :])
+
+
+def test_scalar_formulas_broadcast():
+    assert gp.lambdify(s, s**2)(3) == 9
+    found = gp.lambdify([s, lam], lam * exp(s))(ws[:, None], ys)
+    assert_allclose(found, ys * np.exp(ws[:, None]))
+
+
+def test_nested_arguments_and_results():
+    function = gp.lambdify([(s, lam)], [s + lam, (s * lam, 1)])
+    assert function((2, 3)) == [5, (6, 1)]
+    vector = sp.Matrix([s, lam])
+    assert_allclose(gp.lambdify([vector], 2 * vector)(np.array([2, 3])), [[4], [6]])
+
+
+def test_arguments_go_by_name_as_in_sympy():
+    function = gp.lambdify((sp.Symbol("v"), "lambda"), lam * Sum(v[j], features))
+    assert function([1, 2], **{"lambda": 2}) == 6
+    with pytest.raises(TypeError, match="v, lambda"):
+        function([1, 2])
+    with pytest.raises(gp.InputError, match="needs lambda"):
+        gp.lambdify(s, lam * s)
+
+
+def test_sizes_are_optional_and_checked():
+    mean = Sum(v[j], (j, 0, n)) / (n + 1)
+    assert gp.lambdify(v, mean)([1, 2, 6]) == gp.lambdify((v, n), mean)([1, 2, 6], 2) == 3
+    with pytest.raises(ValueError, match="n = 3 does not fit v"):
+        gp.lambdify((v, n), mean)([1, 2, 6], 3)
+    assert_allclose(gp.lambdify(n, sp.Identity(n))(2), np.eye(2))
+    assert_allclose(gp.lambdify((X, w), w / m)(Xs, ws), ws[:, None] / 5)
+
+
+def test_a_free_index_is_an_axis_unless_it_is_given():
+    slope = gp.gradient(logistic, v[k])
+    right = Xs.T @ (expit(Xs @ ws) - ys) / 5
+    assert_allclose(gp.lambdify((x, t, v), slope)(Xs, ys, ws), right)
+    entry = gp.lambdify((x, t, v, m, n, k), slope)
+    assert_allclose(entry(Xs, ys, ws, 5, 3, 2), right[2])
+    with pytest.raises(gp.InputError, match="k is 3"):
+        entry(Xs, ys, ws, 5, 3, 3)
+
+
+def test_free_indices_take_the_order_of_the_variable():
+    def score(of):
+        return Sum(x[i, j] * V[of, j], features)
+
+    classes = (k, 0, K - 1)
+    loss = Sum(log(Sum(exp(score(k)), classes)), samples)
+    Vs = rng.normal(size=(2, 3))
+    P = softmax(Xs @ Vs.T, axis=1)
+    weights = np.einsum("ik,kc->ikc", P, np.eye(2)) - np.einsum("ik,ic->ikc", P, P)
+    second = np.einsum("ikc,ia,ie->kace", weights, Xs, Xs)
+    results = [gp.gradient(loss, V), gp.gradient(loss, V[k, a])]
+    results += [gp.hessian(loss, V), gp.hessian(loss, V[c, a], V[k, e])]
+    found = gp.lambdify((x, V), results)(Xs, Vs)
+    for each, right in zip(found, [P.T @ Xs, P.T @ Xs, second, second], strict=True):
+        assert_allclose(each, right)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("labels", [t, gp.declare(t, "Binary")])
+def test_the_textbook_logistic_loss_is_stable_and_has_no_loop(labels):
+    loss = logistic.xreplace({t: labels})
+    function = gp.lambdify((x, labels, v), [loss, gp.gradient(loss, v[j])])
+    value, slope = function([[1], [1], [-1], [-1]], [0, 1, 0, 1], [800])
+    assert_allclose(value, 400, rtol=1e-14)
+    assert_allclose(slope, [0.5], rtol=1e-14)
+    *_, body = ast.parse(function.source).body
+    assert not any(isinstance(part, ast.For | ast.comprehension) for part in ast.walk(body))
+
+
+def test_a_skipped_entry_need_not_be_defined():
+    assert_allclose(gp.lambdify(v, Sum(log(v[j]), (j, 1, n - 1)))([-1, 2, 3]), np.log(6))
+
+
+@pytest.mark.parametrize("library", ["jax.numpy", "torch"])
+def test_other_libraries(library):
+    module = pytest.importorskip(library)
+    arrays = [module.asarray(each) for each in (Xs, ys[:, None], ws)]
+    found = gp.lambdify((X, y, w), gp.gradient(r.T * r, w), modules=module)(*arrays)
+    assert type(found) is type(arrays[0])
+    assert_allclose(found, 2 * Xs.T @ (Xs @ ws - ys)[:, None], rtol=1e-5)
+
+
+def test_it_pickles():
+    function = pickle.loads(pickle.dumps(gp.lambdify(w, w.T * w)))
+    assert function([3, 4]) == 25
+
+
+def test_an_objective_for_a_fitting_loop():
+    fit = gp.objective(logistic, v).bind(x=Xs, t=ys)
+    value, slope = fit.value_and_gradient(v=ws)
+    assert_allclose(value, np.mean(np.logaddexp(0, Xs @ ws) - ys * (Xs @ ws)))
+    assert_allclose(slope, Xs.T @ (expit(Xs @ ws) - ys) / 5)
+    assert_allclose(fit.hvp(ws, v=ws), fit.hessian(v=ws) @ ws)
+
+
+def test_importing_gradproof_loads_nothing_heavy():
+    code = "import sys, gradproof; print({'numpy', 'sympy', 'flint'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_every_public_name_loads():
+    assert all(getattr(gp, name).__name__ == name for name in gp.__all__)
+    assert gp.__version__[0].isdigit()
+    assert not hasattr(gp, "lamdify")
