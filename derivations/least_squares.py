@@ -1,6 +1,7 @@
 """Least squares: the gradient, the Hessian, convexity and the normal equation."""
 
 import sympy as sp
+from sympy.matrices.expressions.matexpr import MatrixElement
 
 import gradproof as gp
 
@@ -23,10 +24,9 @@ topic.say(r"""
     sample, with a column of ones if an intercept is wanted. The weights $\theta$ are judged by the
     mean squared error against the targets $y$.""")
 topic.given(X, y, theta, J)
-topic.claim("The sum is a matrix product.", J, (residual.T * residual)[0, 0] / m)
+topic.claim("The sum is a matrix product.", J, MatrixElement(residual.T * residual, 0, 0) / m)
 
 topic.section("Derivatives")
-topic.derive(J, theta)
 topic.claim(
     "Each component weighs the errors by one feature.",
     gp.gradient(J, theta[j, 0], evaluate=False),
@@ -35,12 +35,16 @@ topic.claim(
 topic.claim("Stacked, the components are one product.", gradient, 2 / m * X.T * residual)
 topic.claim("The curvature is the same everywhere.", hessian, 2 / m * X.T * X)
 topic.claim("So the error is convex.", gp.convex(J, theta))
+topic.say("Those are the textbook's formulas. Here they are derived from $J$ alone, step by step.")
+topic.derive(J, theta)
 
 topic.section("The normal equation")
 topic.say(r"""
     A convex function is least wherever its gradient is zero, which here reads
     $X^\top X \theta = X^\top y$.""")
-topic.claim("With independent columns, solving it gives the minimiser.", gp.argmin(J, theta), solution)
+topic.claim(
+    "With independent columns, solving it gives the minimiser.", gp.argmin(J, theta), solution
+)
 topic.say(r"""
     With dependent columns that inverse does not exist. Try $\theta = G y$ for a matrix $G$ still to
     be chosen.""")
@@ -61,8 +65,8 @@ topic.mistake("The factors of the Hessian are swapped.", hessian, X * X.T)
 t = sp.Symbol("t", real=True)
 f = gp.define("f", -(t**2))
 topic.say("It is tempting to call a function convex because its Hessian has a non-negative norm.")
-topic.claim("Every norm is non-negative.", sp.Abs(gp.hessian(f, t, evaluate=False)) >= 0)
-topic.mistake("So this function is convex.", gp.convex(f, t))
+topic.claim("This Hessian has a positive norm.", sp.Abs(gp.hessian(f, t, evaluate=False)), 2)
+topic.mistake("So the function is convex.", gp.convex(f, t))
 
 if __name__ == "__main__":
     topic.run()

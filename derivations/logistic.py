@@ -14,7 +14,7 @@ def indicator(condition: sp.Basic) -> sp.Expr:
 
 
 m, n = sp.symbols("m n", integer=True, positive=True)
-i, j = sp.symbols("i j", integer=True)
+i, j, k = sp.symbols("i j k", integer=True)
 X = sp.MatrixSymbol("X", m, n)
 y = gp.declare(sp.MatrixSymbol("y", m, 1), "Binary")
 theta = sp.MatrixSymbol("theta", n, 1)
@@ -32,8 +32,8 @@ J_C = gp.define("J_C", J + penalty)
 
 topic = gp.Topic("Logistic regression", order=70)
 topic.say("""
-    How can a linear model give a probability? Each sample gets a score $t$, and the sigmoid squeezes
-    the score into the probability $p$ that the label is 1.""")
+    How can a linear model give a probability? Each sample gets a score $t$, and the sigmoid
+    squeezes the score into the probability $p$ that the label is 1.""")
 topic.given(X, y, theta, t, p)
 topic.claim("The logit undoes the sigmoid.", sp.log(p_i / (1 - p_i)), t_i)
 topic.claim(
@@ -55,19 +55,19 @@ topic.claim(
 )
 
 topic.section("Derivatives")
-topic.derive(J, theta)
 topic.claim(
     "As in least squares, the gradient weighs each error by the features.",
-    gp.gradient(J, theta, evaluate=False),
-    X.T * (p - y) / m,
+    gp.gradient(J, theta[j, 0], evaluate=False),
+    sp.Sum((p_i - y_i) * X[i, j], (i, 0, m - 1)) / m,
 )
-variance = sp.hadamard_product(p, sp.OneMatrix(m, 1) - p)
 topic.claim(
     "The Hessian weighs each sample by the variance of its label.",
-    gp.hessian(J, theta, evaluate=False),
-    X.T * sp.DiagMatrix(variance) * X / m,
+    gp.hessian(J, theta[j, 0], theta[k, 0], evaluate=False),
+    sp.Sum(p_i * (1 - p_i) * X[i, j] * X[i, k], (i, 0, m - 1)) / m,
 )
 topic.claim("So the loss is convex.", gp.convex(J, theta))
+topic.say("Derived from $J$ alone, they come out in matrix form.")
+topic.derive(J, theta)
 
 topic.section("With a penalty")
 topic.say("""

@@ -33,7 +33,7 @@ J_C = gp.define("J_C", J + sp.Sum(a[j, 0] * W[k, j] ** 2, features, (k, 0, K - 1
 topic = gp.Topic("Softmax regression", order=80)
 topic.say("""
     With $K$ classes, each has a row of weights in $W$ and gives every sample a score. Softmax turns
-    the scores $Z$ into probabilities $P$. Each row of $Y$ has a single 1, at the sample's class.""")
+    the scores $Z$ into probabilities $P$. A row of $Y$ has a single 1, at the sample's class.""")
 topic.given(X, Y, W, Z, P)
 topic.claim("The probabilities sum to one.", sp.Sum(P[i, k], (k, 0, K - 1)), 1)
 s = sp.MatrixSymbol("s", m, 1)
@@ -52,7 +52,7 @@ topic.claim(
 
 topic.section("Derivatives")
 topic.say("The loss is the mean negative log-probability of the true class.")
-topic.derive(J, W)
+topic.given(J)
 T = sp.MatrixSymbol("T", m, K)
 J_T = gp.define("J_T", cross_entropy(T))
 topic.say("To see where the form of the labels matters, put any targets $T$ in their place.")
@@ -62,17 +62,19 @@ topic.claim(
     sp.Sum((P[i, k] * sp.Sum(T[i, c], (c, 0, K - 1)) - T[i, k]) * X[i, j], samples) / m,
 )
 topic.claim(
-    "For labels that sum is 1.",
+    "For one-hot labels, that sum is 1.",
     gp.gradient(J, W[k, j], evaluate=False),
     sp.Sum((P[i, k] - Y[i, k]) * X[i, j], samples) / m,
 )
 covariance = sp.KroneckerDelta(k, c) * P[i, k] - P[i, k] * P[i, c]
 topic.claim(
-    r"The Hessian is the mean of $(\operatorname{diag} p - p p^\top) \otimes x x^\top$.",
+    "The Hessian couples every class with every other.",
     gp.hessian(J, W[k, j], W[c, h], evaluate=False),
     sp.Sum(covariance * X[i, j] * X[i, h], samples) / m,
 )
 topic.claim("The loss is convex in all the weights together.", gp.convex(J, W))
+topic.say("Derived from $J$ alone, they come out in matrix form.")
+topic.derive(J, W)
 
 topic.section("With a penalty")
 topic.say("As for two classes, the mask $a$ spares the intercepts, and a smaller $C$ is firmer.")

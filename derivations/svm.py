@@ -1,6 +1,7 @@
 """The support vector machine: from the logistic costs to the maximum margin and the dual."""
 
 import sympy as sp
+from sympy.matrices.expressions.matexpr import MatrixElement
 
 import gradproof as gp
 
@@ -10,7 +11,7 @@ X = sp.MatrixSymbol("X", m, n)
 y = gp.declare(sp.MatrixSymbol("y", m, 1), "Sign")
 w, x, u, v = (sp.MatrixSymbol(name, n, 1) for name in "wxuv")
 b, c, z = sp.symbols("b c z", real=True)
-C, lam, gamma = sp.symbols("C lambda gamma", positive=True)
+C, lam, gamma, delta = sp.symbols("C lambda gamma delta", positive=True)
 alpha, xi, mu, r = (
     gp.declare(sp.MatrixSymbol(name, m, 1), "NonNegative") for name in ["alpha", "xi", "mu", "r"]
 )
@@ -21,7 +22,7 @@ def total(term: sp.Expr) -> sp.Expr:
 
 
 def dot(left: sp.MatrixExpr, right: sp.MatrixExpr) -> sp.Expr:
-    return (left.T * right)[0, 0]
+    return MatrixElement(left.T * right, 0, 0)
 
 
 def norm(vector: sp.MatrixExpr) -> sp.Expr:
@@ -32,6 +33,10 @@ def hinge(score: sp.Expr) -> sp.Expr:
     return sp.Max(0, 1 - score)
 
 
+def indicator(condition: sp.Basic) -> sp.Expr:
+    return sp.Piecewise((1, condition), (0, True))
+
+
 topic = gp.Topic("Support vector machines", order=90)
 topic.say("""
     Why is the SVM called a maximum margin classifier? This chapter starts from the logistic loss
@@ -40,7 +45,7 @@ topic.say("""
 topic.section("From the logistic costs to the hinge")
 label = gp.declare(sp.Symbol("ell"), "Binary")
 p = gp.define("p", 1 / (1 + sp.exp(-z)))
-loss = gp.define("ce", -label * sp.log(p) - (1 - label) * sp.log(1 - p))
+loss = gp.define("E", -label * sp.log(p) - (1 - label) * sp.log(1 - p))
 topic.say(r"Take one sample, with score $z$ and label $\ell$.")
 topic.claim(
     "The cross-entropy is one cost for each label.",
@@ -77,16 +82,17 @@ topic.claim("The objective is convex.", gp.convex(J, w, b))
 topic.section("The slack form")
 topic.claim(
     "A hinge is zero exactly when its sample meets the margin constraint.",
-    sp.Piecewise((1, sp.Eq(hinge(z), 0)), (0, True)),
-    sp.Piecewise((1, z >= 1), (0, True)),
+    indicator(sp.Eq(hinge(z), 0)),
+    indicator(z >= 1),
 )
 topic.say(r"""
     Let each sample buy slack: minimise $P$ subject to $y_i f_i \ge 1 - \xi_i$ and $\xi_i \ge 0$.
-    One way, take each hinge as the slack, which makes $P$ equal to $J$.""")
+    One way, take each hinge as the slack.""")
 P = gp.define("P", dot(w, w) / 2 + C * total(xi_i))
 topic.given(xi, P)
-topic.claim("That slack is not negative.", hinge(y_i * f_i) >= 0)
+topic.claim("That slack is not negative.", sp.Ge(hinge(y_i * f_i), 0, evaluate=False))
 topic.claim("It meets the constraint.", y_i * f_i >= 1 - hinge(y_i * f_i))
+topic.claim("With it, $P$ is $J$.", gp.unfold(P).xreplace({xi_i: hinge(y_i * f_i)}), J)
 topic.say(r"""
     The other way, a feasible point has $y_i f_i = 1 - \xi_i + r_i$ with some room $r_i \ge 0$.""")
 topic.claim(
@@ -130,10 +136,11 @@ topic.claim(
     y_i * ((X * v)[i, 0] + c) / norm(v) / gamma,
 )
 topic.claim("So the constraints hold.", (gamma + r_i) / gamma >= 1)
-topic.claim("The objective depends only on the margin.", dot(v / scale, v / scale) / 2, 1 / (2 * gamma**2))
-topic.say(r"""
-    That falls as $\gamma$ grows, so the least $\frac{1}{2} \|w\|^2$ belongs to the widest margin,
-    which is $1/\|w\|$.""")
+topic.claim(
+    "The objective depends only on the margin.", dot(v / scale, v / scale) / 2, 1 / (2 * gamma**2)
+)
+topic.claim("A wider margin costs less.", 1 / (2 * (gamma + delta) ** 2) <= 1 / (2 * gamma**2))
+topic.say(r"So the least $\frac{1}{2} \|w\|^2$ belongs to the widest margin, which is $1/\|w\|$.")
 
 topic.section("The dual")
 topic.say(r"""
@@ -155,8 +162,13 @@ topic.claim(
     gp.gradient(L, xi_i, evaluate=False),
     C - alpha_i - mu[i, 0],
 )
+topic.claim(
+    "With those weights and multipliers, this is what remains of $L$.",
+    gp.unfold(L).xreplace({w: w_star, mu[i, 0]: C - alpha_i}),
+    D - b * balance,
+)
 topic.say(r"""
-    What remains is the dual problem: maximise $D$ subject to $0 \le \alpha_i \le C$ and
+    That gives the dual problem: maximise $D$ subject to $0 \le \alpha_i \le C$ and
     $\sum_i \alpha_i y_i = 0$.""")
 topic.derive(D, alpha)
 topic.claim("The dual is concave.", gp.concave(D, alpha))
@@ -188,8 +200,8 @@ topic.claim(
     miss + total(alpha_i * (y_i * f_i - 1)) - b * balance,
 )
 topic.say("""
-    So on separable data the solution of the hard margin also closes the gap of the soft one, as soon
-    as $C$ is at least its largest multiplier.""")
+    So on separable data the solution of the hard margin also closes the gap of the soft one, as
+    soon as $C$ is at least its largest multiplier.""")
 
 topic.section("Common mistakes")
 topic.mistake(
@@ -198,8 +210,11 @@ topic.mistake(
     -label * sp.log(p) + (1 - label) * sp.log(1 - p),
 )
 topic.mistake("The cost of label 1 has $e^z$ in it.", -sp.log(p), -sp.log(1 / (1 + sp.exp(z))))
-inside = gp.declare(sp.Symbol("s"), "Unit")
-topic.mistake("The hinge is zero for scores between $-1$ and 1.", hinge(2 * inside - 1), 0)
+topic.claim("It has $e^{-z}$.", -sp.log(p), sp.log(1 + sp.exp(-z)))
+topic.mistake(
+    "The hinge is zero for scores between $-1$ and 1.", indicator(sp.Abs(z) < 1) * hinge(z), 0
+)
+topic.say("The margin is where a sample pays whatever its label: at $z = 0$ both costs are 1.")
 
 if __name__ == "__main__":
     topic.run()

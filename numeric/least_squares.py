@@ -41,7 +41,9 @@ topic.say("""
     A hundred points lie around $y = 2 + 4x$, with noise of variance 1. Three methods fit them, with
     code generated from the formulas above.""")
 topic.table(["Method", "Intercept", "Slope"], [[name, *fit.flat] for name, fit in fits.items()])
-topic.confirm("The three methods agree.", all(np.allclose(fit, theta, 0, 1e-9) for fit in fits.values()))
+topic.confirm(
+    "The three methods agree.", all(np.allclose(fit, theta, 0, 1e-9) for fit in fits.values())
+)
 topic.confirm("The gradient vanishes there.", abs(gradient(theta, X, y)).max() < 1e-10)
 
 axes = topic.figure("The data and the least squares line.", "$x$", "$y$")

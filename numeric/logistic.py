@@ -24,11 +24,11 @@ def train(features: Array, y: Array, C: float) -> tuple[Array, float]:
     The loss is convex, so any root of its gradient is a minimiser.
     """
     X = design(features)
-    data = {"X": X, "y": y, "a": np.arange(X.shape[1]) > 0, "C": C}
+    on_data = loss.bind(X=X, y=y, a=np.arange(X.shape[1]) > 0, C=C)
     found = root(
-        lambda theta: loss.gradient(theta=theta, **data),
+        lambda theta: on_data.gradient(theta=theta),
         np.zeros(X.shape[1]),
-        jac=lambda theta: loss.hessian(theta=theta, **data),
+        jac=lambda theta: on_data.hessian(theta=theta),
         method="lm",
         tol=1e-14,
     )
@@ -76,7 +76,7 @@ for label, name, marker in [(0, "Other species", "s"), (1, "Virginica", "^")]:
     axes.plot(*petals[y == label].T, marker, label=name, markersize=5)
 axes.clabel(axes.contour(*grid, p, levels=[0.02, 0.5, 0.98], colors="black", linewidths=0.8))
 axes.set(xlim=(2.9, 7), ylim=(0.8, 2.7))
-axes.legend(loc="lower right")
+axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
 
 if __name__ == "__main__":
     topic.run()

@@ -20,13 +20,14 @@ def train(features: Array, Y: Array, C: float) -> tuple[Array, float]:
     A common shift of the intercepts changes nothing, so the search keeps their sum at zero.
     """
     X = np.insert(features, 0, 1, axis=1)
-    data = {"X": X, "Y": Y, "a": np.arange(X.shape[1]) > 0, "C": C}
+    is_weight = np.arange(X.shape[1]) > 0
+    on_data = loss.bind(X=X, Y=Y, a=is_weight, C=C)
     shape = Y.shape[1], X.shape[1]
-    intercepts = np.tile(~data["a"], shape[0])
+    intercepts = np.tile(~is_weight, shape[0])
 
     def equations(flat: Array) -> tuple[Array, Array]:
-        gradient = loss.gradient(W=flat.reshape(shape), **data)
-        hessian = loss.hessian(W=flat.reshape(shape), **data).reshape(flat.size, flat.size)
+        gradient = on_data.gradient(W=flat.reshape(shape))
+        hessian = on_data.hessian(W=flat.reshape(shape)).reshape(flat.size, flat.size)
         return np.append(gradient, intercepts @ flat), np.vstack([hessian, intercepts])
 
     found = root(equations, np.zeros(intercepts.size), jac=True, method="lm", tol=1e-14)

@@ -27,10 +27,11 @@ class Fit(NamedTuple):
 
 def multipliers(X: Array, y: Array, C: float) -> Array:
     """SLSQP finds which multipliers lie between their bounds; a Newton step makes those exact."""
+    on_data = dual.bind(X=X, y=y)
     alpha: Array = minimize(
-        lambda alpha: -dual.value(alpha=alpha.clip(0), X=X, y=y),
+        lambda alpha: -on_data.value(alpha=alpha),
         np.zeros(len(y)),
-        jac=lambda alpha: -dual.gradient(alpha=alpha.clip(0), X=X, y=y),
+        jac=lambda alpha: -on_data.gradient(alpha=alpha),
         bounds=Bounds(0, C),
         constraints=LinearConstraint(y, 0, 0),
         method="SLSQP",
@@ -39,8 +40,8 @@ def multipliers(X: Array, y: Array, C: float) -> Array:
     rounding = 1e-8 * alpha.max()
     alpha[alpha < rounding], alpha[alpha > C - rounding] = 0, C
     free = (alpha > 0) & (alpha < C)
-    curvature = dual.hessian(alpha=alpha, X=X, y=y)[np.ix_(free, free)]
-    slope = dual.gradient(alpha=alpha, X=X, y=y)[free]
+    curvature = on_data.hessian(alpha=alpha)[np.ix_(free, free)]
+    slope = on_data.gradient(alpha=alpha)[free]
     system = np.block([[curvature, y[free, None]], [y[free], 0]])
     alpha[free] -= np.linalg.lstsq(system, np.append(slope, y @ alpha))[0][:-1]
     return alpha.clip(0, C)
@@ -49,7 +50,10 @@ def multipliers(X: Array, y: Array, C: float) -> Array:
 def train(X: Array, y: Array, C: float = np.inf) -> Fit:
     """Solve the dual. An infinite C is the hard margin."""
     rows = y[:, None] * np.insert(X, 0, 1, axis=1)
-    if np.isinf(C) and not linprog(0 * rows[0], -rows, -np.ones(len(y)), bounds=(None, None)).success:
+    if (
+        np.isinf(C)
+        and not linprog(0 * rows[0], -rows, -np.ones(len(y)), bounds=(None, None)).success
+    ):
         raise ValueError("no boundary separates the classes, so there is no hard margin")
     alpha = multipliers(X, y, C)
     w = weights(alpha[:, None], X, y[:, None])[:, 0]
@@ -84,8 +88,12 @@ topic.table(
         for C, fit in {**soft, np.inf: hard}.items()
     ],
 )
-topic.confirm("Every duality gap closes.", all(abs(fit.gap) < 1e-9 for fit in [hard, *soft.values()]))
-topic.confirm("The hard margin is the least distance to the boundary.", abs(width - distances.min()) < 1e-9)
+topic.confirm(
+    "Every duality gap closes.", all(abs(fit.gap) < 1e-9 for fit in [hard, *soft.values()])
+)
+topic.confirm(
+    "The hard margin is the least distance to the boundary.", abs(width - distances.min()) < 1e-9
+)
 topic.confirm(
     "The soft solution is the hard one exactly when $C$ reaches the largest multiplier.",
     all(np.allclose(fit.w, hard.w) == (hard.alpha.max() <= C) for C, fit in soft.items()),

@@ -30,7 +30,7 @@ class Document:
     @property
     def failures(self) -> tuple[str, ...]:
         return tuple(
-            f"{chapter.title}: {statement.title} ({statement.standing})"
+            f"{chapter.title}: {statement.title.replace('$', '')} ({statement.standing})"
             for chapter in self.chapters
             for statement in chapter.statements
             if statement.failed
@@ -43,4 +43,11 @@ class Document:
             return f"{counts}. Failed checks: {len(self.failures)}."
         if any(standing is Standing.REFUTED for standing, _, _ in self.counts):
             return f"{counts}. Each refuted statement is a common mistake, shown on purpose."
-        return f"{counts or 'No claims'}."
+        return f"{counts or 'no claims'}."
+
+    @property
+    def preface(self) -> str:
+        return (
+            f"Every formula, number and verdict here was computed by gradproof: {self.summary} "
+            "The evidence under a statement is in NumPy's notation."
+        )

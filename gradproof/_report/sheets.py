@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+from gradproof._api.derivation import derivation
 from gradproof._api.targets import objective
 from gradproof._api.topic import blocks, exposition
 from gradproof._api.verdicts import check_assertion
@@ -36,7 +37,10 @@ def _derivatives(sheet: ParsedSheet) -> Iterator[blocks.Block]:
     f = objective(sheet)
     for x in _variables(sheet, f):
         yield blocks.Heading(f"Derivatives of ${latex(f)}$ by ${latex(x)}$")
-        yield from exposition.derivatives(f, x, sheet.definitions, tuple(sheet.scope))
+        found = derivation(f, x, hessian=True, names=sheet.definitions, taken=sheet.scope)
+        for name, form in found.forms.items():
+            yield from exposition.derived(name, form)
+        yield exposition.generated_code(f, x)
         yield difference_plot(f, x)
 
 
@@ -60,4 +64,6 @@ def _claims(sheet: ParsedSheet) -> Iterator[blocks.Block]:
         formula = exposition.claim_formula(assertion.claim, tuple(sheet.scope))
         result = check_assertion(sheet, assertion)
         statement = exposition.statement(f"Line {assertion.line}", formula, result)
-        yield replace(statement, notes=(blocks.Note("Written:", assertion.source), *statement.notes))
+        yield replace(
+            statement, notes=(blocks.Note("Written:", assertion.source), *statement.notes)
+        )

@@ -18,6 +18,8 @@ def topics_document(progress: Callable[[str], None]) -> Document:
         chapter = topic._chapter()
         if name in experiments:
             sequel = load_script("numeric", name).topic._chapter()
-            chapter = Chapter(chapter.title, (*chapter.blocks, Heading(sequel.title), *sequel.blocks))
+            chapter = Chapter(
+                chapter.title, (*chapter.blocks, Heading(sequel.title), *sequel.blocks)
+            )
         chapters.append(chapter)
     return Document("Linear models, derived and checked", tuple(chapters))

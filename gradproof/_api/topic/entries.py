@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import sympy as sp
 
 from gradproof._api.claims import check
+from gradproof._api.derivation import derivation
 from gradproof._api.topic import blocks, exposition
 from gradproof._checking.counting import is_counting
+from gradproof._errors import InputError
 from gradproof._expression.claims import IllShaped
 from gradproof._expression.nodes import Expr
-from gradproof._printing.sympy_names import Sympy
+from gradproof._printing.sympy_names import Named, NamedMatrix, Sympy, Vocabulary
 from gradproof._read.sympy_claims import read_claim, sides
 from gradproof._read.sympy_reader import Reader
 
@@ -35,6 +37,11 @@ class Assertion:
     right: Sympy | None
     is_mistake: bool
 
+    def __post_init__(self) -> None:
+        if self.left is True or self.left is sp.true:
+            cause = "was already True, so nothing is left to check; build it with evaluate=False"
+            raise InputError(f'the claim "{self.title}" {cause}')
+
 
 Entry = Given | Objective | Assertion | blocks.Block
 
@@ -45,26 +52,54 @@ def checked(entries: Iterable[Entry]) -> Iterator[blocks.Block]:
     for entry in entries:
         match entry:
             case Given(names):
-                yield from exposition.introductions(map(Reader(*names).array, names), known)
-            case Objective(f, x):
-                reader = Reader(f, x)
-                pair = reader.array(f), reader.variable(x)
-                yield from exposition.introductions(pair, known)
-                taken = [part.name for part in known]
-                yield from exposition.derivatives(*pair, reader.vocabulary.names, sorted(taken))
+                reader = Reader(*names)
+                yield from _introductions(list(map(reader.array, names)), reader.vocabulary, known)
+            case Objective():
+                yield from _derived(entry, known)
             case Assertion():
                 yield from _asserted(entry, known)
             case _:
                 yield entry
 
 
+def _derived(entry: Objective, known: set[Expr]) -> Iterator[blocks.Block]:
+    reader = Reader(entry.f, entry.x)
+    f, x = reader.array(entry.f), reader.variable(entry.x)
+    yield from _introductions([f, x], reader.vocabulary, known)
+    found = derivation(f, x, hessian=True, names=reader.vocabulary.names, taken=_names(known))
+    for name in ("gradient", "hessian"):
+        yield from exposition.derived(name, getattr(found, name))
+    yield exposition.generated_code(f, x)
+
+
 def _asserted(entry: Assertion, known: set[Expr]) -> Iterator[blocks.Block]:
-    left, right, _ = sides(entry.left, entry.right, "==")
-    if right is not None and is_counting(left, right):
+    left, right, relation = sides(entry.left, entry.right, "==")
+    if right is not None and relation == "==" and is_counting(left, right):
         formula = blocks.Formula(f"{sp.latex(left)} = {sp.latex(right)}", f"{left} == {right}")
     else:
-        claim, _ = read_claim(entry.left, entry.right)
-        yield from exposition.introductions(() if isinstance(claim, IllShaped) else claim.exprs, known)
-        formula = exposition.claim_formula(claim)
+        claim, vocabulary = read_claim(entry.left, entry.right)
+        if not isinstance(claim, IllShaped):
+            yield from _introductions(claim.exprs, vocabulary, known)
+        formula = exposition.claim_formula(claim, _names(known), _is_by_entry(left, right))
     result = check(entry.left, entry.right)
     yield exposition.statement(entry.title, formula, result, entry.is_mistake)
+
+
+def _introductions(
+    exprs: Sequence[Expr], vocabulary: Vocabulary, known: set[Expr]
+) -> Iterator[blocks.Block]:
+    by_entry = [name for name in vocabulary.names if _is_by_entry(vocabulary.objects[name].body)]
+    return exposition.introductions(exprs, known, by_entry)
+
+
+def _names(known: set[Expr]) -> list[str]:
+    return sorted(part.name for part in known)
+
+
+def _is_by_entry(*exprs: Sympy | None) -> bool:
+    """Whether the author wrote no matrix arithmetic, leaving definitions folded."""
+    return all(
+        not isinstance(expr, sp.MatMul | sp.MatAdd) and _is_by_entry(*expr.args)
+        for expr in exprs
+        if expr is not None and not isinstance(expr, Named | NamedMatrix)
+    )

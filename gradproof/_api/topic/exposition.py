@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from gradproof._api.derivation import derivation
 from gradproof._api.forms import Form, Step
 from gradproof._api.topic import blocks
 from gradproof._api.topic.blocks import Formula, Note, Standing
 from gradproof._checking.result import Result
 from gradproof._compile import export_module
-from gradproof._expression.claims import Claim, Curvature, IllShaped
+from gradproof._expression.claims import Claim, Comparison, Curvature, IllShaped
 from gradproof._expression.domains import Domain
 from gradproof._expression.nodes import Expr, size, walk
+from gradproof._printing.indices import index_sides
 from gradproof._printing.latex import claim_latex, latex
 from gradproof._printing.text import claim_text, declaration, text
+from gradproof._printing.typeset import RELATIONS
 
 _APART = r", \qquad "
 _SETS = {
@@ -34,13 +35,15 @@ _QUALITIES = {
 }
 
 
-def introductions(exprs: Iterable[Expr], known: set[Expr]) -> Iterator[blocks.Block]:
+def introductions(
+    exprs: Iterable[Expr], known: set[Expr], by_entry: Collection[Expr] = ()
+) -> Iterator[blocks.Block]:
     """The symbols and definitions in `exprs` that the reader has not met; they join `known`."""
     new = [part for part in walk(*exprs) if part.op in ("symbol", "named") and part not in known]
     known.update(new)
     symbols = [part for part in new if part.op == "symbol"]
     lines = [_declarations(symbols)] if symbols else []
-    lines += [_definition(part) for part in new if part.op == "named"]
+    lines += [_definition(part, part in by_entry) for part in new if part.op == "named"]
     if lines:
         yield blocks.Formulas(tuple(lines))
 
@@ -56,9 +59,10 @@ def _membership(symbol: Expr) -> str:
     return rf"{latex(symbol)} \in {members}" + rf"\text{{, {quality}}}" * bool(quality)
 
 
-def _definition(name: Expr) -> Formula:
+def _definition(name: Expr, by_entry: bool) -> Formula:
     (body,) = name.args
-    return Formula(f"{latex(name)} = {latex(body)}", f"{name.name} = {text(body)}")
+    sides = index_sides(name, body) if by_entry else (latex(name), latex(body))
+    return Formula(" = ".join(sides), f"{name.name} = {text(body)}")
 
 
 def statement(
@@ -76,39 +80,36 @@ def statement(
     return blocks.Statement(Standing(result.verdict), title, formula, tuple(notes), is_mistake)
 
 
-def claim_formula(claim: Claim, taken: Collection[str] = ()) -> Formula:
+def claim_formula(claim: Claim, taken: Collection[str], by_entry: bool = False) -> Formula:
+    typeset = claim_latex(claim, taken)
     match claim:
-        case Curvature(f, kind, variables):
-            said = f"{kind}({', '.join(map(text, (f, *variables)))})"
         case IllShaped(cause):
-            said = cause
-        case _:
-            said = claim_text(claim, taken)
-    return Formula(claim_latex(claim, taken), said)
+            return Formula(typeset, cause)
+        case Curvature(f, kind, variables):
+            return Formula(typeset, f"{kind}({', '.join(map(text, (f, *variables)))})")
+        case Comparison(left, relation, right) if by_entry and right.shape in (left.shape, ()):
+            typeset = f" {RELATIONS[relation]} ".join(index_sides(left, right, taken))
+    return Formula(typeset, claim_text(claim, taken))
 
 
-def derivatives(
-    f: Expr, x: Expr, names: Iterable[Expr], taken: Collection[str]
-) -> Iterator[blocks.Block]:
-    """The gradient, the Hessian and any closed minimiser, each with its steps; then the code."""
-    derived = derivation(f, x, hessian=True, names=names, taken=taken)
-    for name, form in derived.forms.items():
-        title = name.replace("hessian", "Hessian")
-        yield _derived(f"The derived {title}.", form, by_entry=name == "gradient" and bool(x.shape))
-        if form.steps:
-            yield blocks.Steps(f"Steps to the {title}", tuple(map(_step, form.steps)))
-    yield blocks.Code("Generated NumPy code", export_module(f, x))
-
-
-def _derived(title: str, form: Form, by_entry: bool) -> blocks.Statement:
+def derived(name: str, form: Form) -> Iterator[blocks.Block]:
+    """A gradient, a Hessian or a minimiser, with its steps."""
+    name = name.replace("hessian", "Hessian")
     result, *where = form.equations
-    bodies = "; ".join(f"{name} = {body}" for name, body in form.where.items())
+    bodies = "; ".join(f"{each} = {body}" for each, body in form.where.items())
     notes = [Note("Where:", formula=Formula(_APART.join(where), bodies))] if where else []
-    if by_entry:
-        notes.append(Note("Entry by entry:", formula=Formula(form.index_equation, "")))
     if form.conditions:
         notes.append(Note("Using:", "; ".join(form.conditions)))
-    return blocks.Statement(Standing(form.verdict), title, Formula(result, form.claim), tuple(notes))
+    formula = Formula(result, form.claim)
+    yield blocks.Statement(Standing(form.verdict), f"The derived {name}.", formula, tuple(notes))
+    if steps := [_step(step) for step in form.steps]:
+        if form.index_equation != result:
+            steps.append(Note("Entry by entry", formula=Formula(form.index_equation, form.claim)))
+        yield blocks.Steps(f"Steps to the {name}", tuple(steps))
+
+
+def generated_code(f: Expr, x: Expr) -> blocks.Code:
+    return blocks.Code("Generated NumPy code", export_module(f, x))
 
 
 def _step(step: Step) -> Note:

@@ -27,7 +27,9 @@ def _lines(block: blocks.Block) -> Iterator[str]:
             heading = f"{'FAILED ' * block.failed}{'Mistake: ' * is_mistake}{title}"
             yield f"{standing:9} {' '.join(heading.split())}"
             details = [formula.text] if formula else []
-            said = ((note.label, note.formula.text if note.formula else note.text) for note in notes)
+            said = (
+                (note.label, note.formula.text if note.formula else note.text) for note in notes
+            )
             details += [f"{label} {text}" for label, text in said if text]
             yield from (f"{'':9}   {detail}" for detail in details)
         case blocks.Table(header, rows):

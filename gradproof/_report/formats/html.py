@@ -2,22 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from base64 import b64encode
-from collections.abc import Iterator
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from latex2mathml.converter import convert
 from markupsafe import Markup
 
 from gradproof._api.topic.blocks import Plot, Prose, spans
 from gradproof._api.topic.figures import picture
+from gradproof._report import mathml
 from gradproof._report.document import Document
-
-_TOKEN = re.compile(r"\\[A-Za-z]+|\\.|.")
-_OPENING = ("{", "(", "[", r"\left", r"\begin")
-_CLOSING = ("}", ")", "]", r"\right", r"\end")
-_BREAKS = ("=", "+", "-", r"\le", r"\ge", r"\leq", r"\geq", r"\qquad")
 
 
 def render(document: Document) -> dict[str, str | bytes]:
@@ -29,8 +22,7 @@ def render(document: Document) -> dict[str, str | bytes]:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        maths=_maths,
-        pieces=_pieces,
+        displayed=lambda latex: Markup(mathml.displayed(latex)),
         prose=_prose,
         embedded=_embedded,
         kind=lambda block: type(block).__name__,
@@ -38,25 +30,9 @@ def render(document: Document) -> dict[str, str | bytes]:
     return {"index.html": environment.get_template("html.jinja").render(document=document)}
 
 
-def _pieces(latex: str) -> Iterator[str]:
-    """Browsers do not break MathML across lines, so cut it at the outer operators."""
-    start = depth = 0
-    previous = "="
-    for token in _TOKEN.finditer(latex):
-        if depth == 0 and token[0] in _BREAKS and previous not in _BREAKS:
-            yield latex[start : token.start()]
-            start = token.start()
-        depth += (token[0] in _OPENING) - (token[0] in _CLOSING)
-        previous = token[0].strip() or previous
-    yield latex[start:]
-
-
-def _maths(latex: str) -> Markup:
-    return Markup(convert(latex))
-
-
 def _prose(prose: Prose) -> Markup:
-    return Markup().join(_maths(run) if is_maths else run for run, is_maths in spans(prose))
+    runs = spans(prose)
+    return Markup().join(Markup(mathml.inline(run)) if is_maths else run for run, is_maths in runs)
 
 
 def _embedded(plot: Plot) -> str:

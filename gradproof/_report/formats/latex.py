@@ -39,7 +39,7 @@ def render(document: Document) -> dict[str, str | bytes]:
         _PREAMBLE,
         rf"\title{{{_text(document.title)}}}\author{{}}\date{{}}",
         r"\begin{document}\maketitle",
-        f"Every formula, number and verdict here was computed by gradproof. {document.summary}",
+        document.preface,
         *map(_text, document.failures),
         _table(("Verdict", "Count", "Meaning"), [tuple(map(str, row)) for row in document.counts]),
         r"\tableofcontents",
@@ -116,4 +116,6 @@ def _formula(formula: blocks.Formula | None) -> str:
 def _table(header: Sequence[blocks.Prose], rows: Sequence[Sequence[blocks.Prose]]) -> str:
     top, *body = (" & ".join(map(_prose, line)) + r" \\" for line in [header, *rows])
     lines = "\n".join([r"\toprule", top, r"\midrule", *body, r"\bottomrule"])
-    return f"\\fit{{\\begin{{tabular}}{{{'l' * len(header)}}}\n{lines}\n\\end{{tabular}}}}" * bool(rows)
+    return f"\\fit{{\\begin{{tabular}}{{{'l' * len(header)}}}\n{lines}\n\\end{{tabular}}}}" * bool(
+        rows
+    )

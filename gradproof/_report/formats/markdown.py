@@ -14,7 +14,7 @@ def render(document: Document) -> dict[str, str | bytes]:
     files: dict[str, str | bytes] = {}
     parts = [
         f"# {_text(document.title)}",
-        f"Every formula, number and verdict here was computed by gradproof. {document.summary}",
+        document.preface,
         "\n".join(f"- {_text(failure)}" for failure in document.failures),
         _table(("Verdict", "Count", "Meaning"), [tuple(map(str, row)) for row in document.counts]),
         "\n".join(

@@ -1,0 +1,67 @@
+"""LaTeX as MathML that a browser spaces and breaks much as TeX would."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from xml.etree.ElementTree import Element, fromstring, tostring
+
+from latex2mathml.converter import convert
+
+_TOKEN = re.compile(r"\\[A-Za-z]+|\\.|.")
+_OPENING = ("{", "(", "[", r"\left", r"\begin")
+_CLOSING = ("}", ")", "]", r"\right", r"\end")
+_BREAKS = ("=", "+", "-", r"\le", r"\ge", r"\leq", r"\geq", r"\qquad")
+
+_THIN = "0.17em"
+_ENDS_OPERAND = tuple(")]}|‖!∞")
+_TIGHT = tuple("∞‖|/∇∂!()")
+_ROWS = ("math", "mrow", "mstyle", "mtd", "msqrt")
+
+
+def inline(latex: str) -> str:
+    return _converted(latex, "inline")
+
+
+def displayed(latex: str) -> str:
+    """One element for each piece, since browsers never break a line inside one."""
+    return "".join(_converted(piece, "block") for piece in _pieces(latex))
+
+
+def _pieces(latex: str) -> Iterator[str]:
+    """Cut before each outer operator. The empty group keeps it spaced as a binary one."""
+    start = depth = 0
+    previous = "="
+    for token in _TOKEN.finditer(latex):
+        if depth == 0 and token[0] in _BREAKS and previous not in _BREAKS:
+            yield "{}" * bool(start) + latex[start : token.start()]
+            start = token.start()
+        depth += (token[0] in _OPENING) - (token[0] in _CLOSING)
+        previous = token[0].strip() or previous
+    yield "{}" * bool(start) + latex[start:]
+
+
+def _converted(latex: str, display: str) -> str:
+    root = fromstring(convert(latex, xmlns="", display=display))
+    for row in root.iter():
+        if row.tag in _ROWS:
+            for before, item, after in zip([None, *row], row, [*row[1:], None], strict=False):
+                _space(before, item, after)
+        if row.tag == "mn" and row.get("mathvariant") == "bold":  # MathML Core has no variants
+            row.text = "".join(chr(ord("𝟎") + int(digit)) for digit in row.text or "")
+    return tostring(root, encoding="unicode", short_empty_elements=False)
+
+
+def _space(before: Element | None, item: Element, after: Element | None) -> None:
+    """latex2mathml spaces signs as binary operators, and function names in several ways."""
+    follows_operand = before is not None and (before.tag != "mo" or before.text in _ENDS_OPERAND)
+    item = item[0] if item.tag in ("msub", "msup", "munder") else item
+    text = item.text or ""
+    if item.tag in ("mi", "mo") and re.fullmatch(r"\\arg|[A-Za-z]{2,}", text):
+        is_called = after is None or "".join(after.itertext()).startswith("(")
+        item.tag, item.text = "mo", text.removeprefix("\\")
+        item.attrib.update(
+            lspace=_THIN if follows_operand else "0", rspace="0" if is_called else _THIN
+        )
+    elif item.tag == "mo" and (text in _TIGHT or (text in ("−", "+") and not follows_operand)):
+        item.attrib.update(lspace="0", rspace="0")
