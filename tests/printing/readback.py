@@ -91,6 +91,7 @@ class Arithmetic:
     """The value of LaTeX that holds sums, products, fractions, powers and transposes."""
 
     def __init__(self, latex, values):
+        latex = latex.replace(r"\left\|", r"\norm{").replace(r"\right\|_{2}", "}")
         self.tokens = re.findall(r"\\[a-z]+|[\d.]+|\S", re.sub(r"\\left|\\right|\\,", "", latex))
         self.values = values
         self.value = self.sum()
@@ -136,6 +137,8 @@ class Arithmetic:
             value = self.sum()
             assert self.take(")", "}")
             return value
+        if self.take(r"\norm"):
+            return np.linalg.norm(self.atom(), keepdims=True)
         if self.take(r"\frac"):
             return self.atom() / self.atom()
         token = self.tokens.pop(0)
