@@ -1,10 +1,10 @@
-"""Rewrites an elementwise formula as a rational function of its other parts: cancels and factors."""
+"""Cancels and factors an elementwise formula, as a rational function of its other parts."""
 
 from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import suppress
 from fractions import Fraction
 from typing import Any
@@ -12,6 +12,7 @@ from typing import Any
 from flint import fmpq, fmpq_mpoly_ctx
 
 from gradproof._calculus.build import (
+    ONE,
     SUMS,
     Powers,
     Product,
@@ -23,7 +24,7 @@ from gradproof._calculus.build import (
     terms,
     under_one_root,
 )
-from gradproof._calculus.length import Ruler
+from gradproof._calculus.length import Ruler, written_args
 from gradproof._expression.nodes import Expr, walk
 
 Polynomial = Any  # flint has no type stubs
@@ -38,15 +39,25 @@ class _TooLarge(Exception):
     pass
 
 
-def rational_forms(expr: Expr, whole: Callable[[Expr], bool], ruler: Ruler) -> Iterator[Expr]:
-    """Equal formulas: one that keeps the sums for which `whole` holds, and one that opens them."""
-    tried: list[list[Expr]] = []
-    for keep in (whole, lambda part: False):
-        with suppress(_TooLarge, ZeroDivisionError):
-            field = _Field(expr, keep, ruler)
-            if field.has_repeats and field.atoms not in tried:
-                tried.append(field.atoms)
-                yield field.written(*field.read())
+def rational_forms(expr: Expr, written: Container[Expr], ruler: Ruler) -> Iterator[Expr]:
+    """Equal formulas, each with fewer sums kept whole than the last."""
+
+    def is_familiar(total: Expr) -> bool:
+        """Whether it is one of the author's, such as a residual."""
+        variable = sum(term.value is None for term in terms(total))
+        return (variable > 1 or not total.shape) and total in written
+
+    def is_short(total: Expr) -> bool:
+        return is_familiar(total) or (total.args[0] is ONE and not written_args(total.args[1]))
+
+    kept: list[Expr] | None = None
+    for keep in (is_short, is_familiar, lambda total: False):
+        if kept is None or not all(map(keep, kept)):
+            with suppress(_TooLarge, ZeroDivisionError):
+                field = _Field(expr, keep, ruler)
+                kept = [atom for atom in field.atoms if atom.op in SUMS and keep(atom)]
+                if field.has_repeats:
+                    yield field.written(*field.read())
 
 
 def over_one_denominator(expr: Expr, ruler: Ruler) -> Iterator[Expr]:
@@ -61,6 +72,8 @@ def over_one_denominator(expr: Expr, ruler: Ruler) -> Iterator[Expr]:
 def _split(expr: Expr) -> Product:
     """The factors, with b**(g - 1) as b**g / b."""
     coefficient, powers = factors(expr)
+    if not any(base.op == "pow" for base in powers):
+        return under_one_root(coefficient, powers)
     pieces: list[Expr] = []
     for base, k in powers.items():
         summands = terms(base.args[1]) if base.op == "pow" and k.denominator == 1 else []
@@ -81,7 +94,7 @@ class _Field:
         self._roots: dict[Expr, int] = {}
         self._written: dict[str, Expr] = {}
         self._splits = 0
-        opened = walk(expr, into=lambda part: self._open(part, part is expr or not keep(part)))
+        opened = walk(expr, into=lambda part: self._open(part, part is expr, keep))
         self._order = [part for part in opened if part in self._products]
         uses = Counter(
             base for part in self._order for each in self._products[part] for base in each.powers
@@ -92,8 +105,8 @@ class _Field:
             raise _TooLarge
         self._ring = fmpq_mpoly_ctx.get(("x", max(1, len(self.atoms))), "lex")
 
-    def _open(self, part: Expr, allowed: bool) -> list[Expr]:
-        if self._products and not (part.op in SUMS and allowed and self._roots[part] == 1):
+    def _open(self, part: Expr, top: bool, keep: Callable[[Expr], bool]) -> list[Expr]:
+        if not top and (part.op not in SUMS or keep(part) or self._roots[part] > 1):
             return []
         self._products[part] = [_split(term) for term in terms(part)]
         powers = [item for each in self._products[part] for item in each.powers.items()]

@@ -32,6 +32,10 @@ class Product(NamedTuple):
     powers: Powers
 
 
+def magnitude(value: Rational) -> Rational:
+    return -value if value < 0 else value
+
+
 def is_zero(expr: Expr) -> bool:
     return expr is ZERO or expr.op == "zeros"
 
@@ -79,9 +83,8 @@ def product(coefficient: Rational, powers: Powers) -> Expr:
     ordered = _in_reading_order(powers)
     above = [_raised(base, powers[base]) for base in ordered if powers[base] > 0]
     below = [_raised(base, -powers[base]) for base in ordered if powers[base] < 0]
-    size = abs(coefficient)
-    decimal = size.denominator % 5 == 0 and 10**12 % size.denominator == 0
-    top, bottom = (size, 1) if decimal else size.as_integer_ratio()
+    size = magnitude(coefficient)
+    top, bottom = (size, 1) if _is_decimal(size, bool(powers)) else size.as_integer_ratio()
     above = above if top == 1 else [number(top), *above]
     below = below if bottom == 1 else [number(bottom), *below]
     if below and _leads_with_fraction(above, below):
@@ -89,6 +92,13 @@ def product(coefficient: Rational, powers: Powers) -> Expr:
     result = reduce(times, above or [ONE])
     result = result / reduce(times, below) if below else result
     return -result if coefficient < 0 else result
+
+
+def _is_decimal(size: Rational, multiplies: bool) -> bool:
+    """Whether to write 0.03 * x. But x / 1000 is most likely a mean."""
+    if size.denominator % 5 or 10**20 % size.denominator:
+        return False
+    return not (multiplies and size.numerator == 1 and 100 < size.denominator < 10**5)
 
 
 def _leads_with_fraction(above: list[Expr], below: list[Expr]) -> bool:
@@ -187,10 +197,12 @@ def add(*operands: Operand) -> Expr:
     kept = [each for each in collected.values() if each.coefficient]
     if not kept:
         return ZERO
+    if len(kept) == 2 and any(base.op == "transpose" for base in kept[0].powers):
+        kept.reverse()  # A + A.T
     first = next((at for at, each in enumerate(kept) if each.coefficient > 0), 0)
     result = product(*kept.pop(first))
     for coefficient, powers in sorted(kept, key=lambda each: not each.powers):
-        term = product(abs(coefficient), powers)
+        term = product(magnitude(coefficient), powers)
         result = result + term if coefficient > 0 else result - term
     return result
 

@@ -65,7 +65,7 @@ class Engine:
 
     def presented(self, expr: Expr) -> Expr:
         """A resolved expression with its new names."""
-        arranged = in_blocks(with_complements(expr, self.vocabulary.ruler), self.namer)
+        arranged = in_blocks(with_complements(expr, self.vocabulary), self.namer)
         return spread(self.namer.abbreviated(arranged), expr.shape)
 
     def _derivative(self, request: Expr, f: Expr, x: Expr) -> Expr:
@@ -96,7 +96,8 @@ class Engine:
         deep = max(layers.values(), default=0) >= _DEEP
 
         def settle(node: Expr, adjoint: Expr) -> Expr:
-            inside = node.op in FUNCTIONS and uses[node] == 1 and node is not record.x
+            body = node.args[0] if node.op == "named" and not deep else node
+            inside = body.op in FUNCTIONS and uses[node] == 1 and node is not record.x
             polished = adjoint if inside else self.polish(adjoint)
             if deep and node is not record.x and not inside:
                 polished = self._abbreviated(node, polished, layers[node])
@@ -122,7 +123,7 @@ def _layers(nodes: list[Expr]) -> dict[Expr, int]:
     depth: dict[Expr, tuple[int, bool]] = {}
     for node in nodes:
         layer, ready = max((depth[arg] for arg in node.args if arg in depth), default=(0, True))
-        if node.op in _LAYERS and ready:
+        if node.op in _LAYERS and node.shape and ready:
             layer, ready = layer + 1, False
         depth[node] = layer, ready or node.op in _ACTIVATIONS
     return {node: layer for node, (layer, _) in depth.items()}

@@ -17,13 +17,15 @@ from gradproof._calculus.build import (
     choose,
     div,
     factors,
+    magnitude,
     mul,
     neg,
     product,
     spread,
+    sub,
     terms,
 )
-from gradproof._calculus.length import Ruler, rewritten, written_args
+from gradproof._calculus.length import rewritten, written_args
 from gradproof._calculus.vocabulary import Vocabulary
 from gradproof._expression import arrays
 from gradproof._expression import functions as fn
@@ -31,8 +33,14 @@ from gradproof._expression.nodes import Expr, elementwise, walk, with_args
 
 WIDTH = 10  # the most terms or factors that are tried in pairs
 
-_STRICT = {"less_equal": "less", "greater_equal": "greater"}
-_MIRRORED = {"less": "greater", "greater": "less", "equal": "equal", "not_equal": "not_equal"}
+_MIRRORED = {
+    "less": "greater",
+    "greater": "less",
+    "less_equal": "greater_equal",
+    "greater_equal": "less_equal",
+    "equal": "equal",
+    "not_equal": "not_equal",
+}
 
 
 def common_factor(parts: list[Expr]) -> Expr:
@@ -42,8 +50,8 @@ def common_factor(parts: list[Expr]) -> Expr:
     for base, k in first.powers.items():
         ks = [k, *(each.powers.get(base, Fraction(0)) for each in rest)]
         if min(ks) > 0 or max(ks) < 0:
-            shared[base] = min(ks, key=abs)
-    numbers = [abs(each.coefficient) for each in (first, *rest)]
+            shared[base] = min(ks, key=magnitude)
+    numbers = [magnitude(each.coefficient) for each in (first, *rest)]
     content = Fraction(
         math.gcd(*(each.numerator for each in numbers)),
         math.gcd(*(each.denominator for each in numbers)),
@@ -79,7 +87,9 @@ def _divisors(expr: Expr) -> list[Expr]:
 def _scalar_part(expr: Expr) -> Expr:
     coefficient, powers = factors(expr)
     plain = {
-        b: k for b, k in powers.items() if not b.shape and (k > 0 and not b.args or b.op == "size")
+        b: k
+        for b, k in powers.items()
+        if not b.shape and ((k > 0 and not b.args) or b.op == "size")
     }
     return product(coefficient, plain)
 
@@ -92,17 +102,17 @@ def choices(expr: Expr) -> Iterator[Expr]:
 
 def activations(expr: Expr, vocabulary: Vocabulary) -> Iterator[Expr]:
     """`Z > 0` as `H > 0`, for the sheet's H = maximum(0, Z)."""
-    if expr.op == "greater" and expr.args[1] is ZERO:
-        for body in (fn.maximum(*expr.args), fn.maximum(*expr.args[::-1])):
-            if body in vocabulary.written:
-                yield fn.greater(vocabulary.shortest_for(body), 0)
+    if expr.op in ("greater", "less"):
+        excess = sub(*expr.args) if expr.op == "greater" else sub(*expr.args[::-1])
+        body = fn.maximum(excess, 0)
+        body = body if body in vocabulary.written else fn.maximum(0, excess)
+        yield fn.greater(vocabulary.shortest_for(body), 0)
 
 
 def threshold(op: str, difference: Expr) -> Expr:
-    """Compares with 0 as `score < bound`. It is strict, as a derivative is claimed off its kinks."""
-    op = _STRICT.get(op, op)
+    """Compares the difference with 0, in the form `score < bound`."""
     coefficient, powers = factors(difference)
-    summands = terms(product(1, powers) if powers else abs(coefficient))
+    summands = terms(product(1, powers) if powers else magnitude(coefficient))
     op = _MIRRORED[op] if coefficient < 0 else op
     widest = max((each.ndim for each in summands), default=0)
     score = [each for each in summands if each.ndim == widest and each.value is None]
@@ -126,12 +136,12 @@ def products(expr: Expr, vocabulary: Vocabulary) -> Iterator[Expr]:
             yield mul(-1, expr, base**-k, flipped**k)
         if base.op == "sum" and k.denominator == 1:
             extents = arrays.count(tuple(base.args[0].shape[axis] for axis in base.data.axes))
-            yield mul(expr, (extents * arrays.along("mean", *base.args, *base.data) / base) ** k)
+            yield mul(expr, (extents * arrays.along("mean", base.args[0], *base.data) / base) ** k)
         if base.op == "exp" and k != 1:
             yield mul(expr, base**-k, fn.exp(mul(k, base.args[0])))
         if k > 1 and vocabulary.fingerprints.agree(base * base, base):
             yield mul(expr, base ** (1 - k))
-        if abs(k) > 1 and k.denominator == 1 and (square := vocabulary.find(base**2)):
+        if magnitude(k) > 1 and k.denominator == 1 and (square := vocabulary.find(base**2)):
             yield mul(expr, (square / base**2) ** int(k / 2))
     for (a, i), (b, j) in combinations(powers.items(), 2):
         if a.op == b.op == "exp":
@@ -184,13 +194,14 @@ def distributed(expr: Expr) -> Iterator[Expr]:
                 yield add(*summands[:at], *opened, *summands[at + 1 :])
 
 
-def with_complements(expr: Expr, ruler: Ruler) -> Expr:
+def with_complements(expr: Expr, vocabulary: Vocabulary) -> Expr:
     """Writes sigmoid(-t) as 1 - sigmoid(t) if both occur, so that one name serves them."""
-    sigmoids = sorted((p for p in walk(expr, into=written_args) if p.op == "sigmoid"), key=ruler)
-    complements = {}
-    for part in sigmoids:
-        if part not in complements:
-            complements[fn.sigmoid(add(neg(*part.args)))] = 1 - part
+    sigmoids = [part for part in walk(expr, into=written_args) if part.op == "sigmoid"]
+    complements = {
+        second: 1 - first
+        for first, second in combinations(sorted(sigmoids[-WIDTH:], key=vocabulary.ruler), 2)
+        if first.shape == second.shape and vocabulary.is_one(first + second)
+    }
 
     def rewrite(old: Expr, new: Expr) -> Expr:
         reordered = new.op == "mul" and new is not old

@@ -136,7 +136,8 @@ class Fingerprints:
         if part.op == "pow" and part.args[1].value is None and not np.ptp(args[1]):
             args[1] = args[1] + 0.37  # or x**n would pass for x**3
         values = np.asarray(_ELEMENTWISE[part.op](*args), dtype=float)
-        if part.op in _THRESHOLDS and any(np.all(values == side) for side in (*args, 0, 1)):
+        pieces = (0, 1) if part.op in COMPARISONS else args
+        if part.op in _THRESHOLDS and any(np.all(values == piece) for piece in pieces):
             # No point crossed the threshold, so make the node look like none of its pieces.
             noise = _normal(str(len(self._values)), shape)
             return (
@@ -198,27 +199,27 @@ def _inverse_or_determinant(op: str, x: Values) -> Values:
     if op == "det":
         return np.where(regular, determinants, np.nan)
     inverses = np.linalg.inv(np.where(regular[:, None, None], stack, np.eye(len(x))))
-    return np.where(regular, np.moveaxis(inverses, 0, -1), np.nan)
+    return np.asarray(np.where(regular, np.moveaxis(inverses, 0, -1), np.nan))
 
 
 def _draw(domain: Domain, normal: Values) -> Values:
     """Points of the domain, made from standard normal ones."""
     match domain:
         case Domain.POSITIVE | Domain.NON_NEGATIVE:
-            return np.exp(normal / 2)
+            return np.asarray(np.exp(normal / 2))
         case Domain.UNIT:
-            return 1 / (1 + np.exp(-normal))
+            return np.asarray(1 / (1 + np.exp(-normal)))
         case Domain.BINARY | Domain.SIGN:
             # Alternate points, so that even a scalar label takes both values.
             high = (normal[..., :1] > 0) ^ (np.arange(len(_SCALES)) % 2 == 0)
-            return np.where(high, 1.0, 0.0 if domain is Domain.BINARY else -1.0)
+            return np.asarray(np.where(high, 1.0, 0.0 if domain is Domain.BINARY else -1.0))
         case Domain.ONE_HOT:
             return np.asarray(normal == normal.max(axis=-2, keepdims=True), dtype=float)
         case Domain.SIMPLEX:
             return np.asarray(np.exp(normal) / np.exp(normal).sum(axis=-2, keepdims=True))
         case Domain.SYMMETRIC:
-            return (normal + normal.swapaxes(0, 1)) * _SCALES / 2
+            return np.asarray((normal + normal.swapaxes(0, 1)) * _SCALES / 2)
         case Domain.POS_DEF:
             gram = np.einsum("ikp,jkp->ijp", normal, normal) / len(normal)
             return np.asarray(gram + np.eye(len(normal))[..., None])
-    return normal * _SCALES
+    return np.asarray(normal * _SCALES)

@@ -10,16 +10,8 @@ from collections.abc import Callable
 from itertools import count
 
 from gradproof._calculus.build import ONE, ZERO, add, choose, div, hoist, mul, neg, spread
-from gradproof._calculus.network import (
-    Factor,
-    Index,
-    Network,
-    as_einsum,
-    contract,
-    indexed,
-    labelled,
-    renamed,
-)
+from gradproof._calculus.indices import Factor, Index, as_einsum, indexed, labelled, renamed
+from gradproof._calculus.network import Network, contract
 from gradproof._expression import arrays
 from gradproof._expression.conditions import dependent
 from gradproof._expression.lowering import lower

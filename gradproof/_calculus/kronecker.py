@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from gradproof._calculus.build import SUMS, add, div, hoist, mul, terms
 from gradproof._calculus.entrywise import common_factor
+from gradproof._calculus.indices import Factor, Index, as_einsum, einsum_of
 from gradproof._calculus.naming import Namer
-from gradproof._calculus.network import Factor, Index, as_einsum, einsum_of
 from gradproof._expression.nodes import Expr
 
 Frame = tuple[tuple[Factor, ...], tuple[Index, ...], tuple[Index, ...]]

@@ -31,10 +31,9 @@ _STEPS = 12  # a longer lecture is told again briefly
 
 def steps(request: Expr, result: Expr, engine: Engine) -> tuple[Step, ...]:
     """The checked steps from the `grad` node `request` to `result`."""
-    tell = _by_differentials if request.args[0].shape else _by_terms
-    lines = list(tell(request, result, engine, brief=False))
+    lines = list(_lines(request, result, engine, brief=False))
     if len(lines) > _STEPS:
-        lines = list(tell(request, result, engine, brief=True))
+        lines = list(_lines(request, result, engine, brief=True))
     defined: set[str] = set()
     cited: list[Expr] = []
     checked = []
@@ -50,6 +49,22 @@ def steps(request: Expr, result: Expr, engine: Engine) -> tuple[Step, ...]:
         rule = wording.since(line.rule, facts)
         checked.append(Step(rule, before, after, tuple(where.values()), proof))
     return tuple(checked)
+
+
+def _lines(request: Expr, result: Expr, engine: Engine, brief: bool) -> Iterator[Line]:
+    f, x = request.args
+    nested = any(part.op == "grad" for part in walk(f, into=lambda p: () if p is x else p.args))
+    if nested or (f.shape and f.op != "named"):
+        letters = "gG" if f.op == "grad" else "fF"
+        body = engine.presented(engine.resolved(f)) if nested else f
+        f = engine.namer.define(body, *(letters if f.ndim < 2 else letters[::-1]))
+    if nested:
+        yield Line(wording.opening(request.args[0]), request, grad(f, x))
+    if f.shape:
+        yield from _by_differentials(grad(f, x), engine, brief)
+        yield Line(f"Read off the factor of {engine.namer.reserved(f'd{x.name}')}", request, result)
+    else:
+        yield from _by_terms(grad(f, x), result, engine, brief)
 
 
 def _needed(before: Expr, after: Expr, proof: Proof, cited: list[Expr]) -> list[Expr]:
@@ -163,14 +178,9 @@ def _gathered(expr: Expr) -> Expr:
     return mul(scalar, add(*(div(term, scalar) for term in summands)))
 
 
-def _by_differentials(request: Expr, result: Expr, engine: Engine, brief: bool) -> Iterator[Line]:
+def _by_differentials(request: Expr, engine: Engine, brief: bool) -> Iterator[Line]:
     f, x = request.args
     story, namer = Story(request, engine), engine.namer
-    if f.op == "grad":
-        f = namer.define(engine.presented(engine.resolved(f)), *("gG" if f.ndim < 2 else "Gg"))
-        yield Line("Differentiate the gradient", request, grad(f, x))
-    elif f.op != "named":
-        f = namer.define(f, *("fF" if f.ndim < 2 else "Ff"))
     yield from story.recognitions()
     domain = Domain.SYMMETRIC if x.domain.is_symmetric else Domain.REAL
     direction = symbol(namer.reserved(f"d{x.name}"), x.shape, domain)
@@ -192,7 +202,6 @@ def _by_differentials(request: Expr, result: Expr, engine: Engine, brief: bool) 
     if lines and not brief:
         whole = story.polished(engine.differential(story.f, x, direction))
         yield Line("Substitute", differential_of(f), whole)
-    yield Line(f"Read off the factor of {direction.name}", request, result)
 
 
 def _along(derivative: Expr, direction: Expr) -> Expr:

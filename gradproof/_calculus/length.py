@@ -13,7 +13,16 @@ from gradproof._printing.text import text
 _NAME = 2  # whatever its spelling, so that renaming a symbol changes no formula
 _STACKED = 8  # a fraction in a fraction is harder to read than its length says
 _PRODUCTS = ("mul", "div", "matmul")
-_MARKS = {"neg": 1, "transpose": 2, "pow": 2, "expand": 9, "eye": 8, "ones": 12, "einsum": 30}
+_MARKS = {
+    "neg": 1,
+    "transpose": 2,
+    "pow": 2,
+    "expand": 9,
+    "eye": 8,
+    "ones": 12,
+    "einsum": 30,
+    "where": 7,
+}
 
 
 def written_args(expr: Expr) -> tuple[Expr, ...]:

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import reduce
-from itertools import combinations
+from itertools import combinations, islice, product
 
 from gradproof._calculus import axes
 from gradproof._calculus.build import SUMS, add, factors, hoist, mul, spread, terms
-from gradproof._calculus.entrywise import WIDTH
-from gradproof._calculus.network import as_einsum, contract
+from gradproof._calculus.entrywise import WIDTH, collected
+from gradproof._calculus.indices import as_einsum
+from gradproof._calculus.length import written_args
+from gradproof._calculus.network import contract
 from gradproof._calculus.vocabulary import Vocabulary
 from gradproof._expression import arrays
 from gradproof._expression.lowering import lower
-from gradproof._expression.nodes import Expr, with_args
+from gradproof._expression.nodes import Expr, walk, with_args
 
 LINEAR = ("matmul", "einsum", "transpose", "trace", "diag", "outer", "sum", "solve")
 
@@ -36,7 +38,7 @@ def regrouped(expr: Expr) -> Expr:
 
 def chain_of(expr: Expr) -> list[Expr]:
     """The operands of a chain of @ that prints without brackets."""
-    found = []
+    found: list[Expr] = []
     while expr.op == "matmul" and expr.ndim <= 2 and expr.args[1].ndim <= 2:
         if found and expr.args[1].ndim < 2:
             break
@@ -89,6 +91,35 @@ def _may_simplify(term: Expr, whole: Expr) -> bool:
     return term.shape != whole.shape or any(b.op in ("outer", "eye", "diag", "inv") for b in bases)
 
 
+def outers_collected(expr: Expr, polish: Polish) -> Iterator[Expr]:
+    """The sum with its outer products multiplied out, and mirror images side by side."""
+    if expr.ndim != 2 or sum(part.op == "outer" for part in walk(expr, into=written_args)) < 2:
+        return
+    weights: dict[Expr, list[Expr]] = {}
+    for scalar, core in islice(_multiplied_out(expr), WIDTH**2):
+        weights.setdefault(core, []).append(scalar)
+    if sum(map(len, weights.values())) < WIDTH**2:
+        totals = {core: polish(add(*scalars)) for core, scalars in weights.items()}
+        groups: dict[Expr, list[Expr]] = {}
+        for core, total in totals.items():
+            sign = -1 if factors(total).coefficient < 0 else 1
+            groups.setdefault(mul(sign, total), []).append(mul(sign, core))
+        yield add(*(mul(total, collected(add(*cores))) for total, cores in groups.items()))
+
+
+def _multiplied_out(expr: Expr) -> Iterator[tuple[Expr, Expr]]:
+    """The scalar and the array of each term."""
+    for scalar, core in map(hoist, terms(expr)):
+        if core.op in SUMS:
+            yield from ((mul(scalar, k), part) for k, part in _multiplied_out(core))
+        elif core.op == "outer":
+            rows, columns = core.shape
+            for (a, u), (b, v) in product(*map(_multiplied_out, core.args)):
+                yield mul(scalar, a, b), arrays.outer(spread(u, (rows,)), spread(v, (columns,)))
+        else:
+            yield scalar, core
+
+
 def gathered(expr: Expr, polish: Polish) -> Iterator[Expr]:
     """The sum with two terms under one linear map, as A @ u + A @ v is A @ (u + v)."""
     summands = terms(expr)
@@ -108,10 +139,10 @@ def gathered(expr: Expr, polish: Polish) -> Iterator[Expr]:
 
 
 def _linear_part(term: Expr) -> tuple[Expr, Expr]:
-    """The scalar and the array; for a scalar term, its number and the rest."""
+    """The scalar and the array; for a scalar term, its linear operation comes second."""
     if term.shape:
         return hoist(term)
-    coefficient, powers = factors(term)
+    powers = factors(term).powers
     core = next((base for base, k in powers.items() if k == 1 and base.op in LINEAR), term)
     return mul(term, 1 / core), core
 

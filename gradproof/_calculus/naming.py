@@ -14,7 +14,7 @@ _UNNAMED = ("transpose", "neg", "expand", "eye", "ones", "zeros")
 _ACTIVATIONS = ("sigmoid", "softmax", "tanh", "exp")
 
 # No built-in of a sheet is one letter, with or without digits or a leading d.
-_LETTERS = {"sigmoid": "pq", "softmax": "pq", "matmul": "tz", "sub": "re", "tanh": "hu"}
+_LETTERS = {"sigmoid": "pqs", "softmax": "pqs", "matmul": "tz", "sub": "re", "tanh": "hu"}
 _BY_AXES = ("cska", "uvqzhra", "ABCMNFU")
 
 
@@ -83,7 +83,7 @@ class Namer:
             done[part] = rebuilt = with_args(part, args) if args else part
             if self.is_new(part):
                 self._meanings[rebuilt] = self._meanings[part]
-            elif part in chosen:
+            elif part in chosen and self._deserves_name(rebuilt, uses[part]):
                 done[part] = self.define(rebuilt)
         return done[expr]
 

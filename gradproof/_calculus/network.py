@@ -2,59 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import count
-from string import ascii_letters
-from typing import NamedTuple
 
 from gradproof._calculus import axes
 from gradproof._calculus.build import ONE, ZERO, Powers, factors, hoist, mul, product, spread
+from gradproof._calculus.indices import (
+    Factor,
+    Index,
+    as_einsum,
+    einsum_of,
+    indexed,
+    merged,
+    renamed,
+    squeezed,
+)
 from gradproof._expression import arrays
 from gradproof._expression.lowering import lower
 from gradproof._expression.nodes import Expr, size
-from gradproof._expression.shapes import Shape, Size, broadcast
+from gradproof._expression.shapes import Shape
 
-_SUMMED = "ijpqrs"
-_OUTPUTS = {3: "ikl", 4: "kalb"}
 _PRODUCTS = ("matmul", "solve")
-
-
-class Index(NamedTuple):
-    label: str | int
-    size: Size
-
-
-class Factor(NamedTuple):
-    """An array with an index on each axis, or None on an axis of size 1 that is broadcast."""
-
-    array: Expr
-    slots: tuple[Index | None, ...]
-
-    @property
-    def indices(self) -> tuple[Index, ...]:
-        return tuple(slot for slot in self.slots if slot)
-
-
-def indexed(array: Expr, indices: Sequence[Index | None]) -> Factor:
-    """The factor whose broadcast has these indices."""
-    own = zip(array.shape, indices[len(indices) - array.ndim :], strict=True)
-    return Factor(array, tuple(at if at and at.size == extent else None for extent, at in own))
-
-
-def renamed(part: Factor, names: Mapping[Index, Index]) -> Factor:
-    return Factor(part.array, tuple(slot and names.get(slot, slot) for slot in part.slots))
-
-
-def labelled(labels: Iterable[str | int], shape: Shape) -> tuple[Index, ...]:
-    return tuple(map(Index, labels, shape))
-
-
-def as_einsum(expr: Expr) -> tuple[list[Factor], tuple[Index, ...]]:
-    """The factors and the output indices of an einsum."""
-    inputs, output = expr.data
-    pairs = zip(expr.args, inputs, strict=True)
-    parts = [Factor(arg, labelled(letters, arg.shape)) for arg, letters in pairs]
-    return parts, labelled(output, expr.shape)
 
 
 def contract(
@@ -170,7 +138,7 @@ class Network:
         return mul(*self.scalars, self._remainder())
 
     def _diagonal_matrix(self, deltas: list[Factor]) -> Expr:
-        row, column = self.out
+        row = self.out[0]
         self.parts = [part for part in self.parts if part not in deltas]
         self.out = (row,)
         scalar, entries = hoist(self.written())
@@ -209,28 +177,28 @@ class Network:
         join = axes.chained if self._deep else Expr.__matmul__
         if not others and len(vectors) > 1:
             first, *rest = sorted(vectors, key=lambda part: part.array.op == "matmul")
-            return Factor(join(_merged([first], (index,)), _merged(rest, (index,))), ())
-        if len(others) == 1 and vectors:
-            matrix = _merged(wider, (others[0], index))
-            return Factor(join(matrix, _merged(vectors, (index,))), tuple(others))
+            return Factor(join(merged([first], (index,)), merged(rest, (index,))), ())
+        if vectors and (len(others) == 1 or (len(wider) == 1 and wider[0].slots[-1] == index)):
+            matrix = merged(wider, (*others, index))
+            return Factor(join(matrix, merged(vectors, (index,))), tuple(others))
         if len(others) == 2 and all(len(part.indices) == 2 for part in wider):
             row, column = sorted(others, key=lambda at: at in self.out and self.out.index(at))
-            left = _merged([part for part in wider if row in part.slots], (row, index))
+            left = merged([part for part in wider if row in part.slots], (row, index))
             right = [part for part in wider if column in part.slots]
             if vectors and self._deep and all(part.array.ndim == 1 for part in vectors):
-                left = left @ arrays.diag(_merged(vectors, (index,)))
+                left = left @ arrays.diag(merged(vectors, (index,)))
             else:
                 right += vectors
-            return Factor(join(left, _merged(right, (index, column))), (row, column))
+            return Factor(join(left, merged(right, (index, column))), (row, column))
         closed = len(others) == 1 and sum(others[0] in part.slots for part in self.parts) == 2
         if closed and others[0] in self._bound and len(wider) == 2 and _is_product(*wider):
-            left = _merged(wider[:1], (others[0], index))
-            result = join(left, _merged(wider[1:], (index, others[0])))
+            left = merged(wider[:1], (others[0], index))
+            result = join(left, merged(wider[1:], (index, others[0])))
             return Factor(arrays.diag(result), tuple(others))  # the next sum makes it a trace
         widest = max(carriers, key=lambda part: len(part.indices)).indices
         if len(widest) <= len(others):
             return None
-        result = axes.summed(_merged(carriers, widest), (widest.index(index),))
+        result = axes.summed(merged(carriers, widest), (widest.index(index),))
         return Factor(result, tuple(at for at in widest if at != index))
 
     def _remainder(self) -> Expr:
@@ -241,12 +209,23 @@ class Network:
         if self._bound or repeats or (len(used) > 2 and max(widths) < len(used)):
             whole = Factor(self._einsum(used), tuple(used))
         elif len(used) == 2 and max(widths) == 1:
-            sides = (_merged([p for p in self.parts if at in p.slots], (at,)) for at in used)
+            sides = (merged([p for p in self.parts if at in p.slots], (at,)) for at in used)
             whole = Factor(arrays.outer(*sides), tuple(used))
+        elif self._deep and len(self.out) == 2 and sorted(set(widths)) == [1, 2]:
+            return self._scaled_matrix()
         else:
-            return _merged(self.parts, self.out)
+            return merged(self.parts, self.out)
         units = [part for part in self.parts if not part.indices]
-        return _merged([whole, *units], self.out)
+        return merged([whole, *units], self.out)
+
+    def _scaled_matrix(self) -> Expr:
+        """Writes the scaling of rows or columns by a vector as a product with diag."""
+        vectors = [part for part in self.parts if part.array.ndim == len(part.indices) == 1]
+        result = merged([part for part in self.parts if part not in vectors], self.out)
+        row, column = ([part for part in vectors if index in part.slots] for index in self.out)
+        if row:
+            result = axes.chained(arrays.diag(merged(row, self.out[:1])), result)
+        return result @ arrays.diag(merged(column, self.out[1:])) if column else result
 
     def _einsum(self, out: list[Index]) -> Expr:
         groups: dict[frozenset[Index] | int, list[Factor]] = {}
@@ -254,25 +233,14 @@ class Network:
             distinct = len(set(part.indices)) == len(part.indices)
             if part.indices:
                 groups.setdefault(frozenset(part.indices) if distinct else at, []).append(part)
-        merged = [
-            Factor(_merged(group, group[0].indices), group[0].indices)
+        operands = [
+            Factor(merged(group, group[0].indices), group[0].indices)
             if len(group) > 1
-            else _squeezed(group[0])
+            else squeezed(group[0])
             for group in groups.values()
         ]
-        merged.sort(key=lambda part: sorted(out.index(at) for at in part.indices if at in out))
-        return einsum_of(merged, out)
-
-
-def einsum_of(parts: Sequence[Factor], out: Sequence[Index]) -> Expr:
-    """The einsum, with letters that depend only on the order of the indices."""
-    bound = dict.fromkeys(at for part in parts for at in part.indices if at not in out)
-    free = _OUTPUTS.get(len(out), ascii_letters)[: len(out)]
-    spare = (letter for letter in dict.fromkeys(_SUMMED + ascii_letters) if letter not in free)
-    letters = dict(zip((*out, *bound), (*free, *spare), strict=False))
-    inputs = ",".join("".join(letters[at] for at in part.indices) for part in parts)
-    output = "".join(letters[at] for at in out)
-    return arrays.einsum(f"{inputs}->{output}", *(part.array for part in parts))
+        operands.sort(key=lambda part: sorted(out.index(at) for at in part.indices if at in out))
+        return einsum_of(operands, out)
 
 
 def _is_pattern(array: Expr) -> bool:
@@ -289,26 +257,3 @@ def _off_diagonal(part: Factor) -> Factor:
     if part.array.ndim == 2 and part.slots[0] and part.slots[0] == part.slots[1]:
         return Factor(arrays.diag(part.array), part.slots[:1])
     return part
-
-
-def _squeezed(part: Factor) -> Factor:
-    units = tuple(axis for axis, slot in enumerate(part.slots) if slot is None)
-    return Factor(axes.squeezed(part.array, units), part.indices)
-
-
-def _merged(parts: Sequence[Factor], indices: Sequence[Index]) -> Expr:
-    """The entrywise product on these axes. It has each axis that some factor has."""
-    aligned = [_aligned(part, indices) for part in parts]
-    return spread(mul(*aligned), broadcast(*(each.shape for each in aligned)))
-
-
-def _aligned(part: Factor, indices: Sequence[Index]) -> Expr:
-    spare = len(indices) - len(part.slots)
-    if spare >= 0 and all(
-        slot in (None, indices[spare + at]) for at, slot in enumerate(part.slots)
-    ):
-        return part.array
-    array, own = _squeezed(part)
-    order = tuple(own.index(index) for index in indices if index in own)
-    missing = tuple(at for at, index in enumerate(indices) if index not in own)
-    return axes.expanded(axes.permuted(array, order), missing)

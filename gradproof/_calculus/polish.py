@@ -12,6 +12,7 @@ from gradproof._calculus.build import (
     choose,
     factors,
     hoist,
+    magnitude,
     mul,
     product,
     spread,
@@ -21,6 +22,7 @@ from gradproof._calculus.build import (
 from gradproof._calculus.length import written_args
 from gradproof._calculus.search import combinations_like
 from gradproof._calculus.vocabulary import Vocabulary
+from gradproof._expression.arrays import inv
 from gradproof._expression.functions import COMPARISONS, FUNCTIONS
 from gradproof._expression.nodes import Expr, number, walk, with_args
 
@@ -28,6 +30,7 @@ _EFFORT = 400  # formulas improved for one request; past it, the rest is only ti
 _NESTING = 25
 _REFUSALS = 6  # a failed check can be slow, so after this many no more is tried
 _SEARCHED = 12  # a formula this short is not worth a search
+_STRICT = {"less_equal": "less", "greater_equal": "greater"}
 
 Check = Callable[[Expr, Expr], object]
 
@@ -67,10 +70,8 @@ class Polisher:
         self._effort += 1
         if self._effort > _EFFORT or self._depth > _NESTING:
             return tidy
-        if tidy is not expr and self.allows(expr, tidy):
-            best = self(tidy)
-        else:
-            best = self._improved(expr)
+        changed = tidy is not expr and self.allows(expr, tidy)
+        best = self(tidy) if changed else self._improved(expr)
         as_written = self.vocabulary.is_model(expr)
         return expr if as_written and self._ruler(expr) <= self._ruler(best) else best
 
@@ -89,24 +90,31 @@ class Polisher:
             return entrywise.collected(add(*(mul(sign, done[term]) for sign, term in signed)))
         if _is_product(expr):
             coefficient, powers = factors(expr)
-            return entrywise.joined_powers(
-                mul(coefficient, *(done[b] ** k for b, k in powers.items()))
-            )
+            bases = (done[base] if k == 1 else done[base] ** k for base, k in powers.items())
+            return entrywise.joined_powers(mul(coefficient, *bases))
         if expr.op == "where":
             return entrywise.collected(choose(*(done[arg] for arg in expr.args)))
         operands = [done[arg] for arg in _operands(expr)]
         if expr.op in FUNCTIONS:
             rebuilt = FUNCTIONS[expr.op](*operands)
             derived = expr.op in COMPARISONS and expr not in self.vocabulary.written
-            return entrywise.threshold(expr.op, self(sub(*operands))) if derived else rebuilt
+            return self._comparison(expr.op, self(sub(*operands))) if derived else rebuilt
         full = [spread(new, old.shape) for new, old in zip(operands, _operands(expr), strict=True)]
         if expr.op == "expand":
             return axes.expanded(full[0], expr.data)
+        if expr.op == "inv" and full[0].op == "transpose":
+            return inv(*full[0].args).T
         if expr.op == "mean":
             scalar, core = hoist(full[0])
             return mul(scalar, with_args(expr, [spread(core, full[0].shape)]))
         rebuilt = matrices.chain(full) if expr.op == "matmul" else with_args(expr, full)
         return matrices.regrouped(rebuilt) if expr.op in matrices.LINEAR else rebuilt
+
+    def _comparison(self, op: str, difference: Expr) -> Expr:
+        """Strict, as a derivative is claimed off its kinks, unless ties fill a whole region."""
+        values = self.vocabulary.fingerprints.of(difference)
+        rarely_tied = values is not None and values.all()
+        return entrywise.threshold(_STRICT.get(op, op) if rarely_tied else op, difference)
 
     def _improved(self, expr: Expr) -> Expr:
         for proposal in self._proposals(expr):
@@ -132,6 +140,7 @@ class Polisher:
             yield from entrywise.products(expr, vocabulary)
         if expr in vocabulary.written or not (expr.op in (*SUMS, "where") or _is_product(expr)):
             return
+        yield from matrices.outers_collected(expr, self)
         yield from matrices.gathered(expr, self)
         yield from self._by_algebra(expr)
         scalar, core = hoist(expr) if expr.shape else (number(1), expr)
@@ -148,16 +157,10 @@ class Polisher:
             if not any(base.op in SUMS and k > 0 for base, k in factors(form).powers.items()):
                 yield form
         if expr not in self._cancelled:
-            for form in map(
-                entrywise.collected, rational_forms(expr, self._is_familiar, self._ruler)
-            ):
-                self._cancelled.update(walk(form, into=_region))
-                yield form
-
-    def _is_familiar(self, total: Expr) -> bool:
-        """Whether a sum is one of the author's, such as a residual, that reads best whole."""
-        variable = sum(term.value is None for term in terms(total))
-        return (variable > 1 or not total.shape) and total in self.vocabulary.written
+            forms = rational_forms(expr, self.vocabulary.written, self._ruler)
+            best = self._ruler.shortest([*map(entrywise.collected, forms), expr])
+            self._cancelled.update(walk(best, into=_region))
+            yield best
 
 
 def _is_product(expr: Expr) -> bool:
@@ -171,7 +174,7 @@ def _region(expr: Expr) -> list[Expr]:
 
 def _signed(term: Expr) -> tuple[int, Expr]:
     coefficient, powers = factors(term)
-    return -1 if coefficient < 0 else 1, product(abs(coefficient), powers)
+    return -1 if coefficient < 0 else 1, product(magnitude(coefficient), powers)
 
 
 def _operands(expr: Expr) -> list[Expr]:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from gradproof._calculus.build import add, mul, neg
+from gradproof._calculus.build import add, mul, neg, spread
+from gradproof._calculus.matrices import regrouped
 from gradproof._calculus.polish import Polisher
 from gradproof._calculus.sweeps import path
 from gradproof._calculus.vocabulary import Table
@@ -12,6 +13,7 @@ from gradproof._expression import functions as fn
 from gradproof._expression.arrays import along
 from gradproof._expression.nodes import Expr, with_args
 
+_SEEDS = ("exp", "tanh")
 _SPELLED_OUT = ("div", "mul", "pow", "add", "sub", "log", "log1p", "exp")
 
 
@@ -21,16 +23,15 @@ def recognised(f: Expr, x: Expr, polish: Polisher) -> tuple[Expr, list[tuple[Exp
     A definition keeps its name, and polishes back to the sheet's own.
     """
     nodes = path(f, x)
-    if x.op == "named" or not any(node.op in ("exp", "tanh") for node in nodes):
+    if x.op == "named" or not nodes:
         return f, []
-    vocabulary = polish.vocabulary
-    table = Table(vocabulary.fingerprints, vocabulary.ruler)
-    summed = dict.fromkeys(node.data.axes for node in nodes if node.op in ("sum", "mean"))
+    table = Table(polish.vocabulary.fingerprints, polish.vocabulary.ruler)
+    summed = any(node.op in ("sum", "einsum") for node in nodes)
     done: dict[Expr, Expr] = {}
     spelled: set[Expr] = set()  # the nodes in which an exp or a tanh is still bare
     found = []
     for node in nodes:
-        done[node] = rebuilt = _sign_outside(with_args(node, (done.get(a, a) for a in node.args)))
+        done[node] = rebuilt = _plainer(with_args(node, (done.get(a, a) for a in node.args)))
         bare = not spelled.isdisjoint(node.args)
         match = table.find(node) if bare and node.op in _SPELLED_OUT else None
         if match and match.op not in ("mul", "div") and polish.allows(node, match):
@@ -39,28 +40,30 @@ def recognised(f: Expr, x: Expr, polish: Polisher) -> tuple[Expr, list[tuple[Exp
             continue
         if node.op == "named":
             polish.identify(rebuilt, node)
-        if node.op in ("exp", "tanh"):
-            table.add(_family(rebuilt, list(summed)))
-        if bare or node.op in ("exp", "tanh"):
+        if node.op in _SEEDS:
+            table.add(_family(rebuilt, summed))
+        if bare or node.op in _SEEDS:
             spelled.add(node)
     return done[f], found
 
 
-def _sign_outside(node: Expr) -> Expr:
-    """Python reads -X @ w as (-X) @ w, which would hide the score X @ w."""
-    if node.op == "matmul" and node.args[0].op == "neg":
+def _plainer(node: Expr) -> Expr:
+    """The node in a spelling that shows its scores."""
+    if node.op == "einsum":
+        return spread(regrouped(node), node.shape)
+    if node.op == "matmul" and node.args[0].op == "neg":  # Python reads -X @ w as (-X) @ w
         return -(node.args[0].args[0] @ node.args[1])
     return node
 
 
-def _family(node: Expr, summed: list[tuple[int, ...]]) -> Iterator[Expr]:
+def _family(node: Expr, summed: bool) -> Iterator[Expr]:
     """The named functions that are written with this exp or tanh."""
     score = node.args[0] if node.op == "exp" else mul(2, node.args[0])
     for signed in (score, add(neg(score))):
         yield fn.sigmoid(signed)
         if node.op == "exp":
             yield fn.softplus(signed)
-    for axes in summed if node.op == "exp" else ():
-        if axes and axes[-1] < score.ndim:
+    if summed and node.op == "exp" and score.shape:
+        for axes in dict.fromkeys([*((at,) for at in range(score.ndim)), tuple(range(score.ndim))]):
             yield along("softmax", score, axes)
             yield from (along("logsumexp", score, axes, keep) for keep in (False, True))

@@ -22,7 +22,8 @@ from gradproof._calculus.build import (
     sub,
     within_branches,
 )
-from gradproof._calculus.network import Factor, Index, as_einsum, contract, indexed
+from gradproof._calculus.indices import Factor, Index, as_einsum, indexed
+from gradproof._calculus.network import contract
 from gradproof._expression import arrays
 from gradproof._expression.functions import FUNCTIONS, exp, sign
 from gradproof._expression.lowering import lower

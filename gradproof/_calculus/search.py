@@ -7,8 +7,9 @@ the declared domains for free, since the points lie in them.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from fractions import Fraction
 from functools import cache
-from itertools import combinations, combinations_with_replacement
+from itertools import combinations, combinations_with_replacement, permutations
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +26,8 @@ _REACH = 60  # nodes looked at to choose them
 _PROPOSALS = 4
 _PRODUCTS = ("mul", "div", "neg")
 _EXPONENTIALS = ("exp", "expm1", "sigmoid", "softplus", "tanh", "sinh", "cosh")
+
+Picks = list[tuple[int, Fraction]]  # rows of the table of products, each with its factor
 
 
 def combinations_like(expr: Expr, vocabulary: Vocabulary) -> Iterator[Expr]:
@@ -63,8 +66,8 @@ def _projections(rows: Values, target: Values, triples: NDArray[np.intp]) -> Val
     return np.asarray(directions @ products.T)
 
 
-def _matches(projections: Values, costs: NDArray[np.intp]) -> Iterator[tuple[int, list[tuple]]]:
-    """The cost and the (row, factor) pairs of each way to make the target.
+def _matches(projections: Values, costs: NDArray[np.intp]) -> Iterator[tuple[int, Picks]]:
+    """The cost and the terms of each way to make the target.
 
     Two products combine to it when their parts across it are parallel: sorting finds those.
     """
@@ -132,22 +135,28 @@ def _reciprocals(expr: Expr) -> list[Expr]:
 
 def _related(parts: list[Expr], vocabulary: Vocabulary) -> Iterator[Expr]:
     """Familiar functions of the parts, which the derivative may be made of."""
-    signs = [part for part in parts if part.shape and vocabulary.is_one(part * part)]
-    signs += [2 * part - 1 for part in parts if part.domain is Domain.BINARY]
-    for part in parts:
-        if part.op in _EXPONENTIALS:
-            score = part.args[0]
-            yield from (fn.sigmoid(score), fn.sigmoid(add(neg(score))), fn.tanh(score))
-            yield 1 - vocabulary.shortest_for(fn.sigmoid(score))
-        elif part.op in fn.COMPARISONS:
-            yield from _near_threshold(*part.args, signs)
-        elif part.op in ("abs", "sign"):
-            yield from (fn.sign(part.args[0]), fn.absolute(part.args[0]))
+    for part in (part for part in parts if part.op in _EXPONENTIALS):
+        score = part.args[0]
+        yield from (fn.sigmoid(score), fn.sigmoid(add(neg(score))), fn.tanh(score))
+        yield 1 - vocabulary.shortest_for(fn.sigmoid(score))
+        for base in factors(score).powers:  # as in exp(-abs(t)) and exp(-y * t)
+            yield fn.sigmoid(base.args[0] if base.op == "abs" else base)
+    for part in (part for part in parts if part.op in ("abs", "sign")):
+        yield from (fn.sign(part.args[0]), fn.absolute(part.args[0]))
+    if comparisons := [part for part in parts if part.op in fn.COMPARISONS]:
+        signs = [part for part in parts if part.shape and vocabulary.is_one(part * part)]
+        signs += [2 * part - 1 for part in parts if part.domain is Domain.BINARY]
+        yield from _piecewise(comparisons, signs)
 
 
-def _near_threshold(left: Expr, right: Expr, signs: list[Expr]) -> Iterator[Expr]:
-    if left.op == "abs":
-        yield fn.clip(left.args[0], neg(right), right)
-    elif len(terms(right)) == 1 and left.shape:
-        for sign in (each for each in signs if _fits(each, left)):
-            yield fn.less(mul(sign, left), right)
+def _piecewise(comparisons: list[Expr], signs: list[Expr]) -> Iterator[Expr]:
+    """Functions with the same thresholds."""
+    for score, bound in (each.args for each in comparisons):
+        yield from (fn.maximum(score, bound), fn.minimum(score, bound))
+        if score.op == "abs":
+            yield fn.clip(score.args[0], neg(bound), bound)
+        elif len(terms(bound)) == 1:
+            yield from (fn.less(mul(sign, score), bound) for sign in signs if _fits(sign, score))
+    for one, other in permutations(comparisons[:4], 2):
+        if one.args[0] is other.args[0]:
+            yield fn.clip(*one.args, other.args[1])

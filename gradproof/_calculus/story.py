@@ -59,7 +59,7 @@ class Story:
 
     def polished(self, expr: Expr) -> Expr:
         engine = self._engine
-        return self.shown(with_complements(engine.polish(expr), engine.vocabulary.ruler))
+        return self.shown(with_complements(engine.polish(expr), engine.vocabulary))
 
     def adjoint(self, waypoint: Expr) -> Expr:
         """The gradient by a waypoint, as the engine left it."""
@@ -104,7 +104,7 @@ class Story:
 def _unnamed_waypoints(nodes: list[Expr]) -> set[Expr]:
     """The activations, and the affine scores that enter a nonlinear function."""
     scores: set[Expr] = set()
-    found = set()
+    found: set[Expr] = set()
     for node in nodes[1:]:
         if node.op in ("matmul", "einsum") or (node.op in _AFFINE and scores & set(node.args)):
             scores.add(node)

@@ -77,6 +77,10 @@ def differential(definition: Expr, phrase: str) -> str:
     return _with_phrase(f"Differential of {_cited(definition)}", phrase)
 
 
+def opening(f: Expr) -> str:
+    return "Differentiate the gradient" if f.op == "grad" else "Work out the inner derivatives"
+
+
 def tidying(substitutes: bool, simplifies: bool) -> str:
     if substitutes:
         return "Substitute and simplify" if simplifies else "Substitute"
