@@ -15,7 +15,7 @@ from gradproof._expression.claims import Comparison, Minimiser
 from gradproof._expression.conditions import conditions
 from gradproof._expression.nodes import Expr, walk
 from gradproof._printing.indices import index_sides
-from gradproof._printing.kronecker import Reading, kronecker_reading
+from gradproof._printing.kronecker import Reading, kronecker_reading, unfold_tensors
 from gradproof._printing.latex import claim_latex, latex, legend_latex, reading_latex
 from gradproof._printing.text import claim_text, condition_text, text
 
@@ -164,7 +164,7 @@ class Form:
     @cached_property
     def _index_sides(self) -> tuple[str, str]:
         left = self._claim.variable if isinstance(self._claim, Minimiser) else self._claim.left
-        return index_sides(left, self._expr, self._context.taken)
+        return index_sides(left, unfold_tensors(self._expr), self._context.taken)
 
     def __repr__(self) -> str:
         left = self.claim.removesuffix(f" == {self.numpy}").removesuffix(f" == ({self.numpy})")

@@ -48,6 +48,8 @@ def entry_form(expr: Expr, keep: Callable[[Expr], bool] = lambda part: False) ->
             return ()
         if part.op == "grad" and part.args[1].domain.is_symmetric:
             return ()  # the symmetric gradient is no partial derivative
+        if part.op == "pow" and keep(part.args[0]):
+            return part.args
         lowered = _square_of_norm(part) or lower(part)
         return (lowered,) if lowered else part.args
 

@@ -12,10 +12,18 @@ from gradproof._printing.typeset import typeset
 
 def index_latex(expr: Expr, names: Iterable[str] = ()) -> str:
     """The general entry. No index is one of `names`, or a name in the expression."""
-    return typeset([matrix_notation(entry_form(expr))], names)[0]
+    return typeset([_entry(expr)], names)[0]
 
 
 def index_sides(left: Expr, right: Expr, names: Iterable[str] = ()) -> tuple[str, str]:
     """The same entry of both sides of an equation, such as `grad(J, w)` and its value."""
-    first, second = typeset([matrix_notation(entry_form(side)) for side in (left, right)], names)
+    first, second = typeset([_entry(left), _entry(right)], names)
     return first, second
+
+
+def _entry(expr: Expr) -> Expr:
+    def keep(part: Expr) -> bool:
+        """A norm that only scales an array reads better whole."""
+        return part.op == "norm" and not part.shape and bool(expr.shape)
+
+    return matrix_notation(entry_form(expr, keep))

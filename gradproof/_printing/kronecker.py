@@ -13,7 +13,7 @@ from operator import mul
 
 from gradproof._expression import arrays, nodes
 from gradproof._expression.functions import FUNCTIONS
-from gradproof._expression.nodes import Expr, number, symbol, walk
+from gradproof._expression.nodes import Expr, number, symbol, walk, with_args
 from gradproof._expression.shapes import Size
 from gradproof._printing.entries import Index, Subscript, axes, entry_form
 from gradproof._printing.letters import free_letters, names_in
@@ -61,6 +61,7 @@ class Reading:
         return [
             f"{cut.name} is {part_name(array, axis)} {self.letter} of {array.name}"
             for cut, (array, axis) in self.slices.items()
+            if cut.shape
         ]
 
     def exprs(self) -> list[Expr]:
@@ -82,15 +83,11 @@ class _NoReading(Exception):
 def kronecker_reading(expr: Expr, names: Iterable[str] = ()) -> Reading | None:
     if expr.ndim != 4 or 1 in expr.shape:
         return None
-    parts = walk(expr, into=lambda part: part.args if part.ndim > 2 else ())
+    unfolded = unfold_tensors(expr)
+    parts = walk(unfolded, into=lambda part: part.args if part.ndim > 2 else ())
     if len(parts) > _NODES or any(part.op == "grad" for part in parts):
         return None
-    unfolded: dict[Expr, Expr] = {}
-    for part in parts:
-        args = [unfolded[arg] for arg in part.args] if part.ndim > 2 else part.args
-        opened = part.op == "named" and part.ndim > 2
-        unfolded[part] = args[0] if opened else nodes.with_args(part, args)
-    entry = entry_form(unfolded[expr], keep=_is_factor)
+    entry = entry_form(unfolded, keep=_is_factor)
     slicer = _Slicer([*names, *names_in(expr)])
     try:
         blocks = [slicer.block(term, axes(expr.shape)) for term in _monomials(entry)]
@@ -99,8 +96,21 @@ def kronecker_reading(expr: Expr, names: Iterable[str] = ()) -> Reading | None:
     return Reading(_gathered(_gathered(blocks, "left"), "right"), slicer.letter, slicer.slices)
 
 
+def unfold_tensors(expr: Expr) -> Expr:
+    """The expression without the names that it gives to arrays of more than two axes."""
+    done: dict[Expr, Expr] = {}
+    for part in walk(expr, into=lambda part: part.args if _is_open(part) else ()):
+        args = [done[arg] for arg in part.args] if _is_open(part) else part.args
+        done[part] = args[0] if part.op == "named" and part.ndim > 2 else with_args(part, args)
+    return done[expr]
+
+
+def _is_open(part: Expr) -> bool:
+    return part.ndim > 2 and part.op != "grad"
+
+
 def part_name(array: Expr, axis: int) -> str:
-    return {1: "entry", 2: "column" if axis else "row"}.get(array.ndim, "slice")
+    return "slice" if array.ndim > 2 else ("row", "column")[axis]
 
 
 def joined(terms: Iterable[str]) -> str:

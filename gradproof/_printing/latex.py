@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from gradproof._expression.claims import Claim, Comparison, Curvature, Minimiser
 from gradproof._expression.conditions import Condition
-from gradproof._expression.nodes import Expr, size, walk
+from gradproof._expression.nodes import Expr, size
 from gradproof._printing.kronecker import (
     TIGHT,
     Block,
@@ -15,16 +15,15 @@ from gradproof._printing.kronecker import (
     kronecker_reading,
     part_name,
 )
-from gradproof._printing.matrices import matrix_notation
+from gradproof._printing.matrices import matrix_notation, shows_einsum
 from gradproof._printing.terms import bracket
-from gradproof._printing.text import condition_note, shown_args
+from gradproof._printing.text import condition_note
 from gradproof._printing.typeset import RELATIONS, typeset
 
 
 def latex(expr: Expr, names: Collection[str] = ()) -> str:
     """The matrix form, with each definition shown by its name. No index is one of `names`."""
-    has_einsum = any(part.op == "einsum" for part in walk(expr, into=shown_args))
-    if has_einsum and (reading := kronecker_reading(expr, names)):
+    if shows_einsum(expr) and (reading := kronecker_reading(expr, names)):
         return reading_latex(reading)
     return typeset([matrix_notation(expr)], names)[0]
 
@@ -38,6 +37,7 @@ def legend_latex(reading: Reading) -> list[str]:
         rf"{latex(cut)} \text{{ is {part_name(array, axis)} }} {reading.letter} "
         rf"\text{{ of }} {latex(array)}"
         for cut, (array, axis) in reading.slices.items()
+        if cut.shape
     ]
 
 

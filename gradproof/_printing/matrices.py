@@ -28,6 +28,10 @@ def matrix_notation(expr: Expr) -> Expr:
     return done[expr]
 
 
+def shows_einsum(expr: Expr) -> bool:
+    return any(part.op == "einsum" for part in walk(expr, into=shown_args))
+
+
 def _respell(part: Expr) -> Expr | None:
     if not part.args or part.op in ("named", "grad", "entry", "array"):
         return None
@@ -36,7 +40,7 @@ def _respell(part: Expr) -> Expr | None:
         return arrays.along("norm", root)
     if part.op == "matmul" and x.op not in ("symbol", "named") and _squared(part):
         return arrays.along("norm", x) ** 2
-    if part.op in FUNCTIONS:
+    if part.op in FUNCTIONS and not (part.ndim > 2 and shows_einsum(part)):
         return _unbroadcast(part)
     if part.op == "einsum" or _is_tensor(part):
         return _by_entries(part)

@@ -17,7 +17,7 @@ class Binding(IntEnum):
     ENTRYWISE = 1  # a \odot b
     OPEN = 2  # takes in whatever follows it, as \sum and \nabla do
     PRODUCT = 3
-    RAISED = 4  # has a superscript, or is a fraction
+    RAISED = 4  # takes no superscript: a power, a fraction or a root
     ATOM = 5
 
 

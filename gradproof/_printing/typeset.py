@@ -199,7 +199,7 @@ def _call(part: Expr, args: Sequence[Piece]) -> Piece:
         template = function.latex
         if not any(map(is_tall, texts)) and "|" not in template:
             template = template.replace(r"\left", "").replace(r"\right", "")
-        return Piece(template.format(*texts))
+        return Piece(template.format(*texts), Binding.RAISED if part.op == "sqrt" else Binding.ATOM)
     operator = _OPERATORS.get(part.op, rf"\operatorname{{{part.op}}}")
     if part.data and len(part.data.axes) < part.args[0].ndim:
         lines = {(): "entries", (0,): "columns", (1,): "rows"}[part.data.axes]

@@ -78,6 +78,8 @@ def test_matrix_form(written, expected):
         ("X.T @ diag(p) @ X", r"\sum_{i=1}^{m} X_{ij} p_{i} X_{ik}"),
         ("alpha * eye(n) @ A", r"\alpha A_{ij}"),
         ("trace(eye(n))", "n"),
+        ("norm(w)**2", r"\sum_{i=1}^{n} w_{i}^{2}"),
+        ("w / norm(w)**2", r"\frac{w_{i}}{\left\|w\right\|_{2}^{2}}"),
         ("A @ A @ w", r"\sum_{j=1}^{n} w_{j} \sum_{k=1}^{n} A_{ik} A_{kj}"),
         ("sum(y) * sum(p)", r"\left(\sum_{i=1}^{m} y_{i}\right) \sum_{i=1}^{m} p_{i}"),
     ],
