@@ -67,8 +67,8 @@ def _refuted(
     return Result(
         Verdict.REFUTED,
         " ".join(filter(None, (mismatch, diagnosis.reason))) or _plain_reason(claim),
-        correct=correct and text(correct, taken),
-        correct_latex=correct and latex(correct, taken),
+        correct=text(correct, taken) if correct else None,
+        correct_latex=latex(correct, taken) if correct else None,
         counterexample=example.as_json() if example else None,
         example=example.sentence() if example else "",
     )

@@ -29,6 +29,7 @@ from enum import Flag
 from fractions import Fraction
 from typing import TYPE_CHECKING, NamedTuple
 
+from gradproof._expression.domains import Domain
 from gradproof._expression.nodes import Expr
 
 if TYPE_CHECKING:
@@ -84,6 +85,10 @@ class Head:
     def is_function(self) -> bool:
         """Whether it is a scalar function of its body, and so can be rebuilt from another."""
         return self.body is not None and not self.axes
+
+    @property
+    def in_unit_interval(self) -> bool:
+        return self.symbol is not None and self.symbol.domain is Domain.UNIT
 
     def depends_on(self, symbols: Collection[Expr]) -> bool:
         return any(head.symbol in symbols for head in (self, *self.inside))

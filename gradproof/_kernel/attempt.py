@@ -34,21 +34,20 @@ class Attempt:
         """Take these as hypotheses, and list each that does not follow from the earlier ones."""
         for condition in conditions:
             expr, allowed = condition.expr, RELATIONS[condition.relation]
-            if expr.value is not None and self.signs.within(expr, allowed):
-                continue
-            if self.signs.in_normal_form(expr) in allowed:
-                continue
-            if self.has_sign(expr, ~allowed):
+            known = self.signs.quickly(expr, allowed)
+            if not known & allowed:
                 if condition.role == "domain":
                     raise NowhereDefinedError(condition)
                 continue
-            if not self.has_sign(expr, allowed) and condition not in self.conditions:
+            if known not in allowed and condition not in self.conditions:
                 self.conditions.append(condition)
-            self.normaliser.assume(condition)
+            # What is evident as written may not be in the normal form, so that is recorded too.
+            if condition.role in ("domain", "kink"):
+                self.normaliser.assume(expr, known & allowed)
 
     def has_sign(self, expr: Expr, allowed: Signs) -> bool:
         """A quick test, which does not search."""
-        return self.signs.within(expr, allowed, search=False)
+        return self.signs.quickly(expr, allowed) in allowed
 
     def sign_is_fixed(self, expr: Expr, variables: Collection[Expr]) -> bool:
         """Whether its sign is the same for all values of the variables."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import count
 
 from gradproof._expression import arrays
@@ -15,6 +14,7 @@ from gradproof._expression.nodes import Expr, named, substitute, symbol, walk, w
 from gradproof._kernel.atoms import Signs
 from gradproof._kernel.attempt import Attempt
 from gradproof._kernel.differentiate import differential
+from gradproof._kernel.facts import RELATIONS
 from gradproof._kernel.joins import ScalarFunction
 from gradproof._kernel.normalise import axes
 from gradproof._kernel.proof import Reason
@@ -33,7 +33,7 @@ class Bending:
         self._attempt = attempt
         self._variables = variables
         self._names = Counter(p.name for p in walk(f) if p.op in ("symbol", "named", "size"))
-        self._conditions = conditions(f)
+        self._domain_conditions = [each for each in conditions(f) if each.role == "domain"]
         self._stand_ins: dict[Expr, Expr] = {}
         self._directions: dict[Expr, Expr] = {}
 
@@ -109,9 +109,9 @@ class Bending:
                 self._stand_ins[inner] = inner if inner.op == "symbol" else self._stand_in(inner)
         g = substitute(node, {inner: self._stand_ins[inner] for inner in inners})
         if inners != [self._stand_ins[inner] for inner in inners]:
-            for condition in (each for each in conditions(node) if each in self._conditions):
+            for condition in (each for each in conditions(node) if each in self._domain_conditions):
                 moved = substitute(condition.expr, {i: self._stand_ins[i] for i in inners})
-                self._attempt.normaliser.assume(replace(condition, expr=moved))
+                self._attempt.normaliser.assume(moved, RELATIONS[condition.relation])
         return [self._stand_ins[inner] for inner in inners], g
 
     def _stand_in(self, inner: Expr) -> Expr:

@@ -11,8 +11,9 @@ from gradproof._kernel.atoms import Atom, Rational, Signs
 from gradproof._kernel.cases import by_cases
 from gradproof._kernel.factoring import factorise, fold
 from gradproof._kernel.heads import body_of, closed, single, wrapped
-from gradproof._kernel.polynomials import OutOfStepsError, Poly, Ring
+from gradproof._kernel.polynomials import OutOfStepsError, Poly
 from gradproof._kernel.rewriting import settle
+from gradproof._kernel.ring import Ring
 from gradproof._kernel.signs import VALUES, is_nonzero, keeps_sign, signs_of
 
 _FACTORED_BITS = 64  # a larger integer is not split into primes

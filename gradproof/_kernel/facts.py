@@ -8,8 +8,9 @@ from gradproof._kernel.atoms import FREE, Atom, Factor, Index, Signs
 from gradproof._kernel.cases import cases
 from gradproof._kernel.factoring import factorise
 from gradproof._kernel.heads import body_of, instantiate, single
-from gradproof._kernel.polynomials import Poly, Ring
-from gradproof._kernel.signs import of_number, raised, signs_of, times
+from gradproof._kernel.polynomials import Poly
+from gradproof._kernel.ring import Ring
+from gradproof._kernel.signs import is_nonzero, of_number, raised, signs_of, times
 from gradproof._kernel.special import rebuild
 
 RELATIONS = {">": Signs.POSITIVE, ">=": Signs.NONNEGATIVE, "!=": Signs.NONZERO}
@@ -51,6 +52,7 @@ def _restrict(ring: Ring, atom: Atom, allowed: Signs) -> None:
     if signs_of(ring.product({atom: 1})) in allowed:
         return
     atom.head.learned &= allowed
+    ring.facts += 1
     ring.memo.clear()
     if atom.kind in ("root", "recip") and Signs.ZERO not in allowed:
         learn(body_of(atom), Signs.NONZERO)
@@ -59,7 +61,7 @@ def _restrict(ring: Ring, atom: Atom, allowed: Signs) -> None:
 def _nonzero_when(atom: Atom, guard: Poly) -> None:
     if atom.kind in ("root", "recip"):
         atom = single(body_of(atom)) or atom
-    if atom.head and set(guard.free) <= set(atom.indices):
+    if atom.head and set(guard.free) <= set(atom.indices) and not is_nonzero(guard.ring, atom):
         atom.head.nonzero_when.append(
             guard.rename(dict(zip(atom.indices, _own(atom), strict=True)))
         )

@@ -8,7 +8,8 @@ from itertools import chain, groupby, permutations, product
 from typing import Any
 
 from gradproof._kernel.atoms import FREE, Atom, Head, Index, Rational
-from gradproof._kernel.polynomials import Poly, Ring
+from gradproof._kernel.polynomials import Poly
+from gradproof._kernel.ring import Ring
 
 
 def closed(kind: str, body: Poly, scale: bool = False, **fields: Any) -> tuple[Atom, Rational]:

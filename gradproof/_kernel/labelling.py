@@ -6,7 +6,7 @@ Any labelling is a renaming, so a fault here could lose a proof but never make a
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from gradproof._kernel.atoms import BOUND, Factor, Index, ordered
@@ -31,28 +31,40 @@ def canonical(
 ) -> tuple[Factor, ...]:
     indices = dict.fromkeys(i for factor in factors for i in factor.indices if i in bound)
     colours = _ranks({index: index.size for index in indices})
-    return min(_labellings(factors, colours, spend), key=lambda each: [*map(_key, each)])
+    return _least(factors, colours, spend)
 
 
-def _labellings(
-    factors: Sequence[Factor], colours: Colours, spend: Callable[[int], None]
-) -> Iterator[tuple[Factor, ...]]:
+def _least(
+    factors: Sequence[Factor], colours: Colours, spend: Callable[[int], None], search: bool = True
+) -> tuple[Factor, ...]:
+    """The least labelling over all ways to break ties; without `search`, the first one."""
     classes = 0
     while classes < (classes := len(set(colours.values()))) < len(colours):
-        spend(1 + len(factors) // 3)
+        spend(len(factors))
         colours = _refine(factors, colours)
     tied = [colour for colour, count in Counter(colours.values()).items() if count > 1]
-    if tied:
-        for chosen in [index for index in colours if colours[index] == min(tied)]:
-            split = _ranks({index: (colour, index != chosen) for index, colour in colours.items()})
-            yield from _labellings(factors, split, spend)
-        return
+    if not tied:
+        return _labelled(factors, colours)
+    splits = [
+        _ranks({index: (colour, index != chosen) for index, colour in colours.items()})
+        for chosen in colours
+        if colours[chosen] == min(tied)
+    ]
+    if not search:
+        return _least(factors, splits[0], spend, search=False)
+    # Choices with equal first labellings are mirror images, so one of them is enough.
+    distinct = {_least(factors, split, spend, search=False): split for split in splits}
+    options = (_least(factors, split, spend) for split in distinct.values())
+    return min(options, key=lambda option: [*map(_key, option)])
+
+
+def _labelled(factors: Sequence[Factor], colours: Colours) -> tuple[Factor, ...]:
     names = {index: Index(BOUND, colour, index.size) for index, colour in colours.items()}
     renamed = (
         Factor(head, ordered(head, tuple(names.get(i, i) for i in indices)), power)
         for head, indices, power in factors
     )
-    yield tuple(sorted(renamed, key=_key))
+    return tuple(sorted(renamed, key=_key))
 
 
 def _refine(factors: Sequence[Factor], colours: Colours) -> Colours:

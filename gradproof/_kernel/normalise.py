@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable
 from fractions import Fraction
 from math import prod
 
-from gradproof._expression.conditions import Condition
 from gradproof._expression.domains import Domain
 from gradproof._expression.functions import FUNCTIONS
 from gradproof._expression.nodes import Expr, walk
@@ -15,9 +14,10 @@ from gradproof._kernel import elementary, matrices, special
 from gradproof._kernel.atoms import CONSTANT, FREE, Index, Signs
 from gradproof._kernel.differentiate import Primitives
 from gradproof._kernel.factoring import fold
-from gradproof._kernel.facts import RELATIONS, learn, specialise
+from gradproof._kernel.facts import learn, specialise
 from gradproof._kernel.matrices import Matrix
-from gradproof._kernel.polynomials import Poly, Ring
+from gradproof._kernel.polynomials import Poly
+from gradproof._kernel.ring import Ring
 
 DECLARED_SIGNS = {
     Domain.POSITIVE: Signs.POSITIVE,
@@ -53,15 +53,15 @@ class Normaliser:
         self._polys: dict[Expr, Poly] = {}
         self._opaque: dict[Expr, Poly] = {}
 
-    def assume(self, condition: Condition) -> None:
-        """Take a condition as a fact. One that holds only in some entries is of no use."""
-        if condition.role not in ("domain", "kink"):
-            return
-        if condition.expr.op == "det" and condition.relation != ">=":
-            for pivot in matrices.pivots(self._matrix(condition.expr.args[0])):
+    def assume(self, expr: Expr, signs: Signs) -> None:
+        """Take it as a fact that every entry has one of these signs."""
+        before = self.ring.facts
+        if expr.op == "det" and Signs.ZERO not in signs:
+            for pivot in matrices.pivots(self._matrix(expr.args[0])):
                 learn(pivot, Signs.NONZERO)
-        learn(self.of(condition.expr), RELATIONS[condition.relation])
-        self._polys.clear()
+        learn(self.of(expr), signs)
+        if self.ring.facts != before:
+            self._polys.clear()
 
     def of(self, expr: Expr) -> Poly:
         root, polys = self.primitives.of(expr), self._polys

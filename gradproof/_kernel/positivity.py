@@ -1,23 +1,22 @@
-"""The signs of an expression: from its structure, and by splitting its normal form into squares."""
+"""The signs of an expression, by splitting its normal form into cases, factors and squares."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from functools import reduce
 
-from gradproof._expression.functions import FUNCTIONS
-from gradproof._expression.nodes import Expr, walk
+from gradproof._expression.nodes import Expr
 from gradproof._kernel.atoms import Monomial, Signs
 from gradproof._kernel.cases import cases
 from gradproof._kernel.elementary import exp
 from gradproof._kernel.factoring import factorise
-from gradproof._kernel.facts import RELATIONS, factored_signs
+from gradproof._kernel.facts import factored_signs
 from gradproof._kernel.heads import body_of
-from gradproof._kernel.normalise import DECLARED_SIGNS, Normaliser
+from gradproof._kernel.normalise import Normaliser
 from gradproof._kernel.polynomials import Poly
-from gradproof._kernel.rewriting import settle
-from gradproof._kernel.signs import magnitude, of_number, plus, raised, signs_of, times
+from gradproof._kernel.rewriting import settle, unfold
+from gradproof._kernel.signs import of_number, plus, raised, signs_of, times
+from gradproof._kernel.structure import EvidentSigns
 from gradproof._kernel.thresholds import PIECEWISE, pieces, threshold, without_excluded_zeros
 from gradproof._kernel.vanishing import summand
 
@@ -30,90 +29,27 @@ class SignAnalysis:
     def __init__(self, normaliser: Normaliser) -> None:
         self.normaliser = normaliser
         self.squares: list[Poly] = []  # the evidently non-negative terms that the last proof found
-        self._structural: dict[Expr, Signs] = {}
+        self._evident = EvidentSigns(normaliser)
 
-    def within(self, expr: Expr, allowed: Signs, search: bool = True) -> bool:
+    def within(self, expr: Expr, allowed: Signs) -> bool:
         """Whether every entry is proved to have one of these signs."""
-        if self._by_structure(expr) in allowed:
-            return True
-        known = self._by_structure(expr) & self.in_normal_form(expr)
-        if known in allowed or not search:
-            return known in allowed
-        self.squares = []
-        return known & self.search(self.normaliser.of(expr)) in allowed
+        known = self.quickly(expr, allowed)
+        return known in allowed or known & self.search(self.normaliser.of(expr)) in allowed
 
-    def in_normal_form(self, expr: Expr) -> Signs:
-        poly = self.normaliser.of(expr)
-        found = signs_of(poly)
-        return found if len(found) == 1 else found & factored_signs(poly)
-
-    def _by_structure(self, expr: Expr) -> Signs:
-        root, found = self.normaliser.primitives.of(expr), self._structural
-        for part in walk(root, into=lambda part: () if part in found else part.args):
-            if part not in found:
-                found[part] = self._node(part, [found[arg] for arg in part.args])
-        if found[root] != Signs.ANY:
-            self._rely(root)
-        return found[root]
-
-    def _rely(self, root: Expr) -> None:
-        """Note the domains that the signs came from."""
-
-        def informative(part: Expr) -> list[Expr]:
-            unconditional = self._node(part, [Signs.ANY] * len(part.args)) == self._structural[part]
-            return [] if unconditional else list(part.args)
-
-        parts = walk(root, into=informative)
-        self.normaliser.ring.used.update(part for part in parts if part.domain in DECLARED_SIGNS)
-
-    def _node(self, expr: Expr, args: list[Signs]) -> Signs:
-        if expr.value is not None:
-            return of_number(expr.value)
-        match expr.op:
-            case "symbol":
-                return DECLARED_SIGNS.get(expr.domain, Signs.ANY)
-            case "size" | "pi" | "ones":
-                return Signs.POSITIVE
-            case "zeros":
-                return Signs.ZERO
-            case "eye" | "basis":
-                return Signs.NONNEGATIVE
-            case "named" | "expand":
-                return args[0]
-            case "neg":
-                return times(Signs.NEGATIVE, args[0])
-            case "add":
-                return plus(args[0], args[1])
-            case "sub":
-                return plus(args[0], times(Signs.NEGATIVE, args[1]))
-            case "mul" if expr.args[0] is expr.args[1]:
-                return magnitude(args[0])
-            case "mul" | "div":
-                return times(args[0], args[1])
-            case "einsum":
-                return _of_einsum(expr, args)
-            case "pow":
-                return _of_power(expr, args[0])
-            case "where":
-                return args[1] | args[2]
-            case "maximum" | "minimum":
-                pick = max if expr.op == "maximum" else min
-                chosen = (pick(a.value, b.value) for a in args[0] for b in args[1])
-                return reduce(Signs.__or__, map(Signs, chosen))
-            case "abs" | "sqrt":
-                return magnitude(args[0])
-        function = FUNCTIONS.get(expr.op)
-        if function and function.sign:
-            return RELATIONS[function.sign]
-        odd_and_rising = function and (function.parity, function.monotone) == (-1, 1)
-        return args[0] if odd_and_rising else Signs.ANY
+    def quickly(self, expr: Expr, wanted: Signs) -> Signs:
+        """Its possible signs, with no search, and no more work than `wanted` needs."""
+        known = self._evident.of(expr)
+        for signs in (signs_of, factored_signs):
+            if known not in wanted:
+                known &= signs(self.normaliser.of(expr))
+        return known
 
     def search(self, poly: Poly, depth: int = _DEPTH) -> Signs:
         """Its signs, by cases, factors and summands, down to evident squares."""
         earlier = len(self.squares)
         found = signs_of(poly)
         if found != Signs.ANY:
-            self.squares.append(poly)
+            self.squares.append(poly / next(iter(poly.terms.values()), 1))
         elif depth and (found := self._by_cases(poly, depth)) == Signs.ANY:
             del self.squares[earlier:]
         return found
@@ -151,11 +87,31 @@ class SignAnalysis:
     def _irreducible(self, poly: Poly, depth: int) -> Signs:
         if len(poly) == 1:
             return signs_of(poly)
-        logs = [term for term in poly.terms if any(atom.kind == "log" for atom, _ in term)]
-        if logs and all(len(term) == 1 and term[0][1] == 1 for term in logs):
-            return self.search(exp(poly) - 1, depth)
-        found = self._completed_square(poly, depth)
-        return found if found != Signs.ANY else self._by_summands(poly, depth)
+        for way in (self._without_logs, self._completed_square, self._by_summands):
+            if (found := way(poly, depth)) != Signs.ANY:
+                return found
+        return Signs.ANY
+
+    def _without_logs(self, poly: Poly, depth: int) -> Signs:
+        """By exponentiating, or by 1 - 1/a <= log(a) <= a - 1."""
+        ring = poly.ring
+        logs = Poly(ring, {term: c for term, c in poly if any(a.kind == "log" for a, _ in term)})
+        if not logs:
+            return Signs.ANY
+        coefficient, powers = factorise(logs)
+        for atom in [atom for atom, power in powers.items() if power == 1]:
+            log = unfold(ring.product({atom: 1}))
+            if any(len(term) != 1 or term[0][0].kind != "log" for term in log.terms):
+                continue
+            weight = ring.product({**powers, atom: 0}) * coefficient
+            found = Signs.ANY if weight.constant is None else self.search(exp(poly) - 1, depth)
+            bounds = {Signs.NONNEGATIVE: 1 - exp(-log), Signs.NONPOSITIVE: exp(log) - 1}
+            for error, bound in bounds.items():
+                if found == Signs.ANY:
+                    rest = self.search(poly - logs + weight * bound, depth)
+                    found = plus(rest, times(signs_of(weight), error))
+            return found
+        return Signs.ANY
 
     def _completed_square(self, poly: Poly, depth: int) -> Signs:
         """a x**2 + b x + c has the sign of a when 4 a c - b**2 is not negative."""
@@ -219,19 +175,3 @@ def _outer_sizes(poly: Poly) -> list[str]:
     factors.sort(key=lambda factor: factor.power > 0 and factor.head.kind not in PIECEWISE)
     bound = {index for atom in poly.atoms for index in atom.bound}
     return list(dict.fromkeys(i.size for factor in factors for i in factor.indices if i in bound))
-
-
-def _of_einsum(expr: Expr, args: list[Signs]) -> Signs:
-    copies = Counter(zip(expr.args, expr.data[0], args, strict=True))
-    term = reduce(times, (raised(signs, count) for (_, _, signs), count in copies.items()))
-    return plus(term, term) if set("".join(expr.data[0])) - set(expr.data[1]) else term
-
-
-def _of_power(expr: Expr, base: Signs) -> Signs:
-    exponent = expr.args[1].value
-    if exponent is None:
-        known = {Signs.POSITIVE: Signs.POSITIVE}.get(base, Signs.NONNEGATIVE)
-        return known if base in Signs.NONNEGATIVE else Signs.ANY
-    if not exponent:
-        return Signs.POSITIVE
-    return raised(base, exponent) if exponent.denominator == 1 else magnitude(base)

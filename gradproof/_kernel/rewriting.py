@@ -16,7 +16,8 @@ from typing import Any
 
 from gradproof._kernel.atoms import BOUND, Atom, Factor, Head, Index, Monomial, Rational, Signs
 from gradproof._kernel.heads import body_of, determinant_of, instantiate, single
-from gradproof._kernel.polynomials import Poly, Ring, merged
+from gradproof._kernel.polynomials import Poly, merged
+from gradproof._kernel.ring import Ring
 from gradproof._kernel.signs import is_nonzero, of_head
 
 

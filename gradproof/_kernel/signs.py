@@ -9,7 +9,8 @@ from gradproof._expression.domains import Domain
 from gradproof._expression.functions import FUNCTIONS
 from gradproof._kernel.atoms import Atom, Head, Index, Monomial, Rational, Signs
 from gradproof._kernel.heads import body_of
-from gradproof._kernel.polynomials import Poly, Ring
+from gradproof._kernel.polynomials import Poly
+from gradproof._kernel.ring import Ring
 
 VALUES = {Signs.NEGATIVE: -1, Signs.ZERO: 0, Signs.POSITIVE: 1}
 _SEARCHED_INDICES = 10  # a sum with more is not searched for squares
@@ -115,7 +116,7 @@ def _within_unit_interval(poly: Poly) -> Signs:
     found, ring = signs_of(poly), poly.ring
     for atom in poly.atoms:
         head = atom.head
-        if found != Signs.ANY or not (head and head.symbol and head.symbol.domain is Domain.UNIT):
+        if found != Signs.ANY or not (head and head.in_unit_interval):
             continue
         ring.rely_on(head)
         r = ring.unknown("r", Signs.POSITIVE)

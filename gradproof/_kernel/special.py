@@ -11,8 +11,9 @@ from gradproof._kernel.atoms import Atom, Head, Rational, Signs
 from gradproof._kernel.cases import by_cases
 from gradproof._kernel.elementary import exp, is_positive, is_zero, log, magnitude, power
 from gradproof._kernel.heads import body_of, closed
-from gradproof._kernel.polynomials import Poly, Ring
+from gradproof._kernel.polynomials import Poly
 from gradproof._kernel.rewriting import settle
+from gradproof._kernel.ring import Ring
 from gradproof._kernel.signs import signs_of
 
 _MULTIPLES = 12  # of an angle, or unit steps of the gamma function, that are written out

@@ -48,6 +48,11 @@ def pieces(poly: Poly, argument: Atom) -> Iterator[tuple[Poly, Poly]]:
     ring = poly.ring
     folded = ring.product({argument: 1})
     body = unfold(folded)
+    for unit in [atom for atom in body.atoms if atom.head and atom.head.in_unit_interval]:
+        ring.rely_on(*unit.heads)
+        r = ring.unknown("r", Signs.POSITIVE)
+        yield substitute(poly, unit.heads, {unit: r * power(r + 1, -1)}.get), ring.one
+        return
     for signs in signs_of(folded):
         s = ring.unknown("s", Signs.POSITIVE)
         direction = VALUES[signs]
@@ -94,7 +99,7 @@ def _solve(equation: Poly, body: Poly) -> dict[Atom, Poly]:
         ):
             continue
         slope = ring.product({**powers, atom: 0}) * coefficient
-        if atom.kind != "exp" and Signs.ZERO not in signs_of(slope):
+        if Signs.ZERO not in signs_of(slope):
             unknown = ring.product({atom: 1})
             value = (unknown * slope - equation) * power(slope, -1)
             # Best is a solution that keeps all that is known about the atom.

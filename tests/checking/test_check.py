@@ -1,0 +1,60 @@
+"""Verdicts, with the kernel and the refuter together."""
+
+from pathlib import Path
+
+import pytest
+
+from gradproof._checking import check
+from gradproof._checking.check import check_claim
+from gradproof._errors import InternalError
+from gradproof._read.sheet import read_sheet
+from tests.marks import marked_claims
+
+CASES = Path(__file__).parents[1] / "cases"
+
+
+def result_of(text):
+    sheet = read_sheet(text)
+    return check_claim(sheet.assertions[-1].claim, sheet.definitions, sheet.scope)
+
+
+@pytest.mark.parametrize(("sheet", "claim", "is_true"), list(marked_claims(CASES / "further")))
+def test_losses_from_other_fields(sheet, claim, is_true):
+    result = check_claim(claim, sheet.definitions, sheet.scope)
+    assert result.verdict == ("proved" if is_true else "refuted")
+
+
+def test_a_true_claim_without_a_proof_is_only_tested():
+    result = result_of("x: Real[n]\nassert sin(x) <= abs(x)")
+    assert result.verdict == "tested"
+    assert not result
+    assert "no proof" in result.reason and "points" in result.reason
+
+
+@pytest.mark.parametrize(
+    ("claim", "cause"),
+    [
+        ("X @ w == w", "left is [m], right is [n]"),
+        ("grad(sum(X @ w), w) == X @ ones(m)", "cannot multiply [m, n] @ [m]"),
+        ("argmin(w @ w, w) == X", "left is [n], right is [m, n]"),
+    ],
+)
+def test_shapes_refute_without_a_counterexample(claim, cause):
+    result = result_of(f"X: Real[m, n]\nw: Real[n]\nassert {claim}")
+    assert (result.verdict, result.counterexample) == ("refuted", None)
+    assert cause in result.reason
+
+
+def test_a_certificate_shows_the_second_derivative_in_the_sheets_names():
+    text = (CASES / "logistic.sheet").read_text().partition("assert")[0]
+    certificate = " ".join(result_of(text + "assert convex(J, w)").certificate)
+    assert "t = X @ w is affine in w" in certificate
+    assert "p * (1 - p)" in certificate
+
+
+def test_a_disagreement_is_an_error_and_never_a_verdict(monkeypatch):
+    true, false = read_sheet("x: Real\nassert x == x\nassert x == 2*x").assertions
+    proof = check.prove(true.claim)
+    monkeypatch.setattr(check, "prove", lambda *_: proof)
+    with pytest.raises(InternalError):
+        check_claim(false.claim)
