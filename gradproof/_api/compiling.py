@@ -98,7 +98,8 @@ class Lambdified:
         pairs = list(zip(self._arguments, values, strict=True))
         for size, stated in (pair for pair in pairs if pair[0].size):
             for array, value in (pair for pair in pairs if size.size in pair[0].shape):
-                if (size.size, stated) not in zip(array.shape, np.shape(value), strict=False):
+                axes = zip(array.shape, np.shape(value), strict=False)
+                if any(name == size.size and extent != stated for name, extent in axes):
                     found = f"{array.name}, of shape {tuple(np.shape(value))}"
                     raise InputError(f"{size.name} = {stated - size.offset} does not fit {found}")
 
@@ -115,6 +116,8 @@ def lambdify(args: Sympy, expr: Sympy, modules: Any = "numpy", *, cse: bool = Tr
     """
     roots: list[Sympy] = []
     nesting = _mapped(lambda part: _appended(roots, sympy_input(part)), expr)
+    if not roots:
+        raise InputError("there is no expression to compile")
     listed = list(args) if isinstance(args, _SEQUENCES) else [args]
     listed = _mapped(lambda arg: list(arg) if isinstance(arg, sp.MatrixBase) else arg, listed)
     symbols: list[Sympy] = []

@@ -59,6 +59,7 @@ def read_claim(
         if isinstance(first, Argmin | MatrixArgmin) and compared == "==":
             return _minimiser(first, second, reader), reader.vocabulary
         pair = _matched(reader.value(first), reader.value(second), reader)
+        _check_free_indices(pair, reader)
         return Comparison(pair[0], compared, pair[1]), reader.vocabulary
     except ShapeError as error:
         return IllShaped(error.cause), Vocabulary()
@@ -99,8 +100,23 @@ def _as_array(value: Labelled, other: Labelled, reader: Reader) -> Labelled:
     axes = own_axes(other)
     if own_axes(value) or len(axes) != len(other.labels) or len(axes) != len(value.labels):
         return value
+    if len(set(axes.values())) < len(axes):
+        raise InputError(
+            "which free index stands for which axis is ambiguous; "
+            "compare entries, as in hessian(f, w[j], w[k])"
+        )
     ordered = ordered_like(reader.axes(value), [tuple(axes.values())])
     return value.renamed(dict(zip(ordered, axes, strict=True)))
+
+
+def _check_free_indices(pair: Sequence[Expr], reader: Reader) -> None:
+    """Where entry 0 is special, a claim for positive j alone is another claim."""
+    special = [part.shape[0] for part in nodes.walk(*pair) if part.op == "basis"]
+    for symbol, index in reader.indices.items():
+        if symbol.is_positive and index.extent in special:
+            raise InputError(
+                f"{symbol} is assumed positive, but its axis starts at 0; drop the assumption"
+            )
 
 
 def _symbol(variable: Sympy, reader: Reader) -> Expr:

@@ -55,7 +55,8 @@ def subscripts(part: Sympy) -> tuple[Sympy, tuple[Sympy, ...]] | None:
 
 def equated(part: Sympy) -> tuple[Sympy, ...]:
     """The two sides of what may be a test that indices are equal."""
-    return tuple(part.args[:2]) if isinstance(part, sp.KroneckerDelta | sp.Eq | sp.Ne) else ()
+    is_test = isinstance(part, sp.KroneckerDelta | sp.Eq | sp.Ne) and len(part.args) == 2
+    return tuple(part.args) if is_test else ()
 
 
 def derivative_variables(derivative: Sympy) -> Sequence[Sympy]:

@@ -62,6 +62,10 @@ class Reader:
             raise InputError("this expression is nested too deeply") from None
         self.vocabulary = self.layout.vocabulary
         self.indices = {i: Index(i, self.layout.extent((i,))) for i in self.layout.free_indices}
+        for i, index in self.indices.items():
+            has_range = isinstance(i, sp.Idx) and i.upper is not None
+            if has_range and range_mask(index, i.lower, i.upper, self.vocabulary):
+                raise InputError(f"the free index {i} must run along a whole axis")
         self._scope = Scope(self.indices)
         self._definitions: dict[str, Expr] = {}
         self._split: set[str] = set()  # names that stand for more than one node

@@ -109,6 +109,18 @@ def test_a_counterexample_respects_assumptions_that_are_no_domain():
         gp.check(gp.argmin((whole - sp.S.Half) ** 2, whole), sp.S.Half)
 
 
+@pytest.mark.parametrize("index", [sp.Symbol("k", positive=True), sp.Idx("k", (1, n - 1))])
+def test_a_claim_about_part_of_an_axis_is_refused(index):
+    penalty = Sum(v[j] ** 2, (j, 1, n - 1))
+    with pytest.raises(gp.InputError, match="axis"):
+        gp.check(untaken(penalty, v[index]), 2 * v[index])
+
+
+def test_free_indices_are_not_guessed_to_be_axes_of_equal_size():
+    with pytest.raises(gp.InputError, match="ambiguous"):
+        gp.check(A, A[k, j])
+
+
 def test_a_product_states_that_its_factors_are_positive():
     result = gp.check(log(sp.Product(u[i], samples)), Sum(log(u[i]), samples))
     assert result.verdict == "proved"

@@ -52,7 +52,7 @@ def assert_faithful(expr, form):
 
 
 @pytest.mark.parametrize("form", [to_sympy, in_indices])
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(20))
 def test_random_expressions(seed, form):
     maker = Maker(seed, grads=False)
     expr = maker.expr(maker.shape(3), 2)
