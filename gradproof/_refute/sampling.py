@@ -102,7 +102,9 @@ def _in_domain(domain: Domain, raw: Floats, rng: Generator) -> Floats:
         case Domain.SIMPLEX:
             shares = magnitude / np.maximum(magnitude.sum(axis=-1, keepdims=True), 1e-300)
             return on_grid(shares, 2.0 ** -(12 + raw.shape[-1].bit_length()))
-    return raw @ raw.T + np.eye(len(raw)) * (magnitude.max() ** 2 / 8 or 1)
+    # Sometimes nearly singular, since a dominant diagonal hides what the other entries do.
+    factor, ridge = (raw[:, :2], 2.0**-10) if rng.random() < 0.25 else (raw, 2.0**-3)
+    return factor @ factor.T + np.eye(len(raw)) * (ridge * magnitude.max() ** 2 or 1)
 
 
 def _signs(rng: Generator, shape: tuple[int, ...]) -> Floats:
