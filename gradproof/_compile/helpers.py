@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 
 from gradproof._compile.targets.target import Target
 from gradproof._expression.domains import Domain
@@ -72,15 +73,14 @@ def _is_symmetric(A):
 
 
 def _blocks(count, width):
-    """Slices of the rows, each small enough to stay in the cache."""
-    step = max(2**18 // width, 256)
+    """Slices of the rows, so that a Hessian's memory does not grow with them."""
+    step = max(2**23 // width, 1)
     return [slice(start, start + step) for start in range(0, count, step)]
 
 
 def _gram(A, weights):
-    """A.T @ diag(weights) @ A, without a scaled copy of all of A."""
-    blocks = $_blocks(*A.shape)
-    return sum(A[rows].T @ (weights[rows, None] * A[rows]) for rows in blocks)
+    """A.T @ diag(weights) @ A."""
+    return A.T @ (weights[:, None] * A)
 
 
 def _grams(A, weights, symmetric=False):
@@ -111,6 +111,11 @@ def _log1mexp(x):
 def _over_expm1(x):
     """1 / expm1(x), without overflow."""
     return $xp.exp(-$xp.clip(x, 0, None)) / (-$xp.sign(x) * $xp.expm1(-abs(x)))
+
+
+def _over_sinh(x):
+    """1 / sinh(x), without overflow."""
+    return -2 * $xp.sign(x) * $xp.exp(-abs(x)) / $xp.expm1(-2 * abs(x))
 
 
 class _Softmax:
@@ -167,9 +172,8 @@ def helpers_of(target: Target) -> dict[str, str]:
     return {_DEFINITION.findall(piece)[0]: piece for piece in pieces}
 
 
-def used_helpers(code: str, target: Target) -> list[str]:
+def used_helpers(code: str, helpers: Mapping[str, str]) -> list[str]:
     """The helpers that `code` calls, directly or not, less the methods that it does not call."""
-    helpers = helpers_of(target)
     needed = re.findall(r"\$(\w+)", code)
     for name in needed:
         found = re.findall(r"\$(\w+)", helpers.get(name, ""))

@@ -6,9 +6,10 @@ What is left is leaves, operators and `code` nodes, whose data is a template for
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from gradproof._compile.targets.target import Target
+from gradproof._expression.arrays import inv
 from gradproof._expression.functions import COMPARISONS, FUNCTIONS, OPERATORS, absolute, not_equal
 from gradproof._expression.nodes import Expr, node, size, walk, with_args
 from gradproof._expression.shapes import Shape
@@ -17,6 +18,7 @@ _SPELLINGS = {
     "cast": "{0:atom}.astype({1:atom}.dtype)",
     "permute": "{0:atom}.transpose({order})",
     "polygamma": "$special.polygamma({order}, {0})",
+    "row_scores": "{0}",
     "tensordot": "$xp.tensordot({0}, {1}, axes={axes})",
 }
 _PLAIN = {
@@ -36,10 +38,18 @@ def code(template: str, shape: Shape, *args: Expr, stem: str = "part") -> Expr:
     return node("code", args, shape, (template, stem))
 
 
-class Idioms:
-    """`like` is an argument whose type and device new arrays take."""
+def recipe_name(op: str) -> str:
+    return f"_{op}"
 
-    def __init__(self, target: Target, like: Expr) -> None:
+
+class Idioms:
+    """`like` is an argument whose type and device new arrays take.
+
+    `inverses` are computed in any case, so a product with one is cheaper than a solve.
+    """
+
+    def __init__(self, target: Target, like: Expr, inverses: Collection[Expr] = ()) -> None:
+        self._inverses = inverses
         self._target = target
         self._like = like
         self._done: dict[Expr, Expr] = {}
@@ -56,8 +66,8 @@ class Idioms:
         inner = part.args[-1] if part.args else part
         if part.op == "sub" and part.args[0].value == 1 and inner.op == "softmax":
             return self._method(inner, "complement")
-        if part.op == "div" and part.args[0].value == 1 and inner.op == "expm1":
-            return self._helper("$_over_expm1({0})", inner.args[0])
+        if part.op == "div" and part.args[0].value == 1 and inner.op in ("expm1", "sinh"):
+            return self._helper(f"$_over_{inner.op}({{0}})", inner.args[0])
         if part.op != "log":
             return None
         last = inner.args[-1] if inner.args else inner
@@ -84,9 +94,11 @@ class Idioms:
             return self._elementwise(part)
         if part.op in _SOFTMAX_METHODS:
             return self._method(part, _SOFTMAX_METHODS[part.op])
+        if part.op == "solve" and inv(part.args[0]) in self._inverses:
+            return self(inv(part.args[0]) @ part.args[1])
         if part.op in _PLAIN:
             return code(_PLAIN[part.op], part.shape, *map(self.array, part.args), stem=part.op)
-        if part.op in ("matmul", "blocks"):
+        if part.op in ("matmul", "loop", "summed"):
             return with_args(part, map(self, part.args))
         return self._structural(part) if part.args else self._filled(part)
 
@@ -108,7 +120,11 @@ class Idioms:
                 template = self._spelling("permute", order=_tuple(part.data))
             case "expand":
                 entries = ["None" if axis in part.data else ":" for axis in range(part.ndim)]
-                template = f"{{0:atom}}[{', '.join(entries[: max(part.data) + 1])}]"
+                entries = entries[: max(part.data) + 1]
+                if x.op == "slice" and x.data == 0 and entries[0] == ":":
+                    index = ", ".join(["{1}", *entries[1:]])
+                    return code(f"{{0:atom}}[{index}]", part.shape, *self(x).args)
+                template = f"{{0:atom}}[{', '.join(entries)}]"
             case "slice":
                 return code(f"{{0:atom}}[{':, ' * part.data}{{1}}]", part.shape, self(x), *others)
             case "grams":
@@ -134,31 +150,38 @@ class Idioms:
 
     def _elementwise(self, part: Expr) -> Expr:
         function = FUNCTIONS[part.op]
-        args = [self(arg) for arg in part.args]
-        is_number = all(arg in self._numbers for arg in args)
         if part.op in COMPARISONS:
             return self._cast(self._condition(part))
-        if part.op == "pow" and is_number and (part.args[1].value or math.pi) % 1:
-            args[0] = self.array(part.args[0])  # Python would give a complex number, or raise
-        if part.op == "mul" and not is_number:
-            # A truth value times an array of numbers needs no cast.
-            for at in (0, 1):
-                if _is_comparison(part.args[at]) and args[1 - at] not in self._numbers:
-                    args[at] = self._condition(part.args[at])
-                    break
         if part.op in OPERATORS:
-            result = with_args(part, args)
-        elif is_number and part.op in ("log", "sqrt") and _is_plainly_positive(part.args[0]):
-            result = code(f"$math.{part.op}({{0}})", (), *args, stem=part.op)
-        elif function.stable or not function.library:
-            recipe = function.stable or function.definition
-            assert recipe, f"{part.op} needs a library name, a stable recipe or a definition"
-            return self(recipe(*part.args))
-        else:
-            return self._library_call(part, function.library)
-        if all(arg in self._numbers for arg in args):
+            return self._operator(part)
+        if part.op in ("log", "sqrt") and _is_plainly_positive(part.args[0]):
+            result = code(f"$math.{part.op}({{0}})", (), self(part.args[0]), stem=part.op)
             self._numbers.add(result)
-        return result
+            return result
+        if function.stable or not function.library:  # the module defines it from its recipe
+            call = f"${recipe_name(part.op)}({_slots(part.args)})"
+            return code(call, part.shape, *map(self.array, part.args), stem=part.op)
+        return self._library_call(part, function.library)
+
+    def _operator(self, part: Expr) -> Expr:
+        args = [self(arg) for arg in part.args]
+        if all(arg in self._numbers for arg in args):
+            risky = {"div": part.args[-1], "pow": part.args[0]}.get(part.op)
+            if risky and not _is_plainly_positive(risky):  # Python would raise, or go complex
+                return with_args(part, [self.array(part.args[0]), args[1]])
+            self._numbers.add(with_args(part, args))
+            return with_args(part, args)
+        if part.op == "mul":
+            for truth, other in (part.args, part.args[::-1]):
+                if _is_comparison(truth) and self(other) not in self._numbers:  # it needs no cast
+                    return with_args(part, [self(other), self._condition(truth)])
+        return with_args(part, map(self._beside_array, args))
+
+    def _beside_array(self, arg: Expr) -> Expr:
+        """A product of sizes may be too large for the library's integers."""
+        template = self._target.spellings.get("large_integer")
+        is_product = arg in self._numbers and arg.op in ("mul", "pow")
+        return code(template, (), arg, stem="count") if template and is_product else arg
 
     def _library_call(self, part: Expr, library: str) -> Expr:
         given = list(part.args)
@@ -179,8 +202,11 @@ class Idioms:
     def _condition(self, part: Expr) -> Expr:
         """The truth value of `part != 0`."""
         if part.op in ("expand", "slice", "transpose") and _is_comparison(part):
-            view = self(part)
-            return with_args(view, [self._condition(part.args[0]), *view.args[1:]])
+            view, whole = self(part), part.args[0]
+            is_fused = part.op == "expand" and len(view.args) > 1  # with the slice under it
+            return with_args(
+                view, [self._condition(whole.args[0] if is_fused else whole), *view.args[1:]]
+            )
         test = part if part.op in COMPARISONS else not_equal(part, 0)
         left, right = map(self, test.args)
         both_numbers = left in self._numbers and right in self._numbers
@@ -200,7 +226,11 @@ class Idioms:
     def _method(self, softmax: Expr, method: str, *args: Expr) -> Expr:
         scores = softmax.args[0]
         axes, keepdims = softmax.data
-        state = code(f"$_Softmax({{0}}, axis={_tuple(axes)})", (), self(scores), stem="softmax")
+        by_rows = axes == (1,) and scores.ndim == 2 and scores.shape[0] != scores.shape[1]
+        laid_out = self._spelling("row_scores") if by_rows else "{0}"
+        state = code(
+            f"$_Softmax({laid_out}, axis={_tuple(axes)})", (), self(scores), stem="softmax"
+        )
         template = f"{{0:atom}}.{method}({_slots(args, 1)})"
         template += "" if keepdims else f".squeeze({_tuple(axes)})"
         return code(template, softmax.shape, state, *args, stem=method)
@@ -220,7 +250,7 @@ def _is_comparison(part: Expr) -> bool:
 
 def _is_plainly_positive(constant: Expr) -> bool:
     parts = walk(constant)
-    plain = ("number", "size", "pi", "add", "mul", "div", "sqrt")
+    plain = ("number", "size", "pi", "add", "mul", "div", "pow", "sqrt")
     return all(part.op in plain and (part.value is None or part.value > 0) for part in parts)
 
 

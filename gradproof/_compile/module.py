@@ -6,14 +6,17 @@ import re
 import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
+from gradproof._compile.blocks import in_blocks
 from gradproof._compile.helpers import DOMAIN_TESTS, helpers_of, used_helpers
-from gradproof._compile.idioms import Idioms, code
+from gradproof._compile.idioms import Idioms, code, recipe_name
 from gradproof._compile.names import AMBIGUOUS, Namespace
-from gradproof._compile.statements import WIDTH, statements
+from gradproof._compile.statements import WIDTH, Body, bracketed
 from gradproof._compile.targets.target import Target
-from gradproof._expression.functions import FUNCTIONS
-from gradproof._expression.nodes import Expr, size, size_names, walk
+from gradproof._expression.functions import FUNCTIONS, OPERATORS
+from gradproof._expression.nodes import Expr, size, size_names, symbol, walk
+from gradproof._printing.text import text
 
 _STANDARD = {"functools": "import functools", "math": "import math"}
 _REFERENCE = re.compile(r"\$(\w+)")
@@ -49,8 +52,11 @@ class ModuleWriter:
             name: self.parameters.get(size(name)) or self._space.local(name)
             for name in size_names(*self.parameters)
         }
-        modules = {name: name for name in (*_STANDARD, *target.imports)} | {"xp": target.xp}
-        self._globals = modules | {name: name for name in helpers_of(target)}
+        modules = {name: name for name in ("float", *_STANDARD, *target.imports)} | {
+            "xp": target.xp
+        }
+        self._helpers = helpers_of(target) | _recipes(target)
+        self._globals = modules | {name: name for name in self._helpers}
         # A parameter hides a global of its name, so the functions use an alias for that one.
         self._aliases = {key: self._space.exact(name) for key, name in self._globals.items()}
 
@@ -58,7 +64,7 @@ class ModuleWriter:
         """With `broadcasts`, the symbols are scalars, and arrays may stand for them."""
         functions = "\n\n\n".join(map(self._function, self._routines))
         tables = self._tables(broadcasts)
-        helpers = "\n\n\n".join(used_helpers(functions + tables, self._target))
+        helpers = "\n\n\n".join(used_helpers(functions + tables, self._helpers))
         aliases = "".join(
             f"{alias} = {self._globals[key]}\n"
             for key, alias in self._aliases.items()
@@ -101,53 +107,86 @@ class ModuleWriter:
                 domains.append(f'"{name}": ("{wanted}", lambda a: {test})')
         positional = [f'"{self.parameters[each]}"' for each in self._positional]
         tables = [
-            _bracketed("_SHAPES = {", shapes, "}"),
-            _bracketed("_DOMAINS = {", domains, "}"),
-            _bracketed("_POSITIONAL = [", positional, "]"),
+            bracketed("_SHAPES = {", shapes, "}"),
+            bracketed("_DOMAINS = {", domains, "}"),
+            bracketed("_POSITIONAL = [", positional, "]"),
         ]
         return "\n".join(tables)
 
     def _function(self, routine: Routine) -> str:
         parameters = [*routine.keywords, *routine.positional]
+        roots = [expr for _, expr in routine.results]
+        blocked = in_blocks(roots, self._target.blocks_for_cache)
         symbols = [each for each in parameters if each.op == "symbol"]
-        idioms = Idioms(self._target, symbols[0] if symbols else code("$xp.asarray(1.0)", ()))
-        results = [_owned(idioms.array(expr)) for _, expr in routine.results]
+        like = symbols[0] if symbols else code("$xp.asarray(1.0)", ())
+        idioms = Idioms(self._target, like, {blocked[p] for p in walk(*roots) if p.op == "inv"})
+        results = [_owned(idioms.array(blocked[root])) for root in roots]
         names = {each: name for each, (name, _) in zip(results, routine.results, strict=True)}
-        names |= {idioms(expr): name for expr, name in self._definitions.items()}
+        for expr, name in self._definitions.items():
+            if expr in blocked:
+                names[idioms(blocked[expr])] = name
         given = {size(name): variable for name, variable in self._sizes.items()} | self.parameters
         space = Namespace(self._space.taken | {each.name for each in self._routines})
-        lines, texts = statements(results, given, names, space)
-        brackets = ("[", "]") if routine.returns_list else ("(", ")")
-        returned = f"return {', '.join(texts)}"
-        if routine.returns_list or len(returned) > WIDTH - 4:
-            returned = _bracketed(f"return {brackets[0]}", texts, brackets[1], WIDTH - 4)
-            returned = returned if len(texts) > 1 or routine.returns_list else f"return {texts[0]}"
-        summary = "\n".join(textwrap.wrap(f'"""{routine.summary}"""', WIDTH - 4))
-        body = [summary, *self._size_lines(results, parameters), *lines, returned]
+        body = Body(given, names, space, partial(_resolved, names=self._aliases))
+        lines = [
+            *textwrap.wrap(f'"""{routine.summary}"""', WIDTH - 4),
+            *self._size_lines(results, parameters),
+            *body.returning(results, routine.returns_list),
+        ]
         decorators = ["@$_validated"]
-        if self._target.quiet and any(_has_risky_branch(expr) for _, expr in routine.results):
+        if self._target.quiet and any(map(_has_risky_branch, roots)):
             decorators.append(f"{self._target.quiet}  # where() computes both of its branches")
-        return "\n".join(
-            [*decorators, self._signature(routine), textwrap.indent("\n".join(body), "    ")]
-        )
+        return "\n".join([*decorators, self._signature(routine), _indented(lines)])
 
     def _signature(self, routine: Routine) -> str:
         items = [self.parameters[each] for each in routine.positional]
         items += ["/"] * bool(items) + ["*"] * bool(routine.keywords)
         items += [self.parameters[each] for each in routine.keywords]
         if not any(name in AMBIGUOUS for name in items):
-            return _bracketed(f"def {routine.name}(", items, "):")
+            return bracketed(f"def {routine.name}(", items, "):")
         lines = (f"    {item},{'  # noqa: E741' * (item in AMBIGUOUS)}" for item in items)
         return "\n".join([f"def {routine.name}(", *lines, "):"])
 
     def _size_lines(self, results: Sequence[Expr], parameters: Sequence[Expr]) -> list[str]:
+        needed = [
+            part.name for part in walk(*results) if part.op == "size" and part not in parameters
+        ]
         lines = []
-        for part in walk(*results):
-            if part.op == "size" and part not in parameters:
-                carrier = next(each for each in parameters if part.name in each.shape)
-                axis = carrier.shape.index(part.name)
-                lines.append(f"{self._sizes[part.name]} = {self.parameters[carrier]}.shape[{axis}]")
+        for each in parameters:
+            axes = [each.shape.index(name) for name in dict.fromkeys(each.shape) if name in needed]
+            needed = [name for name in needed if name not in each.shape]
+            sizes = [self._sizes[str(each.shape[axis])] for axis in axes]
+            shape = f"{self.parameters[each]}.shape"
+            if len(axes) == each.ndim > 1:
+                lines.append(f"{', '.join(sizes)} = {shape}")
+            else:
+                lines += [
+                    f"{name} = {shape}[{axis}]" for name, axis in zip(sizes, axes, strict=True)
+                ]
         return lines
+
+
+def _recipes(target: Target) -> dict[str, str]:
+    """A helper for each function that has an accurate recipe, or that no library has."""
+    sources = {}
+    for function in FUNCTIONS.values():
+        recipe = function.stable or (None if function.library else function.definition)
+        if recipe and function.name not in OPERATORS:
+            args = [symbol(letter) for letter in "xyzuvw"[: function.arity]]
+            given = {each: each.name for each in args}
+            body = Body(given, {}, Namespace(given.values()), str)
+            lines = body.returning([Idioms(target, args[0]).array(recipe(*args))])
+            if function.stable and function.definition:
+                lines.insert(
+                    0, f'"""{text(function.definition(*args))}, accurate for any argument."""'
+                )
+            name = recipe_name(function.name)
+            sources[name] = f"def {name}({', '.join(given.values())}):\n{_indented(lines)}"
+    return sources
+
+
+def _indented(lines: Sequence[str]) -> str:
+    return textwrap.indent("\n".join(lines), "    ")
 
 
 def _owned(result: Expr) -> Expr:
@@ -178,13 +217,6 @@ def _may_warn(part: Expr) -> bool:
 
 def _resolved(code: str, names: Mapping[str, str]) -> str:
     return _REFERENCE.sub(lambda found: names.get(found[1], found[1]), code)
-
-
-def _bracketed(opening: str, items: Sequence[str], closing: str, width: int = WIDTH) -> str:
-    line = f"{opening}{', '.join(items)}{closing}"
-    if len(line) <= width:
-        return line
-    return "\n".join([opening, *(f"    {item}," for item in items), closing])
 
 
 def _comment(formulas: Sequence[str]) -> str:

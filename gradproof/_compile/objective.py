@@ -26,7 +26,7 @@ def export_module(f: Expr, x: Expr, target: str = "numpy") -> str:
     library = target_named(target)
     if f.shape:
         raise InputError(f"an objective is a scalar, not {describe(f.shape)}")
-    arguments = symbols(f, x)
+    arguments = sorted(symbols(f, x), key=lambda each: (each is x, -each.ndim))
     carried = size_names(*arguments)
     arguments += [size(name) for name in size_names(f) if name not in carried]
     named = [part for part in walk(f) if part.op == "named"]

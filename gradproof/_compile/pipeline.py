@@ -43,7 +43,7 @@ class Pipeline:
         arrays = self._stabilised(self._stabilised(lifted(roots)))
         arrays = self._stabilised(rewritten(arrays, regrouped), centring=final)
         arrays = rewritten(arrays, diagonals_alone)
-        lowering = Lowering(arrays[:needed], blocked=final)
+        lowering = Lowering(arrays[:needed], final)
         return [lowering.array(each, root.shape) for each, root in zip(arrays, roots, strict=True)]
 
     def _without_grads(self, expr: Expr) -> Expr:

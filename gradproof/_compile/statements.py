@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from gradproof._expression.functions import COMPARISONS, OPERATORS
 from gradproof._expression.nodes import Expr, walk
 
 WIDTH = 88
-_EXPRESSION_WIDTH = 60  # leaves room for the indentation and the name before it
+_ROOM = 66  # for an expression, after its indentation and its name
 _COMPARE, _SUM, _PRODUCT, _UNARY, _POWER, _ATOM = range(6)
 _STEMS = {
     "matmul": "product",
@@ -23,7 +23,6 @@ _STEMS = {
     "div": "ratio",
     "pow": "power",
     "neg": "negated",
-    "blocks": "summed",
     **dict.fromkeys(COMPARISONS, "mask"),
 }
 
@@ -39,93 +38,108 @@ class _Text(NamedTuple):
         return self.at_least(_ATOM) if spec == "atom" else self.text
 
 
-def statements(
-    results: Sequence[Expr], given: Mapping[Expr, str], names: Mapping[Expr, str], space: Namespace
-) -> tuple[list[str], list[str]]:
-    """The lines that prepare `results`, and the text of each result.
+class Body:
+    """`given` has the variable of each symbol and size, and `names` the wishes for other nodes.
 
-    `given` holds the variable of each symbol and size, and `names` the wishes for other nodes.
+    `resolve` fills in the `$` names of a template.
     """
-    body = _Body(results, given, names, space)
-    body.write(results)
-    if len(results) > 1 and sum(len(body.texts[each].text) for each in results) > _EXPRESSION_WIDTH:
-        for each in results:
-            body.assign(each)
-    return body.lines, [body.texts[each].text for each in results]
 
-
-class _Body:
     def __init__(
         self,
-        results: Sequence[Expr],
         given: Mapping[Expr, str],
         names: Mapping[Expr, str],
         space: Namespace,
+        resolve: Callable[[str], str],
     ) -> None:
-        self.lines: list[str] = []
-        self.texts = {part: _Text(name) for part, name in given.items()}
+        self._lines: list[str] = []
+        self._texts = {part: _Text(name) for part, name in given.items()}
         self._names = names
         self._space = space
-        self._results = results
+        self._resolve = resolve
         self._indent = ""
         self._rows = ""
-        self._uses = Counter([*results, *(arg for part in walk(*results) for arg in part.args)])
+        self._uses: Counter[Expr] = Counter()
         self._looping: set[Expr] = set()  # the nodes that change with each block of rows
-        for part in walk(*results):
-            if part.op == "rows" or (part.op != "blocks" and self._looping & set(part.args)):
-                self._looping.add(part)
+        self._totals: dict[tuple[Expr, int], str] = {}
 
-    def write(self, roots: Sequence[Expr]) -> None:
-        for part in walk(*roots, into=lambda part: () if part in self.texts else part.args):
-            if part in self.texts or (part in self._looping and not self._indent):
+    def returning(self, results: Sequence[Expr], as_list: bool = False) -> list[str]:
+        nodes = walk(*results)
+        self._uses.update([*results, *(arg for part in nodes for arg in part.args)])
+        for part in nodes:
+            if part.op == "rows" or (part.op != "loop" and self._looping & set(part.args)):
+                self._looping.add(part)
+        self._write(results, results)
+        if self._length(", ".join(self._texts[each].text for each in results)) > _ROOM + 8:
+            for each in results:
+                self._assign(each)
+        texts = [self._texts[each].text for each in results]
+        if as_list:
+            return [*self._lines, bracketed("return [", texts, "]", WIDTH - 4)]
+        return [*self._lines, f"return {', '.join(texts)}"]
+
+    def _write(self, roots: Sequence[Expr], results: Sequence[Expr] = ()) -> None:
+        for part in walk(*roots, into=lambda part: () if part in self._texts else part.args):
+            if part in self._texts or (part in self._looping and not self._indent):
                 continue
-            if part.op == "blocks":
+            if part.op == "loop":
                 self._loop(part)
                 continue
-            self.texts[part] = self._fitted(part)
+            self._texts[part] = self._fitted(part)
             shared = self._uses[part] > 1 and not _is_free(part)
-            if shared or (part in self._names and part.args and part not in self._results):
-                self.assign(part)
+            if shared or (part in self._names and part.args and part not in results):
+                self._assign(part)
 
-    def assign(self, part: Expr) -> None:
-        if not self.texts[part].text.isidentifier():
-            name = self._variable(part)
-            self.lines.append(f"{self._indent}{name} = {self.texts[part].text}")
-            self.texts[part] = _Text(name)
+    def _assign(self, part: Expr) -> None:
+        text = self._texts[part].text
+        if not text.isidentifier():
+            name = self._space.local(self._names.get(part) or _stem(part))
+            self._statement(f"{name} =", text)
+            self._texts[part] = _Text(name)
 
-    def _variable(self, part: Expr) -> str:
-        stem = part.data[1] if part.op == "code" else _STEMS.get(part.op, "constant")
-        return self._space.local(self._names.get(part, stem))
+    def _statement(self, left: str, right: str) -> None:
+        line = f"{self._indent}{left} {right}"
+        if self._length(line) <= WIDTH - 4:
+            self._lines.append(line)
+        else:
+            self._lines += [f"{self._indent}{each}" for each in (f"{left} (", f"    {right}", ")")]
 
-    def _loop(self, part: Expr) -> None:
-        summand, count, width = part.args
-        total = self._variable(part)
+    def _length(self, text: str) -> int:
+        return len(self._resolve(text))
+
+    def _loop(self, loop: Expr) -> None:
+        count, width, *summands = loop.args
+        totals = [self._space.local("total") for _ in summands]
         self._rows = self._rows or self._space.local("rows")
-        blocks = f"$_blocks({self.texts[count]}, {self.texts[width]})"
-        self.lines += [f"{total} = 0", f"for {self._rows} in {blocks}:"]
+        self._lines += [f"{name} = 0" for name in totals]
+        blocks = f"$_blocks({self._texts[count]}, {self._texts[width]})"
+        self._lines.append(f"for {self._rows} in {blocks}:")
         self._indent = "    "
-        self.write([summand])
-        self.lines.append(f"    {total} += {self.texts[summand]}")
+        for at, (name, summand) in enumerate(zip(totals, summands, strict=True)):
+            self._write([summand], [summand])
+            self._statement(f"{name} +=", self._texts[summand].text)
+            self._totals[loop, at] = name
         self._indent = ""
-        self.texts = {each: text for each, text in self.texts.items() if each not in self._looping}
-        self.texts[part] = _Text(total)
+        self._texts = {p: text for p, text in self._texts.items() if p not in self._looping}
+        self._texts[loop] = _Text("")
 
     def _fitted(self, part: Expr) -> _Text:
         """The text of `part`, after giving variables to its longest arguments until it fits."""
-        for arg in sorted(part.args, key=lambda arg: -len(self.texts[arg].text)):
-            if len(self._text(part).text) <= _EXPRESSION_WIDTH:
+        for arg in sorted(part.args, key=lambda arg: -len(self._texts[arg].text)):
+            if self._length(self._text(part).text) <= _ROOM:
                 break
-            if len(self.texts[arg].text) > 8 and (arg in self._looping or not self._indent):
-                self.assign(arg)
+            if len(self._texts[arg].text) > 8:
+                self._assign(arg)
         return self._text(part)
 
     def _text(self, part: Expr) -> _Text:
-        args = [self.texts[arg] for arg in part.args]
+        args = [self._texts[arg] for arg in part.args]
         match part.op:
             case "number":
                 return _number(part.data)
             case "rows":
                 return _Text(self._rows)
+            case "summed":
+                return _Text(self._totals[part.args[0], part.data])
             case "code":
                 return _Text(part.data[0].format(*args))
             case "neg":
@@ -139,9 +153,24 @@ class _Body:
         sign = {**OPERATORS, **COMPARISONS, "matmul": "@"}[part.op]
         binding = _COMPARE if part.op in COMPARISONS else _SUM if sign in "+-" else _PRODUCT
         # Python would chain two comparisons, and `a * b @ c` misleads.
-        apart = binding == _COMPARE or (sign == "@") != (part.args[0].op == "matmul")
-        left = args[0].at_least(binding + (apart and binding != _SUM))
+        apart = binding == _COMPARE or (sign == "@" and part.args[0].op in ("mul", "div"))
+        left = args[0].at_least(binding + apart)
         return _Text(f"{left} {sign} {args[1].at_least(binding + 1)}", binding)
+
+
+def bracketed(opening: str, items: Sequence[str], closing: str, width: int = WIDTH) -> str:
+    line = f"{opening}{', '.join(items)}{closing}"
+    if len(line) <= width:
+        return line
+    return "\n".join([opening, *(f"    {item}," for item in items), closing])
+
+
+def _stem(part: Expr) -> str:
+    if part.op == "sub" and part.args[0].value == 1 and part.args[1].op == "mul":
+        two, labels = part.args[1].args
+        if two.value == 2 and walk(labels)[0].domain.is_discrete:
+            return "signs"
+    return str(part.data[1]) if part.op == "code" else _STEMS.get(part.op, "constant")
 
 
 def _is_free(part: Expr) -> bool:

@@ -32,7 +32,7 @@ from gradproof._compile.tensors.entries import (
 from gradproof._compile.tensors.sums import rewritten, summed, unit_indices
 from gradproof._expression.domains import Domain
 from gradproof._expression.functions import exp, log, sigmoid, softplus
-from gradproof._expression.nodes import Expr, node, symbol, walk, with_args
+from gradproof._expression.nodes import Expr, node, symbol, symbols, walk, with_args
 
 _TRIALS = 8
 _ENTRY_DOMAINS = {
@@ -146,9 +146,12 @@ class ArrayStabiliser:
         declared = atom_of(leaf, "symbol")
         domain = _ENTRY_DOMAINS.get(declared.domain, declared.domain) if declared else Domain.REAL
         domain = Domain.BINARY if deltas and atom_of(leaf, "eye") else domain
-        stem = "data" if declared else "part"
-        result = leaves.setdefault(leaf, symbol(f"{stem}{len(leaves)}", (), domain))
-        if declared:
+        # A total of labels, such as sum(Y, axis=1), is as likely to be exact as they are.
+        is_data = declared or all(each.domain is not Domain.REAL for each in symbols(leaf))
+        result = leaves.setdefault(
+            leaf, symbol(f"{'data' if is_data else 'part'}{len(leaves)}", (), domain)
+        )
+        if is_data:
             self._data.add(result)
         return result
 

@@ -58,7 +58,7 @@ def _rebased(poly: Poly, variable: int, total: Poly, variables: Variables, spell
             if len(candidate) <= len(poly) - len(multiple) * (len(score) + 1):
                 return candidate
         # The score is the difference of two softplus terms, each of which vanishes on one side.
-        multiple = _multiple(poly, next(each for each in score[::-1] if each[0]))
+        multiple = _multiple(poly, score[-1]) if variables_of(score) else ()
         remainder = collected((*poly, *times(multiple, _scaled(score, -1))))
         linear = not {variable, *variables_of(score)} & set(variables_of(multiple))
         if multiple and linear and len(remainder) <= len(poly) - len(multiple) * len(score):

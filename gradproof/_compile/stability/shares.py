@@ -17,6 +17,7 @@ from gradproof._compile.stability.quotients import (
     collected,
     of_factor,
     over,
+    scaled,
 )
 from gradproof._compile.stability.variables import Variables
 
@@ -46,14 +47,22 @@ def bounding(poly: Poly, power: int, rest: Quotient, variables: Variables) -> Qu
     for chosen in sorted(degrees, key=sum):
         used = dict(zip(spare, chosen, strict=True))
         reached = _reached(used, variables)
-        for start in sorted(reached):
-            shift = over(start, growths[0])
-            if all(collected((*growth, *shift)) in reached for growth in growths):
-                scale = Quotient(Fraction(1), shift)
-                for total, k in used.items():
-                    scale /= of_factor(total, k)
-                return scale
+        shifts = [over(start, growths[0]) for start in sorted(reached)]
+        fitting = [s for s in shifts if all(collected((*g, *s)) in reached for g in growths)]
+        if fitting:
+            own = variables.growth(rest.monomial)
+            scale = Quotient(
+                Fraction(1), min(fitting, key=lambda s: extent(over(own, scaled(s, power))))
+            )
+            for total, k in used.items():
+                scale /= of_factor(total, k)
+            return scale
     return None
+
+
+def extent(growth: Monomial) -> Fraction:
+    """How far a product of exponentials is from 1."""
+    return sum((abs(k) for _, k in growth), Fraction(0))
 
 
 def _reached(used: Mapping[Poly, int], variables: Variables) -> set[Monomial]:

@@ -50,6 +50,7 @@ class Speller:
         pieces: list[Expr] = []
         for poly, power in rest.factors:
             rest = self._take_tanh(poly, power, rest, pieces)
+            rest = self._take_offset(poly, power, rest, pieces)
         for poly, power in rest.factors:
             if not shares.is_total(poly, power, variables):
                 rest = self._take_sum(poly, power, rest, pieces)
@@ -104,8 +105,6 @@ class Speller:
         """`poly * scale`, as a sum of terms that do not cancel at the extremes."""
         if poly in self._variables.written:
             return mul(self._variables.written[poly], self(scale))
-        if bounded and (offset := self._offset_share(poly, scale)):
-            return offset
         keys = next(each for each in self._keys(poly, bounded) if len(set(each)) > 1)
         groups: dict[Monomial, list[Term]] = {}
         for key, (monomial, coefficient) in zip(keys, poly, strict=True):
@@ -135,14 +134,18 @@ class Speller:
         yield others
         yield growths
 
-    def _offset_share(self, poly: Poly, scale: Quotient) -> Expr | None:
-        """a*q + b*p as a + (b - a)*p, when a and b are numbers of one sign."""
-        if [k for _, k in scale.factors] != [-1] or not self._variables.ratio(scale.factors[0][0]):
-            return None
-        if len(poly) != 2 or poly[1][1] < 0 or any(self._variables.growth(m) != m for m, _ in poly):
-            return None
+    def _take_offset(self, poly: Poly, power: int, rest: Quotient, pieces: list[Expr]) -> Quotient:
+        """a + b*M over 1 + M, for positive numbers a and b, is a constant plus a share."""
+        partner = (poly[0], (poly[1][0], _UNIT))
+        is_offset = len(poly) == 2 and poly[1][1] > 0 and poly != partner
+        if not (is_offset and self._variables.ratio(partner)):
+            return rest
+        if dict(rest.factors).get(partner, 0) > (-power if power > 0 else -1):
+            return rest
         (_, low), (monomial, high) = sorted(poly, key=lambda term: term[1])
-        return add(low * scale.coefficient, self(Quotient(high - low, monomial) * scale))
+        share = self(Quotient(_UNIT, monomial) / of_factor(partner))
+        pieces.append((low / (high - low) + share) ** power)
+        return rest / (of_factor(poly) / of_factor(partner) / Quotient(high - low)) ** power
 
     def _product(self, quotient: Quotient) -> Expr:
         """A quotient whose only factors are totals and binomials of exponentials."""
@@ -159,12 +162,10 @@ class Speller:
                     rest *= of_term(choice.term) ** (1 if power > 0 else -1)
             return rest
 
-        def excess(chosen: Sequence[Sequence[_Choice]]) -> Fraction:
-            return sum(
-                (abs(k) for _, k in variables.growth(remainder(chosen).monomial)), Fraction(0)
-            )
-
-        best = min(islice(product(*options), _CHOICES), key=excess)
+        trials = islice(product(*options), _CHOICES)
+        best = min(
+            trials, key=lambda each: shares.extent(variables.growth(remainder(each).monomial))
+        )
         if self._competes(remainder(best).monomial, quotient):
             return self._one_exponential(quotient)
         formulas = (choice.formula() for group in best for choice in group)
@@ -176,17 +177,13 @@ class Speller:
         first, second = poly
         shifted = expm1 if second[1] < 0 else lambda u: 1 + exp(u)
         k = 1 if power > 0 else -1
-        choices = [
+        middle = scaled(collected((*first[0], *second[0])), _HALF)
+        balanced = sinh if second[1] < 0 else cosh
+        return [
             _Choice((first[0], second[1]), lambda: shifted(self._score(poly, 1)) ** k),
             _Choice((second[0], _UNIT), lambda: shifted(self._score(poly, -1)) ** k),
+            _Choice((middle, 2 * second[1]), lambda: balanced(self._score(poly, _HALF)) ** k),
         ]
-        if power > 0:
-            middle = scaled(collected((*first[0], *second[0])), _HALF)
-            balanced = sinh if second[1] < 0 else cosh
-            choices.append(
-                _Choice((middle, 2 * second[1]), lambda: balanced(self._score(poly, _HALF)))
-            )
-        return choices
 
     def _share(self, total: Poly, term: Term) -> Expr:
         return sigmoid(mul(-1, logarithms.odds(self._variables, total, term, self.poly)))

@@ -97,6 +97,10 @@ class Variables:
     def grows(self, poly: Poly) -> bool:
         return any(variable in self.exponents for variable in variables_of(poly))
 
+    def is_pure(self, poly: Poly) -> bool:
+        """Whether it holds nothing but exponentials."""
+        return all(variable in self.exponents for variable in variables_of(poly))
+
     def is_transcendental(self, quotient: Quotient) -> bool:
         return any(each in self.exponents or each in self.totals for each in quotient.variables)
 
@@ -134,7 +138,10 @@ class Variables:
     def joined(self, quotient: Quotient) -> Quotient:
         """With 1 - exp(2*t) and 1 + exp(3*t) whole again, after factoring split them."""
         for (left, k), (right, j) in combinations(quotient.factors, 2):
-            if k == j and self.ratio(whole := times(left, right)):
-                rest = quotient / of_factor(left, k) / of_factor(right, k)
-                return self.joined(rest * quotients.unfactored(whole) ** k)
+            whole = times(left, right)
+            fewer = len(whole) <= min(len(left), len(right)) and self.is_pure(whole)
+            if fewer and (k == j or (k * j > 0 and len(left) != len(right))):
+                power = min(k, j, key=abs)
+                rest = quotient / of_factor(left, power) / of_factor(right, power)
+                return self.joined(rest * quotients.unfactored(whole) ** power)
         return quotient

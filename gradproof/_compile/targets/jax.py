@@ -29,12 +29,6 @@ def _is_false(condition):
 
 def _is_definite(A):
     return $xp.isfinite($xp.linalg.cholesky(A)).all()
-
-
-def _blocks(count, width):
-    """Slices of the rows. They are large, since jit unrolls the loop over them."""
-    step = max(2**22 // width, 256)
-    return [slice(start, start + step) for start in range(0, count, step)]
 '''
 
 TARGET = Target(
@@ -47,4 +41,5 @@ TARGET = Target(
     },
     like="dtype={0:atom}.dtype",
     helpers=_HELPERS,
+    spellings={"large_integer": "$float({0})"},
 )

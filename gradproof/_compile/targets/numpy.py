@@ -26,16 +26,35 @@ def _is_definite(A):
         return False
 
 
+def _blocks(count, width):
+    """Slices of the rows, each small enough to stay in the cache."""
+    step = max(2**19 // width, min(2**24 // width, 1024), 1)
+    return [slice(start, start + step) for start in range(0, count, step)]
+
+
 def _gram(A, weights):
-    """A.T @ diag(weights) @ A, over blocks of rows that fit in the cache."""
-    # BLAS does half the work on a product of the form Z.T @ Z.
-    halved = (weights >= 0).all()
-    scale = ($xp.sqrt(weights) if halved else weights)[:, None]
-    total = 0
-    for rows in $_blocks(*A.shape):
-        Z = scale[rows] * A[rows]
-        total += Z.T @ (Z if halved else A[rows])
-    return total
+    """A.T @ diag(weights) @ A."""
+    if not (weights >= 0).all():
+        return A.T @ (weights[:, None] * A)
+    Z = $xp.sqrt(weights)[:, None] * A
+    return Z.T @ Z  # BLAS does half the work on this form
+
+
+def _grams(A, weights, symmetric=False):
+    """A.T @ diag(weights[:, k, ...]) @ A for each k, ..., from one triangle of each."""
+    shape = weights.shape[1:]
+    place = $xp.arange(weights[0].size).reshape(shape)
+    place = $xp.minimum(place, place.T) if symmetric else place
+    kept, place = $xp.unique(place, return_inverse=True)
+    weights = weights.reshape(len(A), -1)[:, kept]
+    columns = $xp.ascontiguousarray(A.T)
+    result = $xp.empty((len(kept), len(columns), len(columns)), A.dtype)
+    for a in range(0, len(columns), 4):
+        pairs = columns[a : a + 4, None] * columns[a:]
+        band = (weights.T @ pairs.reshape(-1, len(A)).T).reshape(-1, *pairs.shape[:2])
+        result[:, a : a + 4, a:] = band
+        result[:, a:, a : a + 4] = band.swapaxes(1, 2)
+    return result[place.reshape(shape)]
 '''
 
 TARGET = Target(
@@ -45,6 +64,11 @@ TARGET = Target(
     like="dtype={0:atom}.dtype",
     helpers=_HELPERS,
     # SciPy's polygamma is always in double precision.
-    spellings={"polygamma": "$special.polygamma({order}, {0}).astype({0:atom}.dtype)"},
+    spellings={
+        "polygamma": "$special.polygamma({order}, {0}).astype({0:atom}.dtype)",
+        # NumPy is slow along a short axis, unless that is the outer one in memory.
+        "row_scores": "$xp.asfortranarray({0})",
+    },
+    blocks_for_cache=True,
     quiet='@$xp.errstate(all="ignore")',
 )

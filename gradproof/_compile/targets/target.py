@@ -20,4 +20,5 @@ class Target:
     helpers: str  # `_arrays`, `_is_definite`, and any shared helper it replaces
     spellings: Mapping[str, str] = field(default_factory=dict)  # templates, by operation
     takes_numbers: bool = True  # whether its functions accept Python numbers beside arrays
+    blocks_for_cache: bool = False  # whether a loop over blocks of rows can be faster than none
     quiet: str | None = None  # a decorator that silences floating-point warnings

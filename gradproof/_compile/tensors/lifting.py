@@ -17,7 +17,7 @@ from gradproof._compile.tensors.entries import (
 )
 from gradproof._compile.tensors.sums import summed
 from gradproof._expression import arrays
-from gradproof._expression.functions import FUNCTIONS, absolute, log, sign
+from gradproof._expression.functions import COMPARISONS, FUNCTIONS, absolute, log, sign
 from gradproof._expression.lowering import lower
 from gradproof._expression.nodes import Expr, node, walk, with_args
 from gradproof._expression.shapes import Shape
@@ -121,6 +121,8 @@ def _elementwise(formula: Expr) -> Expr:
         return left if right is ZERO else mul(1 if formula.op == "add" else -1, right)
     if formula.op in ("mul", "div", "neg", "pow"):
         return _tidied(formula)
+    if formula.op == "where" and formula.args[1:] == (ONE, ZERO):
+        return formula.args[0] if formula.args[0].op in COMPARISONS else formula
     if formula.op == "log":
         return _log_of_determinants(formula.args[0]) or formula
     return formula

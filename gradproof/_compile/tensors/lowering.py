@@ -9,7 +9,7 @@ from typing import NamedTuple
 from opt_einsum import contract_path, get_symbol
 
 from gradproof._calculus.build import ONE, ZERO, Powers, factors, mul, product
-from gradproof._compile.tensors import blocks
+from gradproof._compile.tensors import grams
 from gradproof._compile.tensors.entries import (
     CLOSED,
     SOFTMAXES,
@@ -40,13 +40,13 @@ class Network(NamedTuple):
 
 
 class Lowering:
-    """With `blocked`, large products use the operations of `blocks`, which have no derivative."""
+    """With `final`, the results may hold the operations of `grams`, which have no derivative."""
 
-    def __init__(self, roots: Sequence[Expr], blocked: bool) -> None:
-        self._blocked = blocked
+    def __init__(self, roots: Sequence[Expr], final: bool) -> None:
+        self._final = final
         self._ranks = _ranks([each.shape for each in symbols(*roots)])
         self._atoms: dict[Expr, Tensor] = {}  # in the atom's own indices
-        self._formulas: dict[tuple[Expr, Index | None], Tensor] = {}
+        self._formulas: dict[Expr, Tensor] = {}
         self._networks: dict[Expr, Network] = {}
         self._built = _built_anyway(roots)
 
@@ -97,63 +97,45 @@ class Lowering:
         full = arrays.ones(shape)
         return Tensor(full if tensor.array is ONE else tensor.along(indices) * full, indices)
 
-    def _formula(self, formula: Expr, rows: Index | None = None) -> Tensor:
-        """With `rows`, the part of it that one block of that index needs."""
-
+    def _formula(self, formula: Expr) -> Tensor:
         def operands(part: Expr) -> Sequence[Expr]:
-            whole = rows and _is_sliced_whole(part)
-            return (
-                () if part.op == "entry" or (part, rows) in self._formulas or whole else part.args
-            )
+            return () if part.op == "entry" or part in self._formulas else part.args
 
         for part in walk(formula, into=operands):
-            if (part, rows) not in self._formulas:
-                self._formulas[part, rows] = self._part(part, rows)
-        return self._formulas[formula, rows]
+            if part not in self._formulas:
+                self._formulas[part] = self._part(part)
+        return self._formulas[formula]
 
-    def _part(self, part: Expr, rows: Index | None) -> Tensor:
-        if rows and _is_sliced_whole(part):
-            atom = atom_of(part, "contraction")
-            if not (atom and atom.ndim > 2 and part.data.count(rows) == 1):
-                return blocks.sliced(self._formula(part), rows)
-            network, own = self._network(atom), own_indices(atom)[0]
-            return _at(self._ordered_product(network, own[part.data.index(rows)]), part.data)
+    def _part(self, part: Expr) -> Tensor:
         if part.op == "entry":
             return _at(self._atoms[part.args[0]], part.data)
-        if part.op in ("mul", "div", "neg", "pow") and factors(part).powers != {part: _UNIT}:
-            return self._product(*factors(part), rows)
-        args = [self._formulas[arg, rows] for arg in part.args]
-        if part.op == "centred":
-            order = args[1].indices
-            shape = args[1].array.shape
-            return Tensor(node("centred", (args[0].along(order), args[1].array), shape), order)
-        order = frame(args, self._ordered)
-        if not args:
+        if not part.args:
             return Tensor(part, ())
+        if part.op in ("mul", "div", "neg", "pow") and factors(part).powers != {part: _UNIT}:
+            return self._product(*factors(part))
+        args = [self._formulas[arg] for arg in part.args]
+        if part.op == "centred":
+            u, (p, order, _) = args
+            return Tensor(node("centred", (u.along(order), p), p.shape), order)
+        order = frame(args, self._ordered)
         array = elementwise(part.op, *(arg.along(order) for arg in args))
-        return Tensor(
-            array, order, all(arg.symmetric or not arg.indices for arg in args) and len(order) == 2
-        )
+        return Tensor(array, order, _are_symmetric(args, order))
 
-    def _product(self, coefficient: Fraction, powers: Powers, rows: Index | None) -> Tensor:
+    def _product(self, coefficient: Fraction, powers: Powers) -> Tensor:
         deltas = [base for base, k in powers.items() if k == 1 and atom_of(base, "eye")]
         rest = {base: k for base, k in powers.items() if base not in deltas[:1]}
-        if deltas and not rows and len(indices_of(*rest)) == 1 < len(indices_of(*powers)) == 2:
-            diagonal = self._product(coefficient, rest, rows)
+        if deltas and len(indices_of(*rest)) == 1 and len(indices_of(*powers)) == 2:
+            diagonal = self._product(coefficient, rest)
             return Tensor(arrays.diag(diagonal.array), deltas[0].data, symmetric=True)
-        tensors = {base: self._formula(base, rows) for base in powers}
+        tensors = {base: self._formula(base) for base in powers}
         order = frame(list(tensors.values()), self._ordered)
-        pieces = []
+        pieces: Powers = {}
         for base in sorted(powers, key=lambda base: len(tensors[base].indices)):
-            array, power = tensors[base].array, powers[base]
-            if base.op == "expm1" and power < 0:  # keeps the form that has an accurate helper
-                array, power = 1 / array, -power
-            pieces.append((tensors[base]._replace(array=array).along(order), power))
-        merged: Powers = {}
-        for array, power in pieces:
-            merged[array] = merged.get(array, 0) + power
-        symmetric = len(order) == 2 and all(t.symmetric or not t.indices for t in tensors.values())
-        return Tensor(product(coefficient, merged), order, symmetric)
+            tensor, power = tensors[base], powers[base]
+            if base.op in ("expm1", "sinh") and power < 0:  # as `idioms` knows it
+                tensor, power = tensor._replace(array=1 / tensor.array), -power
+            pieces[tensor.along(order)] = pieces.get(tensor.along(order), 0) + power
+        return Tensor(product(coefficient, pieces), order, _are_symmetric(tensors.values(), order))
 
     def _network(self, atom: Expr) -> Network:
         """Its factors, and those of each inner product that is better not computed first."""
@@ -168,12 +150,8 @@ class Lowering:
     def _to_open(self, powers: Powers) -> Expr | None:
         for base, power in powers.items():
             atom = atom_of(base, "contraction")
-            if (
-                atom
-                and power == 1
-                and len(set(base.data)) == atom.ndim > 1
-                and atom not in self._built
-            ):
+            is_matrix = atom and len(set(base.data)) == atom.ndim > 1
+            if atom and is_matrix and power == 1 and atom not in self._built:
                 length = len(powers) + len(factors(atom.args[0]).powers) - 1
                 wide = atom.ndim > 2 or atom.shape[0] == atom.shape[1]
                 if length <= _CHAIN * (1 + wide):
@@ -181,35 +159,24 @@ class Lowering:
         return None
 
     def _contraction(self, network: Network) -> Tensor:
-        over = [index for index in indices_of(*network.powers) if index not in network.out]
-        rows = self._ordered(over)[0]
-        if not self._blocked or len(network.out) < 2:
+        powers, out = network
+        rows = self._ordered(index for index in indices_of(*powers) if index not in out)[0]
+        twins = grams.twins(powers, out, rows) if self._final else None
+        if not twins:
             return self._ordered_product(network)
-        if twins := blocks.twins(network.powers, network.out, rows):
-            rest = {base: k for base, k in network.powers.items() if base not in twins}
-            return self._gram(twins, rest, network.out, rows)
-        whole = self._ordered_product(network)
-        if not blocks.is_large(whole.array, rows.size):
-            return whole
-        return blocks.summed(self._ordered_product(network, rows), rows)
-
-    def _gram(self, twins: list[Expr], rest: Powers, out: Sequence[Index], rows: Index) -> Tensor:
-        """The sum over the rows of a weight, the product `rest`, times the twins."""
         columns = tuple(index for index in indices_of(*twins) if index != rows)
-        matrix = self._formula(twins[0]).along((rows, columns[0]))
-        if not rest:
-            return Tensor(
-                matrix.T @ matrix if matrix.op != "transpose" else matrix.args[0] @ matrix, columns
-            )
         others = tuple(index for index in out if index not in columns)
-        weights = self._ordered_product(Network(rest, (rows, *others)), rows if others else None)
-        mirrored = len(others) == 2 and blocks.is_mirrored(rest, *others)
-        return blocks.gram(
-            matrix, weights.along((rows, *others)), rows, (*others, *columns), mirrored
+        rest = {base: k for base, k in powers.items() if base not in twins}
+        weights = self._ordered_product(Network(rest, (rows, *others))).along((rows, *others))
+        args = self._formula(twins[0]).along((rows, columns[0])), weights
+        shape = tuple(index.size for index in (*others, *columns))
+        mirrored = len(others) == 2 and grams.is_mirrored(rest, *others)
+        return Tensor(
+            node("grams" if others else "gram", args, shape, mirrored), (*others, *columns)
         )
 
-    def _ordered_product(self, network: Network, rows: Index | None = None) -> Tensor:
-        operands = self._operands(network, rows)
+    def _ordered_product(self, network: Network) -> Tensor:
+        operands = self._operands(network)
         for positions in self._path(operands, network.out):
             chosen = [operands.pop(at) for at in sorted(positions, reverse=True)][::-1]
             while len(chosen) > 1:
@@ -232,16 +199,16 @@ class Lowering:
                     return Tensor(solution, (order[0], *columns))
         return pair_product(left, right, keep, self._ordered)
 
-    def _operands(self, network: Network, rows: Index | None) -> list[Tensor]:
+    def _operands(self, network: Network) -> list[Tensor]:
         """One array for all the factors that have the same indices."""
         groups: dict[frozenset[Index], Powers] = {}
         for base, power in network.powers.items():
             groups.setdefault(frozenset(indices_of(base)), {})[base] = power
         only = list(network.powers.values())
         if len(groups) == 1 == len(indices_of(*network.powers)) and only in ([2], [1, 1]):
-            vectors = [self._formula(base, rows) for base in network.powers]
+            vectors = [self._formula(base) for base in network.powers]
             return vectors * int(only[0])  # a dot product needs no temporary
-        return [self._formula(product(_UNIT, group), rows) for group in groups.values()]
+        return [self._formula(product(_UNIT, group)) for group in groups.values()]
 
     def _path(self, operands: list[Tensor], out: Sequence[Index]) -> list[tuple[int, ...]]:
         if len(operands) < 3:
@@ -251,7 +218,7 @@ class Lowering:
         inputs = ",".join("".join(map(letter.__getitem__, each.indices)) for each in operands)
         shapes = [[self._nominal(index.size) for index in each.indices] for each in operands]
         subscripts = f"{inputs}->{''.join(letter[index] for index in out)}"
-        search = "optimal" if len(operands) < 6 else "greedy" if len(operands) > 12 else "dp"
+        search = "dp" if len(operands) <= 2 * _CHAIN else "greedy"
         path = contract_path(subscripts, *shapes, shapes=True, optimize=search)[0]
         return [tuple(step) for step in path]
 
@@ -261,9 +228,8 @@ class Lowering:
         return _FEATURES if self._ranks.get(extent) else _SAMPLES
 
 
-def _is_sliced_whole(formula: Expr) -> bool:
-    """Whether it is computed once for all rows, being no larger than the scores."""
-    return formula.op in ("entry", "centred") or len(indices_of(formula)) < 3
+def _are_symmetric(operands: Iterable[Tensor], order: Sequence[Index]) -> bool:
+    return len(order) == 2 and all(each.symmetric or not each.indices for each in operands)
 
 
 def _at(tensor: Tensor, indices: Sequence[Index]) -> Tensor:

@@ -1,0 +1,72 @@
+"""Random expressions over the whole language compile to what the ball evaluator computes."""
+
+import numpy as np
+import pytest
+
+from gradproof._compile import compile_function, compile_objective
+from gradproof._errors import InputError
+from gradproof._expression.nodes import size, size_names, symbols
+from gradproof._refute.evaluate import Invalid
+from tests.compile.support import computed, exact, exact_derivatives
+from tests.oracles import random_value, random_values
+from tests.soundness.generate import Maker
+
+# Random formulas are often undefined somewhere; those points are skipped.
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+
+def a_point(exprs, seed):
+    rng = np.random.default_rng(seed)
+    sizes = {name: int(rng.integers(1, 4)) for name in size_names(*exprs)}
+    carried = size_names(*symbols(*exprs))
+    return random_values(exprs, sizes, rng) | {n: sizes[n] for n in sizes if n not in carried}
+
+
+def assert_close(found, wanted, seed):
+    assert np.shape(found) == wanted.shape, f"seed {seed}"
+    scale = 1 + np.abs(wanted).max()
+    np.testing.assert_allclose(found, wanted, rtol=1e-6, atol=1e-8 * scale, err_msg=f"seed {seed}")
+
+
+def check_expression(seed, target):
+    """Whether there was something to check."""
+    maker = Maker(seed)
+    try:
+        expr = maker.expr(maker.shape(3), 2 + seed % 3)
+        values = a_point([expr], seed)
+        wanted = exact(expr, values, [200])
+    except (InputError, Invalid):
+        return False
+    args = symbols(expr) + [size(name) for name in values if isinstance(values[name], int)]
+    found = compile_function(args, expr, target)(*(values[each.name] for each in args))
+    assert_close(found, wanted, seed)
+    return True
+
+
+def check_objective(seed, target):
+    maker = Maker(seed, grads=False)
+    try:
+        f = maker.expr((), 2 + seed % 3)
+        x = maker.variable(f)
+        if x.ndim > 2:
+            return False
+        values = a_point([f, x], seed)
+        shape = exact(x, values, [200]).shape
+        direction = random_value(None, shape, np.random.default_rng(seed))
+        wanted = exact_derivatives(f, x, values, direction, [200])
+    except (InputError, Invalid):
+        return False
+    found = computed(compile_objective(f, x, target), values, direction)
+    for name in wanted:
+        assert_close(found[name], wanted[name], f"{seed}, {name}")
+    return True
+
+
+@pytest.mark.parametrize("check", [check_expression, check_objective])
+@pytest.mark.parametrize(
+    ("target", "seeds"),
+    [("numpy", range(120)), ("torch", range(120, 160)), ("jax", range(160, 170))],
+)
+def test_random_expressions(check, target, seeds):
+    pytest.importorskip(target)
+    assert sum(check(seed, target) for seed in seeds) > len(seeds) / 3

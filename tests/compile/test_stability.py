@@ -1,0 +1,294 @@
+"""Each spelling is within 1e-13 of ball arithmetic in every entry, with no warning."""
+
+from functools import cache
+from itertools import product
+
+import numpy as np
+import pytest
+
+from gradproof._compile import compile_function, compile_objective
+from gradproof._compile.stability import search
+from gradproof._expression.nodes import symbols
+from gradproof._kernel import Unproved
+from tests.compile.support import TINY, computed, exact, exact_derivatives, objective
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+SCORES = (0.0, 1e-9, -0.7, 40.0, -40.0, 800.0, -800.0, 1e5, -1e5)
+LABELS = {"Binary": (0, 1), "Sign": (-1, 1), "Unit": (0.25, 1 - 2.0**-40), "Real": (0, 0.25, 1)}
+SIGMOIDS = [
+    "sigmoid(t)",
+    "1 / (1 + exp(-t))",
+    "exp(t) / (1 + exp(t))",
+    "(1 + tanh(t/2)) / 2",
+    "1 - 1 / (exp(t) + 1)",
+    "exp(-softplus(-t))",
+    "exp(t/2) / (exp(t/2) + exp(-t/2))",
+    "where(t >= 0, 1 / (1 + exp(-t)), exp(t) / (1 + exp(t)))",
+]
+CROSS_ENTROPY = "-y*log(p) - (1 - y)*log(1 - p)"
+
+# (domain of y, a well-conditioned spelling for the exact values, other spellings)
+FAMILIES = {
+    "sigmoid": (None, "sigmoid(t)", SIGMOIDS),
+    "softplus": (
+        None,
+        "softplus(t)",
+        [
+            "log(1 + exp(t))",
+            "log1p(exp(t))",
+            "t + log(1 + exp(-t))",
+            "-log(1 - sigmoid(t))",
+            "logaddexp(0, t)",
+            "maximum(t, 0) + log1p(exp(-abs(t)))",
+            "log(2*cosh(t/2)) + t/2",
+            "log(1 + 2*exp(t) + exp(2*t)) / 2",
+        ],
+    ),
+    "log-cosh": (
+        None,
+        "log(cosh(t))",
+        [
+            "log((exp(t) + exp(-t)) / 2)",
+            "t + softplus(-2*t) - log(2)",
+            "abs(t) + log1p(exp(-2*abs(t))) - log(2)",
+            "-log(1 - tanh(t)**2) / 2",
+        ],
+    ),
+    "tanh": (None, "tanh(t)", ["2*sigmoid(2*t) - 1", "(exp(t) - exp(-t)) / (exp(t) + exp(-t))"]),
+    "variance": (None, "p*(1 - p)", ["p - p**2", "1 / (2 + exp(t) + exp(-t))"]),
+    "sech": (None, "1 / cosh(t)", ["2 / (exp(t) + exp(-t))"]),
+    "entropy": (None, "-p*log(p) - (1 - p)*log(1 - p)", ["softplus(t) - t*p"]),
+    "swish": (None, "t * p", ["t / (1 + exp(-t))"]),
+    "two rates": (None, "softplus(t) + softplus(3*t)", ["log((1 + exp(t)) * (1 + exp(3*t)))"]),
+    "three terms": (None, "log(1 + exp(t) + exp(t/2))", []),
+    "logistic": (
+        "Binary",
+        CROSS_ENTROPY,
+        [
+            "log(1 + exp(t)) - y*t",
+            "t - t*y + log(1 + exp(-t))",
+            "maximum(t, 0) - t*y + log(1 + exp(-abs(t)))",
+            "-log(p**y * (1 - p)**(1 - y))",
+            "-log(y*p + (1 - y)*(1 - p))",
+            "-log(where(y == 1, p, 1 - p))",
+            "log(1 + exp(-(2*y - 1)*t))",
+        ],
+    ),
+    "signed": ("Sign", "log(1 + exp(-y*t))", ["-log(sigmoid(y*t))", "softplus(t) - (y + 1)/2*t"]),
+    "soft labels": ("Unit", CROSS_ENTROPY, ["softplus(t) - y*t"]),
+    "free labels": ("Real", CROSS_ENTROPY, ["log(1 + exp(t)) - y*t"]),
+    "brier": ("Binary", "(p - y)**2", []),
+    "focal": (
+        "Binary",
+        "-y*(1 - p)**1.5*log(p) - (1 - y)*p**1.5*log(1 - p)",
+        ["-(1 - (y*p + (1 - y)*(1 - p)))**1.5 * log(y*p + (1 - y)*(1 - p))"],
+    ),
+    "whole focal": ("Binary", "-y*(1 - p)**2*log(p)/4 - (1 - y)*p**2*log(1 - p)", []),
+    "negative binomial": ("Unit", "(y + 3)*log(3 + exp(t)) - y*t", []),
+    "ordinal": ("Unit", "-log(sigmoid(t + y) - sigmoid(t))", []),
+}
+SPELLINGS = [
+    (family, spelling)
+    for family, (_, first, others) in FAMILIES.items()
+    for spelling in dict.fromkeys([first, *others])
+]
+
+
+def per_sample(formula, domain):
+    labels = f"y: {domain or 'Real'}[m]"
+    return objective(f"t: Real[m]; {labels}; p = 1 / (1 + exp(-t)); J = sum({formula})", "t")
+
+
+@cache
+def expected_for(family):
+    domain, formula, _ = FAMILIES[family]
+    f, t = per_sample(formula, domain)
+    points = [{"t": [score]} for score in SCORES]
+    if domain:
+        points = [point | {"y": [label]} for point, label in product(points, LABELS[domain])]
+    return [(point, exact_derivatives(f, t, point, [3.0])) for point in points]
+
+
+def assert_accurate(found, wanted, where):
+    for name, value in wanted.items():
+        message = f"{name} at {where}"
+        np.testing.assert_allclose(found[name], value, rtol=1e-13, atol=TINY, err_msg=message)
+
+
+@pytest.mark.parametrize(("family", "spelling"), SPELLINGS)
+def test_per_sample_losses(family, spelling):
+    compiled = compile_objective(*per_sample(spelling, FAMILIES[family][0]))
+    for point, wanted in expected_for(family):
+        # Next to a simple root, the rounding of the score alone costs more than the tolerance.
+        if point["t"] != [1e-9] or family in ("log-cosh", "tanh"):
+            assert_accurate(computed(compiled, point, [3.0]), wanted, point)
+
+
+@pytest.mark.parametrize("target", ["jax", "torch"])
+@pytest.mark.parametrize("family", ["logistic", "log-cosh", "focal"])
+def test_other_targets_are_as_accurate(family, target):
+    pytest.importorskip(target)
+    import tests.oracles  # noqa: F401  (it turns on float64 in JAX)
+
+    compiled = compile_objective(*per_sample(FAMILIES[family][1], FAMILIES[family][0]), target)
+    for point, wanted in expected_for(family):
+        assert_accurate(computed(compiled, point, [3.0]), wanted, point)
+
+
+@pytest.mark.parametrize(
+    ("formula", "scores"),
+    [
+        ("log(1 + t)", (1e-20, -1e-9, 0.5, 1e5)),
+        ("log(1 - t**2)", (1e-9, 0.5)),
+        ("exp(t) - 1", (0.0, 1e-20, -40.0, 40.0, -800.0)),
+        ("1 - exp(-t)", (1e-20, 40.0, 800.0)),
+        ("log(1 - exp(-t))", (1e-20, 0.7, 40.0, 800.0, 1e5)),
+        ("log(exp(t) - 1)", (1e-20, 0.5, 40.0, 800.0, 1e5)),
+        ("log(expm1(t))", (1e-20, 40.0, 800.0)),
+        ("log(tanh(t))", (1e-9, 40.0, 800.0)),
+        ("log(sinh(t))", (1e-9, 40.0, 800.0)),
+        ("1 / (exp(t) - 1)", (1e-20, -40.0, 40.0, 800.0, -800.0)),
+        ("log(exp(t))", (0.0, 800.0, -1e5)),
+        ("log(p / (1 - p))", (0.0, 40.0, -800.0)),
+    ],
+)
+def test_log1p_and_expm1(formula, scores):
+    f, t = per_sample(formula, None)
+    compiled = compile_objective(f, t)
+    for score in scores:
+        point = {"t": [score]}
+        assert_accurate(
+            computed(compiled, point, [3.0]), exact_derivatives(f, t, point, [3.0]), point
+        )
+
+
+ROWS = [[0, 0, 0], [40, 0, -40], [-40, 1, 2], [800, 0, 799], [-800, 800, 0], [1e5, -1e5, 1e5 - 40]]
+SOFTMAXES = "; E = exp(Z); S = sum(E, axis=1, keepdims=True); P = E / S; L = logsumexp(Z, axis=1)"
+TARGETS = {
+    "OneHot": ([1, 0, 0], [0, 1, 0]),
+    "Simplex": ([1, 0, 0], [0.25, 0.125, 0.625]),
+    "NonNegative": ([2, 0, 0], [0.5, 3, 1]),
+}
+# The first spelling of each group gives the exact values.
+GROUPS = [
+    ("Real", ["sum(L)", "sum(log(S))", "sum(log(mean(E, axis=1))) + m*log(K)"]),
+    (
+        "OneHot",
+        [
+            "-sum(Y * log(P))",
+            "-sum(Y * log_softmax(Z, axis=1))",
+            "-sum(Y * log(softmax(Z, axis=1)))",
+            "sum(L) - sum(Y * Z)",
+            "sum(log(sum(E, axis=1)) - sum(Y * Z, axis=1))",
+            "-sum(Y * (Z - log(S)))",
+            "-sum(log(sum(Y * P, axis=1)))",
+            "-sum(log(sum(Y * E, axis=1) / sum(E, axis=1)))",
+            "sum(L) - trace(Y.T @ Z)",
+            "-sum(Y * log(exp(Z - L[:, None])))",
+            '-einsum("ik,ik->", Y, log(einsum("ik,i->ik", E, 1 / (E @ ones(K)))))',
+        ],
+    ),
+    ("Simplex", ["-sum(Y * log(P))", "sum(L) - sum(Y * Z)"]),
+    ("NonNegative", ["-sum(Y * log(P))", "L @ sum(Y, axis=1) - sum(Y * Z)"]),
+    ("OneHot", ["sum(Y * P)"]),
+]
+
+
+def multiclass(formula, domain):
+    return objective(f"Z: Real[m, K]; Y: {domain}[m, K]{SOFTMAXES}; J = {formula}", "Z")
+
+
+@cache
+def expected_rows(group):
+    domain, spellings = GROUPS[group]
+    points = [{"Z": [row]} for row in ROWS]
+    if domain in TARGETS:
+        points = [point | {"Y": [labels]} for point, labels in product(points, TARGETS[domain])]
+    f, Z = multiclass(spellings[0], domain)
+    return [(point, exact_derivatives(f, Z, point, [[1.0, -2.0, 0.25]])) for point in points]
+
+
+@pytest.mark.parametrize(
+    ("group", "spelling"), [(at, each) for at, group in enumerate(GROUPS) for each in group[1]]
+)
+def test_softmax_losses(group, spelling):
+    compiled = compile_objective(*multiclass(spelling, GROUPS[group][0]))
+    for point, wanted in expected_rows(group):
+        assert_accurate(computed(compiled, point, [[1.0, -2.0, 0.25]]), wanted, point)
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "X.T @ (1 / (1 + exp(-X @ w)) - y)",
+        "X.T @ p - X.T @ y",
+        "-X.T @ (y * exp(-t) / (1 + exp(-t))**2 / p - (1 - y) * exp(-t) / (1 + exp(-t))**2 / (1 - p))",
+        "X.T @ diag(exp(t) / (1 + exp(t)) - exp(2*t) / (1 + exp(t))**2) @ X",
+        'einsum("ia,ij,j,jb->ab", X, eye(m), p*(1 - p), X)',
+        "sum(log(1 + exp(t))) - y @ X @ w",
+        "mean(softplus(t)) - y @ t / m",
+        "grad(sum(log(1 + exp(t)) - y*t), w)",
+    ],
+)
+def test_derivatives_that_are_already_derived(formula):
+    sheet = "X: Real[m, n]; y: Binary[m]; w: Real[n]; t = X @ w; p = sigmoid(t)"
+    f, _ = objective(f"{sheet}; J = {formula}", "w")
+    function = compile_function(symbols(f), f)
+    for score, label in product((0.0, 40.0, -40.0, 800.0, -800.0), (0, 1)):
+        point = {"X": [[2.0]], "y": [label], "w": [score / 2]}
+        found = function(*(point[each.name] for each in symbols(f)))
+        np.testing.assert_allclose(found, exact(f, point), rtol=1e-13, atol=TINY)
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "P - Y",
+        "1 - P",
+        "log(1 - P)",
+        "P * (1 - P)",
+        "(1 - P)**2 * log(P)",
+        "E / S - E**2 / S**2",
+        "Y / P * (E / S) - P * sum(Y / P * E / S, axis=1, keepdims=True)",
+        'einsum("ik,kl->ikl", P, eye(K)) - einsum("ik,il,i->ikl", E, E, sum(E, axis=1)**-2)',
+    ],
+)
+def test_functions_of_a_softmax(formula):
+    f, _ = multiclass(formula, "OneHot")
+    function = compile_function(symbols(f), f)
+    for row, labels in product(ROWS[:5], TARGETS["OneHot"]):
+        point = {"Z": [row], "Y": [labels]}
+        found = function(*(point[each.name] for each in symbols(f)))
+        np.testing.assert_allclose(found, exact(f, point), rtol=1e-13, atol=TINY)
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "where(t > 0, t*log(t), 0)",
+        "where(t > 0, sqrt(t), t**2)",
+        "where(t != 0, sin(t) / t, 1)",
+        "where(t > 0, t, exp(t) - 1)**2",
+        "where(t > 1, log(t), where(t < -1, log(-t)**2, t))",
+        "exp(where(t > 0, log(t), t))",
+    ],
+)
+@pytest.mark.parametrize("target", ["numpy", "torch"])
+def test_a_branch_that_is_not_taken_leaks_nothing(formula, target):
+    pytest.importorskip(target)
+    f, t = per_sample(formula, None)
+    compiled = compile_objective(f, t, target)
+    point, direction = {"t": [-3.0, 0.5, 800.0]}, [1.0, 2.0, 3.0]
+    found = computed(compiled, point, direction)
+    for name, wanted in exact_derivatives(f, t, point, direction).items():
+        np.testing.assert_allclose(found[name], wanted, rtol=1e-12, atol=1e-12)
+    at_zero = computed(compiled, {"t": [0.0]}, [1.0])
+    assert all(np.isfinite(np.asarray(each)).all() for each in at_zero.values())
+
+
+def test_a_rewrite_that_the_kernel_does_not_prove_is_dropped(monkeypatch):
+    f, t = per_sample("log(1 + exp(t))", None)
+    assert "softplus" in compile_function([t], f).source
+    monkeypatch.setattr(search, "prove_equal", lambda *sides, steps: Unproved("refused"))
+    assert "np.log(1 + np.exp(t))" in compile_function([t], f).source
