@@ -13,7 +13,7 @@ from gradproof._compile.tensors.lowering import Lowering
 from gradproof._compile.tensors.regrouping import diagonals_alone, regrouped
 from gradproof._compile.tensors.sums import rewritten
 from gradproof._expression.domains import Domain
-from gradproof._expression.nodes import Expr, substitute, symbol, walk
+from gradproof._expression.nodes import Expr, substitute, symbol, walk, with_args
 
 
 class Pipeline:
@@ -47,13 +47,16 @@ class Pipeline:
         return [lowering.array(each, root.shape) for each, root in zip(arrays, roots, strict=True)]
 
     def _without_grads(self, expr: Expr) -> Expr:
-        def by(f: Expr, x: Expr) -> Expr:
-            prepared, free = self._prepared(f, x)
-            return substitute(derivative(prepared, free), {free: x})
-
-        # Preparing drops the names, which a derivative by a definition needs.
-        by_names = any(part.op == "grad" and part.args[1].op == "named" for part in walk(expr))
-        return resolved(expr, derivative if by_names else by)
+        parts = walk(expr)
+        if any(part.op == "grad" and part.args[1].op == "named" for part in parts):
+            return resolved(expr)  # preparing would drop the names that it needs
+        done: dict[Expr, Expr] = {}
+        for part in parts:
+            done[part] = with_args(part, map(done.__getitem__, part.args))
+            if part.op == "grad":
+                prepared, free = self._prepared(*done[part].args)
+                done[part] = substitute(derivative(prepared, free), {free: part.args[1]})
+        return done[expr]
 
     def _prepared(self, f: Expr, x: Expr) -> tuple[Expr, Expr]:
         """`f` in smooth named functions, and a variable in it that stands for `x`.
