@@ -70,10 +70,10 @@ def over_one_denominator(expr: Expr, ruler: Ruler) -> Iterator[Expr]:
 
 
 def _split(expr: Expr) -> Product:
-    """The factors, with b**(g - 1) as b**g / b."""
+    """The factors, with b**(g - 1) as b**g / b, and a root of constants as one multiplier."""
     coefficient, powers = factors(expr)
     if not any(base.op == "pow" for base in powers):
-        return under_one_root(coefficient, powers)
+        return under_one_root(coefficient, powers, above=True)
     pieces: list[Expr] = []
     for base, k in powers.items():
         summands = terms(base.args[1]) if base.op == "pow" and k.denominator == 1 else []
@@ -82,7 +82,7 @@ def _split(expr: Expr) -> Product:
             rest = add(*(each for each in summands if each not in whole))
             base = base.args[0] ** rest * base.args[0] ** add(*whole)
         pieces.append(base**k)
-    return under_one_root(*factors(coefficient, *pieces))
+    return under_one_root(*factors(coefficient, *pieces), above=True)
 
 
 class _Field:

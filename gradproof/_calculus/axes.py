@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import reduce
 
-from gradproof._calculus.build import SUMS, add, each_factor, factors, mul, product, terms
+from gradproof._calculus.build import SUMS, add, each_factor, factors, hoist, mul, product, terms
 from gradproof._expression import arrays
 from gradproof._expression.arrays import REDUCTIONS
 from gradproof._expression.functions import FUNCTIONS
@@ -102,7 +102,12 @@ def expanded(x: Expr, positions: tuple[int, ...]) -> Expr:
     if x not in powers and len(inner) == 1 and inner[0].shape == x.shape:
         powers = {expanded(base, positions): k for base, k in powers.items()}
         return product(coefficient, powers)
-    return arrays.expand(x, positions)
+    scalar, core = hoist(x)
+    return (
+        mul(scalar, arrays.expand(core, positions))
+        if core.ndim == x.ndim
+        else arrays.expand(x, positions)
+    )
 
 
 def unbroadcast(x: Expr, wide: Shape, narrow: Shape) -> Expr:

@@ -68,7 +68,9 @@ def factors(*operands: Operand) -> Product:
 
 def _is_constant_product(expr: Expr) -> bool:
     """Whether it is like 2 * pi, whose root is the product of the roots."""
-    return expr.op in ("mul", "div") and all(map(_is_positive_constant, expr.args))
+    return expr.op in ("mul", "div") and all(
+        _is_positive_constant(arg) or _is_constant_product(arg) for arg in expr.args
+    )
 
 
 def _is_positive_constant(expr: Expr) -> bool:
@@ -128,7 +130,7 @@ def _in_reading_order(powers: Powers) -> list[Expr]:
     return sorted(powers, key=key) if len(powers) > 1 else list(powers)
 
 
-def under_one_root(coefficient: Rational, powers: Powers) -> Product:
+def under_one_root(coefficient: Rational, powers: Powers, above: bool = False) -> Product:
     """Joins the square roots of constants, as in sqrt(2 * pi) and sqrt(2 / pi)."""
     roots = {b: k for b, k in powers.items() if k.denominator == 2 and _is_positive_constant(b)}
     if not roots:
@@ -138,7 +140,7 @@ def under_one_root(coefficient: Rational, powers: Powers) -> Product:
             whole = coefficient * base.data ** int(k - HALF)
             roots[base] = -HALF if whole.denominator % base.data == 0 else HALF
             coefficient = whole * base.data ** int(HALF - roots[base])
-    side = -1 if max(roots.values()) < 0 else 1
+    side = -1 if max(roots.values()) < 0 and not above else 1
     inside = product(1, {b: int(2 * side * roots[b]) for b in sorted(roots, key=lambda b: b.op)})
     return Product(
         coefficient, {inside: side * HALF} | {b: powers[b] for b in powers if b not in roots}
@@ -259,7 +261,8 @@ def spread(x: Expr, shape: Shape) -> Expr:
     if is_zero(x):
         return arrays.zeros(shape)
     full = arrays.ones(shape)
-    return full if x is ONE else x * full
+    coefficient, powers = factors(x)
+    return product(coefficient, {**powers, full: 1})
 
 
 def each_factor(x: Expr, change: Callable[[Expr], Expr]) -> Expr:

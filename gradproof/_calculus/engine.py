@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from gradproof._calculus.axes import unbroadcast
 from gradproof._calculus.build import SUMS, hoist, is_zero, mul, spread
-from gradproof._calculus.entrywise import with_complements
+from gradproof._calculus.complements import with_complements
 from gradproof._calculus.jacobian import read_off
 from gradproof._calculus.kronecker import in_blocks
 from gradproof._calculus.naming import Namer
@@ -92,12 +92,12 @@ class Engine:
     def _gradient(self, record: Record) -> Expr:
         nodes = path(record.f, record.x)
         layers = _layers(nodes)
-        uses = Counter(arg for node in nodes for arg in node.args)
+        on_path = set(nodes)
+        uses = Counter(arg for node in nodes for arg in node.args if arg in on_path)
         deep = max(layers.values(), default=0) >= _DEEP
 
         def settle(node: Expr, adjoint: Expr) -> Expr:
-            body = node.args[0] if node.op == "named" and not deep else node
-            inside = body.op in FUNCTIONS and uses[node] == 1 and node is not record.x
+            inside = uses[node] == 1 and node is not record.x and _passes_on(node, uses, deep)
             polished = adjoint if inside else self.polish(adjoint)
             if deep and node is not record.x and not inside:
                 polished = self._abbreviated(node, polished, layers[node])
@@ -116,6 +116,13 @@ class Engine:
         error = self.namer.define(core, *(f"{each}{layer}" for each in letters))
         self.vocabulary.fingerprints.forget(error)
         return mul(scalar, error)
+
+
+def _passes_on(node: Expr, on_path: Container[Expr], deep: bool) -> bool:
+    """Whether the adjoint is only multiplied here, entry by entry, so that polish can wait."""
+    body = node.args[0] if node.op == "named" and not deep else node
+    moving = (arg for arg in body.args if arg in on_path)
+    return body.op in FUNCTIONS and all(arg.shape == body.shape for arg in moving)
 
 
 def _layers(nodes: list[Expr]) -> dict[Expr, int]:

@@ -1,4 +1,4 @@
-"""Proposals for products, sums, comparisons and choices. Each is equal to what it is given."""
+"""Proposals for products and sums. Each is equal to what it is given."""
 
 from __future__ import annotations
 
@@ -19,28 +19,15 @@ from gradproof._calculus.build import (
     factors,
     magnitude,
     mul,
-    neg,
     product,
-    spread,
-    sub,
     terms,
 )
-from gradproof._calculus.length import rewritten, written_args
 from gradproof._calculus.vocabulary import Vocabulary
 from gradproof._expression import arrays
 from gradproof._expression import functions as fn
-from gradproof._expression.nodes import Expr, elementwise, walk, with_args
+from gradproof._expression.nodes import Expr, with_args
 
 WIDTH = 10  # the most terms or factors that are tried in pairs
-
-_MIRRORED = {
-    "less": "greater",
-    "greater": "less",
-    "less_equal": "greater_equal",
-    "greater_equal": "less_equal",
-    "equal": "equal",
-    "not_equal": "not_equal",
-}
 
 
 def common_factor(parts: list[Expr]) -> Expr:
@@ -92,38 +79,6 @@ def _scalar_part(expr: Expr) -> Expr:
         if not b.shape and ((k > 0 and not b.args) or b.op == "size")
     }
     return product(coefficient, plain)
-
-
-def choices(expr: Expr) -> Iterator[Expr]:
-    condition, taken, otherwise = expr.args
-    if condition.op in fn.COMPARISONS and otherwise is ZERO and not taken.args:
-        yield mul(taken, condition)
-
-
-def activations(expr: Expr, vocabulary: Vocabulary) -> Iterator[Expr]:
-    """`Z > 0` as `H > 0`, for the sheet's H = maximum(0, Z)."""
-    if expr.op in ("greater", "less"):
-        excess = sub(*expr.args) if expr.op == "greater" else sub(*expr.args[::-1])
-        body = fn.maximum(excess, 0)
-        body = body if body in vocabulary.written else fn.maximum(0, excess)
-        yield fn.greater(vocabulary.shortest_for(body), 0)
-
-
-def threshold(op: str, difference: Expr) -> Expr:
-    """Compares the difference with 0, in the form `score < bound`."""
-    coefficient, powers = factors(difference)
-    summands = terms(product(1, powers) if powers else magnitude(coefficient))
-    op = _MIRRORED[op] if coefficient < 0 else op
-    widest = max((each.ndim for each in summands), default=0)
-    score = [each for each in summands if each.ndim == widest and each.value is None]
-    if len(summands) == len(score) == 2 and factors(score[1]).coefficient < 0:
-        score.pop()
-    bound = add(*(-each for each in summands if each not in score))
-    if score and all(factors(each).coefficient < 0 for each in score):
-        return elementwise(_MIRRORED[op], add(*map(neg, score)), add(-bound))
-    if bound.op == "neg" and bound.value is None:
-        return elementwise(op, add(*summands), 0)
-    return elementwise(op, add(*score), bound)
 
 
 def products(expr: Expr, vocabulary: Vocabulary) -> Iterator[Expr]:
@@ -192,19 +147,3 @@ def distributed(expr: Expr) -> Iterator[Expr]:
             if base.op in SUMS and k == 1 and len(terms(base)) <= WIDTH:
                 opened = (mul(div(term, base), each) for each in terms(base))
                 yield add(*summands[:at], *opened, *summands[at + 1 :])
-
-
-def with_complements(expr: Expr, vocabulary: Vocabulary) -> Expr:
-    """Writes sigmoid(-t) as 1 - sigmoid(t) if both occur, so that one name serves them."""
-    sigmoids = [part for part in walk(expr, into=written_args) if part.op == "sigmoid"]
-    complements = {
-        second: 1 - first
-        for first, second in combinations(sorted(sigmoids[-WIDTH:], key=vocabulary.ruler), 2)
-        if first.shape == second.shape and vocabulary.is_one(first + second)
-    }
-
-    def rewrite(old: Expr, new: Expr) -> Expr:
-        reordered = new.op == "mul" and new is not old
-        return complements.get(old) or (spread(mul(new), new.shape) if reordered else new)
-
-    return rewritten(expr, rewrite)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from string import ascii_lowercase
+from typing import Literal
 
 from gradproof._calculus import wording
 from gradproof._calculus.build import ZERO, add, div, hoist, mul, spread, terms
@@ -26,14 +27,16 @@ from gradproof._expression.shapes import broadcast
 from gradproof._kernel import Proof, prove_equal
 from gradproof._refute import refute
 
-_STEPS = 12  # a longer lecture is told again briefly
+_FEWEST, _MOST = 3, 12  # a lecture outside this many steps is told again
+
+Detail = Literal["brief", "usual", "full"]
 
 
 def steps(request: Expr, result: Expr, engine: Engine) -> tuple[Step, ...]:
     """The checked steps from the `grad` node `request` to `result`."""
-    lines = list(_lines(request, result, engine, brief=False))
-    if len(lines) > _STEPS:
-        lines = list(_lines(request, result, engine, brief=True))
+    lines = list(_lines(request, result, engine, "usual"))
+    if not _FEWEST <= len(lines) <= _MOST:
+        lines = list(_lines(request, result, engine, "brief" if len(lines) > _MOST else "full"))
     defined: set[str] = set()
     cited: list[Expr] = []
     checked = []
@@ -51,7 +54,7 @@ def steps(request: Expr, result: Expr, engine: Engine) -> tuple[Step, ...]:
     return tuple(checked)
 
 
-def _lines(request: Expr, result: Expr, engine: Engine, brief: bool) -> Iterator[Line]:
+def _lines(request: Expr, result: Expr, engine: Engine, detail: Detail) -> Iterator[Line]:
     f, x = request.args
     nested = any(part.op == "grad" for part in walk(f, into=lambda p: () if p is x else p.args))
     if nested or (f.shape and f.op != "named"):
@@ -61,10 +64,10 @@ def _lines(request: Expr, result: Expr, engine: Engine, brief: bool) -> Iterator
     if nested:
         yield Line(wording.opening(request.args[0]), request, grad(f, x))
     if f.shape:
-        yield from _by_differentials(grad(f, x), engine, brief)
+        yield from _by_differentials(grad(f, x), engine, detail)
         yield Line(f"Read off the factor of {engine.namer.reserved(f'd{x.name}')}", request, result)
     else:
-        yield from _by_terms(grad(f, x), result, engine, brief)
+        yield from _by_terms(grad(f, x), result, engine, detail)
 
 
 def _needed(before: Expr, after: Expr, proof: Proof, cited: list[Expr]) -> list[Expr]:
@@ -79,17 +82,16 @@ def _needed(before: Expr, after: Expr, proof: Proof, cited: list[Expr]) -> list[
     return needed
 
 
-def _by_terms(request: Expr, result: Expr, engine: Engine, brief: bool) -> Iterator[Line]:
+def _by_terms(request: Expr, result: Expr, engine: Engine, detail: Detail) -> Iterator[Line]:
     """Splits a function of several scalars, such as a loss and a penalty, and tells each."""
     f, x = request.args
-    whole = Story(request, engine)
     outer, leaves = _scalar_parts(f, x)
     slopes = _slopes(f, x, leaves, engine)
     linear = not any(x in walk(slope) for slope in slopes.values())
     stories = [Story(grad(leaf, x), engine) for leaf in leaves]
     names = [waypoint.name for story in stories for waypoint in story.waypoints]
-    if len(leaves) < 1 + linear or len(set(names)) < len(names) or (brief and names):
-        yield from _by_adjoints(whole, result, engine, brief)
+    if len(leaves) < 1 + linear or len(set(names)) < len(names) or (detail == "brief" and names):
+        yield from _by_adjoints(Story(request, engine, detail == "full"), result, engine, detail)
         return
     # A term that takes several steps gets a name, or each would spell it out.
     parts = [
@@ -103,7 +105,7 @@ def _by_terms(request: Expr, result: Expr, engine: Engine, brief: bool) -> Itera
     yield Line(rule, request, split)
     for leaf, part in zip(leaves, parts, strict=True):
         story = Story(grad(part, x), engine)
-        yield from _by_adjoints(story, story.shown(engine.resolved(grad(leaf, x))), engine, brief)
+        yield from _by_adjoints(story, story.shown(engine.resolved(grad(leaf, x))), engine, detail)
     yield Line("Collect the terms" if len(leaves) > 1 else "Substitute", request, result)
 
 
@@ -138,7 +140,7 @@ def _slopes(f: Expr, x: Expr, leaves: list[Expr], engine: Engine) -> dict[Expr, 
     return found
 
 
-def _by_adjoints(story: Story, result: Expr, engine: Engine, brief: bool) -> Iterator[Line]:
+def _by_adjoints(story: Story, result: Expr, engine: Engine, detail: Detail) -> Iterator[Line]:
     yield from story.recognitions()
     f, x, ruler = story.f, story.x, engine.vocabulary.ruler
     arriving: dict[Expr, Expr] = {}
@@ -159,7 +161,7 @@ def _by_adjoints(story: Story, result: Expr, engine: Engine, brief: bool) -> Ite
         finals[left] = spread(final, stop.shape)
         substituted = rewritten(middle, lambda old, new: finals.get(old, new))
         gain = ruler(substituted) - ruler(final)
-        if brief or (not through and not 0 < gain < 30 + 2 * ruler(final)):
+        if detail == "brief" or (not through and not 0 < gain < 30 + 2 * ruler(final)):
             yield Line(rule, left, final, through)
         elif middle.op == "grad":  # only a sum lies between, so there is nothing to work out
             yield Line(rule, left, middle, through)
@@ -178,7 +180,7 @@ def _gathered(expr: Expr) -> Expr:
     return mul(scalar, add(*(div(term, scalar) for term in summands)))
 
 
-def _by_differentials(request: Expr, engine: Engine, brief: bool) -> Iterator[Line]:
+def _by_differentials(request: Expr, engine: Engine, detail: Detail) -> Iterator[Line]:
     f, x = request.args
     story, namer = Story(request, engine), engine.namer
     yield from story.recognitions()
@@ -199,7 +201,7 @@ def _by_differentials(request: Expr, engine: Engine, brief: bool) -> Iterator[Li
     change = story.polished(differential(story.f, x, direction, settle))
     yield from lines
     yield Line(wording.differential(f, story.rules([story.f])), differential_of(f), change, (f,))
-    if lines and not brief:
+    if lines and detail != "brief":
         whole = story.polished(engine.differential(story.f, x, direction))
         yield Line("Substitute", differential_of(f), whole)
 

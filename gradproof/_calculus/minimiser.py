@@ -10,13 +10,14 @@ from gradproof._calculus.matrices import chain, chain_of
 from gradproof._calculus.raw import direction_of
 from gradproof._calculus.sweeps import differential
 from gradproof._expression import arrays
+from gradproof._expression.conditions import kinks
 from gradproof._expression.domains import Domain
 from gradproof._expression.nodes import Expr, size, substitute, walk
 
 
 def stationary_point(f: Expr, x: Expr, engine: Engine) -> Expr | None:
     """Where the gradient vanishes, when it is affine in `x` and that has a matrix form."""
-    if f.shape or x.op != "symbol" or x.domain is not Domain.REAL or x.ndim > 2:
+    if f.shape or x.op != "symbol" or x.domain is not Domain.REAL or x.ndim > 2 or kinks(f, x):
         return None
     gradient = engine.resolved(arrays.grad(f, x))
     change = differential(gradient, x, direction_of(gradient, x))

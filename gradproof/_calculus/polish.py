@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from gradproof._calculus import axes, entrywise, matrices
+from gradproof._calculus import axes, entrywise, matrices, piecewise
 from gradproof._calculus.algebra import over_one_denominator, rational_forms
 from gradproof._calculus.build import (
     SUMS,
@@ -30,6 +30,7 @@ _EFFORT = 400  # formulas improved for one request; past it, the rest is only ti
 _NESTING = 25
 _REFUSALS = 6  # a failed check can be slow, so after this many no more is tried
 _SEARCHED = 12  # a formula this short is not worth a search
+_SPLIT = 30  # nor one this short a split into cases
 _STRICT = {"less_equal": "less", "greater_equal": "greater"}
 
 Check = Callable[[Expr, Expr], object]
@@ -114,7 +115,7 @@ class Polisher:
         """Strict, as a derivative is claimed off its kinks, unless ties fill a whole region."""
         values = self.vocabulary.fingerprints.of(difference)
         rarely_tied = values is not None and values.all()
-        return entrywise.threshold(_STRICT.get(op, op) if rarely_tied else op, difference)
+        return piecewise.threshold(_STRICT.get(op, op) if rarely_tied else op, difference)
 
     def _improved(self, expr: Expr) -> Expr:
         for proposal in self._proposals(expr):
@@ -133,9 +134,9 @@ class Polisher:
             yield from matrices.shorter_chains(expr, vocabulary)
             yield from map(self, matrices.opened(expr, vocabulary))
         elif expr.op == "where":
-            yield from entrywise.choices(expr)
+            yield from piecewise.choices(expr)
         elif expr.op in COMPARISONS:
-            yield from entrywise.activations(expr, vocabulary)
+            yield from piecewise.activations(expr, vocabulary)
         elif _is_product(expr):
             yield from entrywise.products(expr, vocabulary)
         if expr in vocabulary.written or not (expr.op in (*SUMS, "where") or _is_product(expr)):
@@ -148,6 +149,8 @@ class Polisher:
             yield mul(scalar, self(core))
         elif self._ruler(expr) > _SEARCHED:
             yield from map(entrywise.collected, combinations_like(expr, vocabulary))
+        if expr.op in SUMS and self._ruler(expr) > _SPLIT:
+            yield from piecewise.by_cases(expr, self)
         if expr.op in SUMS:
             for opened in entrywise.distributed(expr):
                 yield from (opened, *matrices.gathered(opened, self))

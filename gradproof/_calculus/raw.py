@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 from gradproof._calculus.jacobian import read_off
 from gradproof._calculus.sweeps import differential, reverse, symmetrised
 from gradproof._expression.nodes import Expr, symbol, walk, with_args
 
 
-def derivative(f: Expr, x: Expr) -> Expr:
-    """`grad(f, x)` for an `f` that holds no `grad`."""
+def derivative(f: Expr, x: Expr, *, reuse: bool = True) -> Expr:
+    """`grad(f, x)` for an `f` that holds no `grad`. `reuse` is as in `reverse`."""
     if not f.shape:
-        return reverse(f, x)
+        return reverse(f, x, reuse=reuse)
     direction = direction_of(f, x)
-    return read_off(differential(f, x, symmetrised(direction, x)), direction)
+    return read_off(differential(f, x, symmetrised(direction, x), reuse=reuse), direction)
 
 
 def direction_of(f: Expr, x: Expr) -> Expr:
@@ -26,13 +24,15 @@ def direction_of(f: Expr, x: Expr) -> Expr:
     return direction
 
 
-def resolved(expr: Expr, differentiate: Callable[[Expr, Expr], Expr] = derivative) -> Expr:
+def resolved(expr: Expr) -> Expr:
     """The expression with each `grad` carried out, inner ones first.
 
     A definition that holds one keeps its name, with the new body.
     """
     done: dict[Expr, Expr] = {}
-    for part in walk(expr):
+    parts = walk(expr)
+    reuse = not any(part.op == "grad" and part.args[1].op == "named" for part in parts)
+    for part in parts:
         args = [done[arg] for arg in part.args]
-        done[part] = differentiate(*args) if part.op == "grad" else with_args(part, args)
+        done[part] = derivative(*args, reuse=reuse) if part.op == "grad" else with_args(part, args)
     return done[expr]

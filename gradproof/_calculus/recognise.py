@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from gradproof._calculus.build import add, mul, neg, spread
+from gradproof._calculus.build import add, mul, neg, spread, sub
 from gradproof._calculus.matrices import regrouped
 from gradproof._calculus.polish import Polisher
 from gradproof._calculus.sweeps import path
@@ -42,6 +42,9 @@ def recognised(f: Expr, x: Expr, polish: Polisher) -> tuple[Expr, list[tuple[Exp
             polish.identify(rebuilt, node)
         if node.op in _SEEDS:
             table.add(_family(rebuilt, summed))
+        if rebuilt.op == "add" and all(arg.op == "exp" for arg in rebuilt.args):
+            a, b = (arg.args[0] for arg in rebuilt.args)
+            table.add([fn.sigmoid(sub(a, b)), fn.sigmoid(sub(b, a))])
         if bare or node.op in _SEEDS:
             spelled.add(node)
     return done[f], found
@@ -49,6 +52,8 @@ def recognised(f: Expr, x: Expr, polish: Polisher) -> tuple[Expr, list[tuple[Exp
 
 def _plainer(node: Expr) -> Expr:
     """The node in a spelling that shows its scores."""
+    if node.op == "expand" and node.args[0].op == "exp":
+        return fn.exp(with_args(node, node.args[0].args))
     if node.op == "einsum":
         return spread(regrouped(node), node.shape)
     if node.op == "matmul" and node.args[0].op == "neg":  # Python reads -X @ w as (-X) @ w

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from gradproof._calculus import wording
+from gradproof._calculus.complements import with_complements
 from gradproof._calculus.engine import Engine
-from gradproof._calculus.entrywise import with_complements
 from gradproof._calculus.length import rewritten
 from gradproof._calculus.sweeps import path
 from gradproof._expression.functions import FUNCTIONS
@@ -31,7 +31,9 @@ class Line(NamedTuple):
 
 
 class Story:
-    def __init__(self, request: Expr, engine: Engine) -> None:
+    """With `summands`, the loss of each sample is a waypoint too."""
+
+    def __init__(self, request: Expr, engine: Engine, summands: bool = False) -> None:
         engine.resolved(request)
         self._record = record = engine.records[request]
         self._engine = engine
@@ -40,11 +42,14 @@ class Story:
         self._new: dict[Expr, Expr] = {}  # the waypoints that had no name, by that node
         nodes = path(record.f, record.x)
         wanted = _unnamed_waypoints(nodes)
+        totals = [node for node in nodes if node.op in ("sum", "mean") and not node.shape]
+        losses = [total.args[0] for total in totals if summands and total.args[0].op in FUNCTIONS]
         copies: dict[Expr, Expr] = {}
         for node in nodes[1:]:
             copy = with_args(node, (copies.get(arg, arg) for arg in node.args))
-            if node in wanted:
-                self._new[node] = self._new[engine.polish(node)] = copy = engine.namer.define(copy)
+            if node in wanted or node in losses:
+                copy = engine.namer.define(copy, *(("l", "ell") if node in losses else ()))
+                self._new[node] = self._new[engine.polish(node)] = copy
             copies[node] = copy
             if copy.op == "named" and node is not record.f and copy.args[0].op != "named":
                 self._sources[copy] = node

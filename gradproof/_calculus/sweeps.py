@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Mapping
 
 from gradproof._calculus import axes, rules
@@ -29,10 +28,16 @@ def path(f: Expr, x: Expr) -> list[Expr]:
     return walk(f, into=onward) if f in moving else []
 
 
-def reverse(f: Expr, x: Expr, seed: Expr = ONE, settle: Settle = _as_it_is) -> Expr:
-    """The gradient of `sum(seed * f)` by `x`, with `seed` held fixed. `f` holds no `grad`."""
+def reverse(
+    f: Expr, x: Expr, seed: Expr = ONE, settle: Settle = _as_it_is, *, reuse: bool = True
+) -> Expr:
+    """The gradient of `sum(seed * f)` by `x`, with `seed` held fixed. `f` holds no `grad`.
+
+    With `reuse`, a rule that needs the value of a definition's body takes the definition. That is
+    wrong if the result is differentiated by that definition.
+    """
     nodes = path(f, x)
-    values = _values(nodes, x)
+    values = _values(nodes, x) if reuse else {}
     arriving: dict[Expr, list[Expr]] = {node: [] for node in nodes}
     for node in reversed(nodes):
         adjoint = seed if node is f else add(*reversed(arriving[node]))
@@ -45,13 +50,15 @@ def reverse(f: Expr, x: Expr, seed: Expr = ONE, settle: Settle = _as_it_is) -> E
     return spread(ZERO, x.shape)
 
 
-def differential(f: Expr, x: Expr, direction: Expr, settle: Settle = _as_it_is) -> Expr:
+def differential(
+    f: Expr, x: Expr, direction: Expr, settle: Settle = _as_it_is, *, reuse: bool = True
+) -> Expr:
     """The derivative of `f` as `x` moves along `direction`. `f` holds no `grad`.
 
     For a symmetric `x`, pass a symmetric direction: `symmetrised` makes one.
     """
     nodes = path(f, x)
-    values = _values(nodes, x)
+    values = _values(nodes, x) if reuse else {}
     changes = {x: direction}
     for node in nodes:
         if node is not x:
@@ -73,7 +80,4 @@ def symmetrised(g: Expr, x: Expr) -> Expr:
 
 def _values(nodes: list[Expr], x: Expr) -> Mapping[Expr, Expr]:
     """The name of each node that has one, so that exp(t) is not written out again."""
-    uses = Counter(arg for node in nodes for arg in node.args)
-    definitions = (node for node in nodes if node.op == "named" and node is not x)
-    # A body that is also used bare is not its name to a later derivative by that name.
-    return {node.args[0]: node for node in definitions if uses[node.args[0]] == 1}
+    return {node.args[0]: node for node in nodes if node.op == "named" and node is not x}

@@ -63,7 +63,7 @@ def _function(part: Expr, moving: set[Expr]) -> str | None:
 
 
 def sentence(phrase: str) -> str:
-    phrase = phrase or "derivative of a linear function"
+    phrase = phrase or "derivative of a linear map"
     return phrase[0].upper() + phrase[1:]
 
 

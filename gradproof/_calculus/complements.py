@@ -1,0 +1,44 @@
+"""Writes p * (1 - p) where something shorter exists, since that is how it is known."""
+
+from __future__ import annotations
+
+from itertools import combinations
+
+from gradproof._calculus.build import SUMS, add, factors, mul, spread, terms
+from gradproof._calculus.entrywise import WIDTH
+from gradproof._calculus.length import rewritten, written_args
+from gradproof._calculus.vocabulary import Vocabulary
+from gradproof._expression.nodes import Expr, walk
+
+
+def with_complements(expr: Expr, vocabulary: Vocabulary) -> Expr:
+    """Writes sigmoid(-t) as 1 - sigmoid(t) if both occur, so that one name serves them."""
+    sigmoids = [part for part in walk(expr, into=written_args) if part.op == "sigmoid"]
+    complements = {
+        second: 1 - first
+        for first, second in combinations(sorted(sigmoids[-WIDTH:], key=vocabulary.ruler), 2)
+        if first.shape == second.shape and vocabulary.is_one(first + second)
+    }
+
+    def rewrite(old: Expr, new: Expr) -> Expr:
+        if new.op in SUMS:
+            return _variances(new)
+        reordered = new.op == "mul" and new is not old
+        return complements.get(old) or (spread(mul(new), new.shape) if reordered else new)
+
+    return rewritten(expr, rewrite)
+
+
+def _variances(total: Expr) -> Expr:
+    """The sum with each p - p**2 as p * (1 - p)."""
+    summands = terms(total)
+    if not 2 < len(summands) <= WIDTH:
+        return total
+    for term in summands:
+        for base in factors(term).powers:
+            partner = mul(-1, term, base)
+            if base.shape and factors(term).powers == {base: 1} and partner in map(mul, summands):
+                return _variances(
+                    spread(add(total, -term, -partner, mul(term, 1 - base)), total.shape)
+                )
+    return total
