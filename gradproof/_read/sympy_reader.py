@@ -38,7 +38,7 @@ from gradproof._read.sympy_parts import (
     shown,
     subscripts,
 )
-from gradproof._read.sympy_scalars import FUNCTIONS, constant
+from gradproof._read.sympy_scalars import call, constant
 
 _OF_ONE_ENTRY = {
     Domain.SYMMETRIC: Domain.REAL,
@@ -129,8 +129,8 @@ class Reader:
         if any(map(scope.index, equated(part))):
             same = same_index(equated(part), scope)
             return apply(lambda x: 1 - x, same) if isinstance(part, sp.Ne) else same
-        if type(part) in FUNCTIONS:
-            return apply(FUNCTIONS[type(part)], *(self._scalar(arg, scope) for arg in part.args))
+        if called := call(part):
+            return apply(called[0], *(self._scalar(arg, scope) for arg in called[1]))
         if matrix := read_matrix(part, lambda arg: self._read(arg, scope), self.layout):
             return matrix
         return self._structure(part, scope)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import reduce
 from operator import mul
@@ -75,7 +75,17 @@ def _log_beta(a: Expr, b: Expr) -> Expr:
     return fn.gammaln(a) + fn.gammaln(b) - fn.gammaln(a + b)
 
 
-FUNCTIONS: dict[type, Callable[..., Expr]] = {
+def call(part: Sympy) -> tuple[Callable[..., Expr], Sequence[Sympy]] | None:
+    """The function and its arguments, if this is a scalar function."""
+    if isinstance(part, sp.log) and isinstance(part.args[0], sp.gamma):
+        return fn.gammaln, part.args[0].args
+    if isinstance(part, sp.gamma | sp.beta) and not all(arg.is_positive for arg in part.args):
+        # It is read through its logarithm, which would lose a negative sign.
+        raise InputError("the argument must be assumed positive; or use loggamma")
+    return (_FUNCTIONS[type(part)], part.args) if type(part) in _FUNCTIONS else None
+
+
+_FUNCTIONS: dict[type, Callable[..., Expr]] = {
     **{getattr(sp, record.sympy): record for record in fn.FUNCTIONS.values() if record.sympy},
     sp.Pow: power,
     sp.log: _log,

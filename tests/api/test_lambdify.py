@@ -108,7 +108,8 @@ def test_the_textbook_logistic_loss_is_stable_and_has_no_loop(labels):
     value, slope = function([[1], [1], [-1], [-1]], [0, 1, 0, 1], [800])
     assert_allclose(value, 400, rtol=1e-14)
     assert_allclose(slope, [0.5], rtol=1e-14)
-    *_, body = ast.parse(function.source).body
+    statements = ast.parse(function.source).body
+    (body,) = (each for each in statements if getattr(each, "name", None) == "function")
     assert not any(isinstance(part, ast.For | ast.comprehension) for part in ast.walk(body))
 
 
