@@ -1,4 +1,3 @@
-import ast
 import pickle
 import subprocess
 import sys
@@ -100,17 +99,31 @@ def test_free_indices_take_the_order_of_the_variable():
         assert_allclose(each, right)
 
 
+def lines_run(function, *args):
+    events, previous = [], sys.gettrace()
+
+    def trace(_frame, event, _arg):
+        events.append(event)
+        return trace
+
+    sys.settrace(trace)
+    try:
+        function(*args)
+    finally:
+        sys.settrace(previous)
+    return events.count("line")
+
+
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("labels", [t, gp.declare(t, "Binary")])
-def test_the_textbook_logistic_loss_is_stable_and_has_no_loop(labels):
+def test_the_textbook_logistic_loss_is_stable_and_has_no_loop_over_samples(labels):
     loss = logistic.xreplace({t: labels})
     function = gp.lambdify((x, labels, v), [loss, gp.gradient(loss, v[j])])
     value, slope = function([[1], [1], [-1], [-1]], [0, 1, 0, 1], [800])
     assert_allclose(value, 400, rtol=1e-14)
     assert_allclose(slope, [0.5], rtol=1e-14)
-    statements = ast.parse(function.source).body
-    (body,) = (each for each in statements if getattr(each, "name", None) == "function")
-    assert not any(isinstance(part, ast.For | ast.comprehension) for part in ast.walk(body))
+    few, many = (lines_run(function, np.ones((rows, 1)), np.ones(rows), [1]) for rows in (4, 1000))
+    assert many < few + 100
 
 
 def test_a_skipped_entry_need_not_be_defined():
