@@ -17,7 +17,7 @@ from gradproof._expression.nodes import Expr, walk
 from gradproof._printing.indices import index_sides
 from gradproof._printing.kronecker import Reading, kronecker_reading, unfold_tensors
 from gradproof._printing.latex import claim_latex, latex, legend_latex, reading_latex
-from gradproof._printing.text import claim_text, condition_text, text
+from gradproof._printing.text import claim_text, condition_text, shown_args, text
 
 
 @dataclass(frozen=True)
@@ -69,8 +69,9 @@ class Step:
 
     @property
     def equations(self) -> tuple[str, ...]:
-        """In LaTeX: the step, then each name of `where`."""
-        return self.latex, *self._context.equations(self._step.where)
+        """In LaTeX: the step, then each name of `where` but differentials, which need no gloss."""
+        names = (name for name in self._step.where if not _is_differential(name))
+        return self.latex, *self._context.equations(names)
 
     def __repr__(self) -> str:
         lines = [f"{self.rule} ({self.verdict})", f"{self.before} = {self.after}"]
@@ -181,6 +182,10 @@ class Form:
 def display(equations: Iterable[str]) -> str:
     """Lines of LaTeX as one displayed formula."""
     return "$$\\begin{gathered}\n" + " \\\\\n".join(equations) + "\n\\end{gathered}$$"
+
+
+def _is_differential(definition: Expr) -> bool:
+    return any(part.op == "grad" for part in walk(definition.args[0], into=shown_args))
 
 
 def _where_lines(where: dict[str, str]) -> list[str]:

@@ -30,7 +30,14 @@ _ESCAPES = {
 
 
 def name_latex(name: str) -> str:
-    """`alpha`, `W1`, `theta_0`, `y_hat` and `w_star` as mathematics, and any other word upright."""
+    """`alpha`, `W1`, `theta_0`, `y_hat`, `w_star` and `dw` as mathematics; other words upright."""
+    if notation := _notation(name):
+        return notation
+    differential = name.startswith("d") and _notation(name[1:])
+    return rf"\mathrm{{d}}{differential}" if differential else _word(name)
+
+
+def _notation(name: str) -> str | None:
     if letter := _letter(name):
         return letter
     if name.endswith("_star") and (letter := _letter(name.removesuffix("_star"))):
@@ -39,7 +46,7 @@ def name_latex(name: str) -> str:
     if parts and (letter := _letter(parts[1])):
         subscripts = (each if each.isdecimal() else _word(each) for each in parts[2].split("_"))
         return f"{letter}_{{{','.join(subscripts)}}}"
-    return _word(name)
+    return None
 
 
 def _letter(name: str) -> str | None:

@@ -27,6 +27,8 @@ NAMES = {
     "theta_0": r"\theta_{0}",
     "y_hat": r"\hat{y}",
     "w_star": "w^{*}",
+    "dalpha": r"\mathrm{d}\alpha",
+    "data": r"\mathrm{data}",
     "w_old": r"w_{\mathrm{old}}",
     "slack": r"\mathrm{slack}",
     "same_class": r"\mathrm{same\_class}",
