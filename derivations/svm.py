@@ -101,12 +101,13 @@ topic.claim(
 )
 
 topic.section("The geometry of the margin")
-d = gp.define("d", dot(w, x) / norm(w))
+unit = gp.define("w_hat", w / norm(w))
+d = gp.define("d", dot(unit, x))
 topic.say("The signed length of the projection of a point $x$ on $w$ is $d$.")
-topic.claim("What the projection leaves is orthogonal to $w$.", dot(w, x - d * w / norm(w)), 0)
+topic.claim("What the projection leaves is orthogonal to $w$.", dot(w, x - d * unit), 0)
 topic.claim("A dot product is that signed length times a norm.", dot(w, x), d * norm(w))
-foot = gp.define("x_0", x - (dot(w, x) + b) / dot(w, w) * w)
-other = gp.define("u_0", u - (dot(w, u) + b) / dot(w, w) * w)
+foot = gp.define("x_0", x - (dot(w, x) + b) / norm(w) * unit)
+other = gp.define("u_0", u - (dot(w, u) + b) / norm(w) * unit)
 topic.say("""
     Slide points $x$ and $u$ along $w$ until their scores are zero. A point on the boundary does not
     move, so $u_0$ stands for any point there.""")
@@ -129,15 +130,16 @@ topic.claim(r"Every sample is at least $1/\|w\|$ from the boundary.", (1 + r_i) 
 topic.say(r"""
     The other way, take any boundary $(v, c)$ that keeps sample $i$ on its own side, at a distance
     $\gamma + r_i$ with $\gamma > 0$. Divide $v$ and $c$ by $\gamma \|v\|$.""")
-scale = gamma * norm(v)
+w_gamma = gp.define("w_gamma", v / (gamma * norm(v)))
+b_gamma = gp.define("b_gamma", c / (gamma * norm(v)))
 topic.claim(
     r"The scaled score is the signed distance over $\gamma$.",
-    y_i * ((X * (v / scale))[i, 0] + c / scale),
+    y_i * ((X * w_gamma)[i, 0] + b_gamma),
     y_i * ((X * v)[i, 0] + c) / norm(v) / gamma,
 )
 topic.claim("So the constraints hold.", (gamma + r_i) / gamma >= 1)
 topic.claim(
-    "The objective depends only on the margin.", dot(v / scale, v / scale) / 2, 1 / (2 * gamma**2)
+    "The objective depends only on the margin.", dot(w_gamma, w_gamma) / 2, 1 / (2 * gamma**2)
 )
 topic.claim("A wider margin costs less.", 1 / (2 * (gamma + delta) ** 2) <= 1 / (2 * gamma**2))
 topic.say(r"So the least $\frac{1}{2} \|w\|^2$ belongs to the widest margin, which is $1/\|w\|$.")
@@ -210,11 +212,10 @@ topic.mistake(
     -label * sp.log(p) + (1 - label) * sp.log(1 - p),
 )
 topic.mistake("The cost of label 1 has $e^z$ in it.", -sp.log(p), -sp.log(1 / (1 + sp.exp(z))))
-topic.claim("It has $e^{-z}$.", -sp.log(p), sp.log(1 + sp.exp(-z)))
-topic.mistake(
-    "The hinge is zero for scores between $-1$ and 1.", indicator(sp.Abs(z) < 1) * hinge(z), 0
-)
-topic.say("The margin is where a sample pays whatever its label: at $z = 0$ both costs are 1.")
+t = gp.define("t", 2 * gp.declare(sp.Symbol("s"), "Unit") - 1)
+topic.say("Let $t$ be any score between $-1$ and 1.")
+topic.mistake("The hinge is zero there.", hinge(t), 0)
+topic.say("That is where a sample pays whatever its label: at a score of 0, both costs are 1.")
 
 if __name__ == "__main__":
     topic.run()

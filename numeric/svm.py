@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import Bounds, LinearConstraint, linprog, minimize
+from scipy.optimize import linprog
 from sklearn.datasets import load_iris
 
 import gradproof as gp
@@ -25,43 +25,39 @@ class Fit(NamedTuple):
     gap: float  # primal minus dual, which bounds how far either is from the optimum
 
 
-def multipliers(X: Array, y: Array, C: float) -> Array:
-    """SLSQP finds which multipliers lie between their bounds; a Newton step makes those exact."""
+def ascend(X: Array, y: Array, C: float) -> tuple[Array, float]:
+    """The multipliers and the intercept, by exact line searches along one pair at a time.
+
+    Raising one y·α and lowering another keeps the multipliers balanced.
+    """
     on_data = dual.bind(X=X, y=y)
-    alpha: Array = minimize(
-        lambda alpha: -on_data.value(alpha=alpha),
-        np.zeros(len(y)),
-        jac=lambda alpha: -on_data.gradient(alpha=alpha),
-        bounds=Bounds(0, C),
-        constraints=LinearConstraint(y, 0, 0),
-        method="SLSQP",
-        options={"ftol": 1e-14, "maxiter": 1000},
-    ).x
-    rounding = 1e-8 * alpha.max()
-    alpha[alpha < rounding], alpha[alpha > C - rounding] = 0, C
-    free = (alpha > 0) & (alpha < C)
-    curvature = on_data.hessian(alpha=alpha)[np.ix_(free, free)]
-    slope = on_data.gradient(alpha=alpha)[free]
-    system = np.block([[curvature, y[free, None]], [y[free], 0]])
-    alpha[free] -= np.linalg.lstsq(system, np.append(slope, y @ alpha))[0][:-1]
-    return alpha.clip(0, C)
+    alpha = np.zeros(len(y))
+    bends = -on_data.hessian(alpha=alpha) * np.outer(y, y)
+    for _ in range(100_000):
+        slope = y * on_data.gradient(alpha=alpha)
+        room_up, room_down = np.where(y > 0, [C - alpha, alpha], [alpha, C - alpha])
+        i = np.where(room_up > 0, slope, -np.inf).argmax()
+        gain = np.where(room_down > 0, slope[i] - slope, -np.inf)
+        if gain.max() < 1e-13 * (1 + alpha.sum()):
+            # Any intercept from slope[i] to slope[i] - gain.max() meets the KKT conditions.
+            return alpha, slope[i] - gain.max() / 2
+        curvature = (bends[i, i] + bends.diagonal() - 2 * bends[i]).clip(1e-12)
+        j = (gain / np.sqrt(curvature)).argmax()
+        alpha[[i, j]] += min(gain[j] / curvature[j], room_up[i], room_down[j]) * y[[i, j]] * [1, -1]
+    raise RuntimeError("the dual did not converge")
+
+
+def is_separable(X: Array, y: Array) -> bool:
+    rows = y[:, None] * np.insert(X, 0, 1, axis=1)
+    return bool(linprog(0 * rows[0], -rows, -np.ones(len(y)), bounds=(None, None)).success)
 
 
 def train(X: Array, y: Array, C: float = np.inf) -> Fit:
     """Solve the dual. An infinite C is the hard margin."""
-    rows = y[:, None] * np.insert(X, 0, 1, axis=1)
-    if (
-        np.isinf(C)
-        and not linprog(0 * rows[0], -rows, -np.ones(len(y)), bounds=(None, None)).success
-    ):
+    if np.isinf(C) and not is_separable(X, y):
         raise ValueError("no boundary separates the classes, so there is no hard margin")
-    alpha = multipliers(X, y, C)
+    alpha, b = ascend(X, y, C)
     w = weights(alpha[:, None], X, y[:, None])[:, 0]
-    # Each sample bounds the intercept from one side, or from both if its multiplier is free.
-    on_margin = y - X @ w
-    lower = on_margin[np.where(y > 0, alpha < C, alpha > 0)].max()
-    upper = on_margin[np.where(y > 0, alpha > 0, alpha < C)].min()
-    b = (lower + upper) / 2
     # The hard margin's solution is also the soft one's, at any C past its largest multiplier.
     value = primal.value(w=w, b=b, X=X, y=y, C=min(C, 2 * alpha.max()))
     return Fit(w, b, alpha, value - dual.value(alpha=alpha, X=X, y=y))
@@ -117,9 +113,9 @@ axes = topic.figure(
     "Cost",
 )
 z = np.linspace(-3, 3, 121)
+costs = gp.lambdify((model.z, model.label), [model.loss, model.hinge_loss])
 for label in (1, 0):
-    costs = gp.lambdify((model.z, model.label), [model.loss, model.hinge_loss])
-    logistic, hinge = np.transpose([costs(score, label) for score in z])
+    logistic, hinge = costs(z, label)
     (line,) = axes.plot(z, hinge, label=f"Hinge, label {label}")
     axes.plot(z, logistic, "--", color=line.get_color(), label=f"Logistic, label {label}")
 axes.legend(loc="upper center")

@@ -15,7 +15,7 @@ _BREAKS = ("=", "+", "-", r"\le", r"\ge", r"\leq", r"\geq", r"\qquad")
 
 _THIN = "0.17em"
 _ENDS_OPERAND = tuple(")]}|‖!∞")
-_TIGHT = tuple("∞‖|/∇∂!()")
+_TIGHT = tuple("∞‖|/∇∂!()[]")
 _ROWS = ("math", "mrow", "mstyle", "mtd", "msqrt")
 
 
@@ -47,6 +47,8 @@ def _converted(latex: str, display: str) -> str:
         if row.tag in _ROWS:
             for before, item, after in zip([None, *row], row, [*row[1:], None], strict=False):
                 _space(before, item, after)
+        if row.tag == "msubsup" and row[0].text == "∑":  # inside brackets too
+            row.tag = "munderover"
         if row.tag == "mn" and row.get("mathvariant") == "bold":  # MathML Core has no variants
             row.text = "".join(chr(ord("𝟎") + int(digit)) for digit in row.text or "")
     return tostring(root, encoding="unicode", short_empty_elements=False)

@@ -36,7 +36,7 @@ def by_jax(problem, sizes, point):
     function = sp.lambdify([entries], f, "jax", cse=True)
 
     def value(x):
-        return function(list(x))
+        return jax.numpy.float64(function(list(x)))
 
     x = point[problem.x].ravel()
     both = jax.jit(lambda x: (jax.grad(value)(x), jax.hessian(value)(x)))

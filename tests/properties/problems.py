@@ -4,7 +4,7 @@ from functools import cache, cached_property
 
 import numpy as np
 import sympy as sp
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 
 import gradproof as gp
@@ -21,7 +21,11 @@ seeds = st.integers(0, 2**32 - 1)
 
 
 def examples(count):
-    return settings(max_examples=count, derandomize=True, deadline=None, database=None)
+    """Failures are not shrunk, since a smaller seed is no simpler."""
+    phases = Phase.explicit, Phase.generate
+    return settings(
+        max_examples=count, phases=phases, derandomize=True, deadline=None, database=None
+    )
 
 
 class Problem:

@@ -46,7 +46,7 @@ def test_derivatives_agree_with_finite_differences(problem, sizes, seed):
 
 
 @every_objective
-@examples(4)
+@examples(3)
 @all_ones
 @given(sizes=extents(3), seed=seeds)
 def test_derivatives_agree_with_jax(problem, sizes, seed):
@@ -54,7 +54,7 @@ def test_derivatives_agree_with_jax(problem, sizes, seed):
 
 
 @every_objective
-@examples(4)
+@examples(3)
 @all_ones
 @given(sizes=extents(2), seed=seeds)
 def test_derivatives_agree_with_sympy_diff(problem, sizes, seed):

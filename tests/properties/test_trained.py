@@ -86,7 +86,7 @@ def test_the_trained_margin_is_the_least_distance_and_agrees_with_cvxpy(seed, m,
     cp.Problem(cp.Minimize(cp.sum_squares(w)), [cp.multiply(y, X @ w + b) >= 1]).solve(**TIGHT)
     distances = y * (X @ fit.w + fit.b) / np.linalg.norm(fit.w)
     assert script("svm").margin(fit.w[:, None]) == pytest.approx(distances.min(), rel=1e-9)
-    assert [*fit.w, fit.b] == pytest.approx([*w.value, b.value], abs=1e-6)
+    assert [*fit.w, fit.b] == pytest.approx([*w.value, float(b.value)], abs=1e-6)
 
 
 @examples(10)
