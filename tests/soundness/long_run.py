@@ -50,7 +50,7 @@ def main():
                 print(f"{done:,} claims, {counts['all', 'FAILED']} failed", file=sys.stderr)
 
     print(f"{'family':20}", *(f"{verdict:>10}" for verdict in _VERDICTS))
-    for name in (*names, "all"):
+    for name in (*dict.fromkeys(names), "all"):
         print(f"{name:20}", *(f"{counts[name, verdict]:10,}" for verdict in _VERDICTS))
     return 1 if counts["all", "FAILED"] else 0
 
