@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import reduce
-from math import prod
 from operator import or_
 
 import numpy as np
@@ -127,11 +126,10 @@ class Evaluation:
         args = [self._jets[arg] for arg in self._program.operands[expr]]
         if expr.op == "named":
             return args[0]
-        if expr.op not in FUNCTIONS:
-            return array_rules.apply(expr, args)
-        result = _elementwise(expr, args)
-        if all(arg.shape == expr.shape for arg in expr.args):
+        result = (_elementwise if expr.op in FUNCTIONS else array_rules.apply)(expr, args)
+        if not isinstance(result, Dual) and len(args) == 1:
             return result
+        # A tangent that came from one operand alone has only its shape, and a sum would miscount.
         shape, axes = extents(expr.shape, self._point.sizes), self._program.axes
         return linear(lambda a: _broadcast(a, shape + a.shape[-axes:]), result)
 
@@ -210,4 +208,4 @@ def _leaf(expr: Expr, point: Point) -> Balls:
 
 
 def _broadcast(array: Balls, shape: tuple[int, ...]) -> Balls:
-    return array.reshape(shape) if array.size == prod(shape) else np.broadcast_to(array, shape)
+    return array if array.shape == shape else np.broadcast_to(array, shape)

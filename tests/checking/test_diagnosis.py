@@ -110,5 +110,10 @@ def test_a_formula_with_no_derivative_is_repaired():
     assert diagnosis.correct is sheet.formula("t**2 + 2*a*t + a**2")
 
 
+@pytest.mark.filterwarnings("error")
+def test_values_too_small_for_floats_raise_no_warning():
+    assert "sign is flipped" not in diagnosed("grad(exp(w - 400), w) == exp(-400 - w**2)")[1].reason
+
+
 def test_two_ill_shaped_sides_get_no_diagnosis():
     assert diagnosed("X @ X == y @ w")[1] == Diagnosis()

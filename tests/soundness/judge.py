@@ -3,6 +3,7 @@
 import traceback
 from typing import NamedTuple
 
+from gradproof import _limits
 from gradproof._expression import nodes
 from gradproof._expression.claims import Comparison, Curvature
 from gradproof._kernel import prove
@@ -13,7 +14,10 @@ from tests.soundness.generate import Maker
 
 FAMILIES = {family.__name__: family for family in (*TRUE, *DOUBTFUL)}
 
-_STEPS = 200_000  # a thorough search, cut short so that many claims can be tried
+# Budgets are cut so that many claims can be tried. A proof of a doubtful claim gets the most.
+_KERNEL_STEPS = _limits.KERNEL_STEPS // 6
+_TRUE_STEPS = 50_000
+_DOUBTFUL_STEPS = 150_000
 
 
 class Outcome(NamedTuple):
@@ -27,9 +31,11 @@ def judge(family, seed):
     claim = None
     try:
         claim = FAMILIES[family](Maker(f"{family} {seed}"))
-        proof = prove(claim)
-        is_trusted = bool(proof) or FAMILIES[family] in TRUE
-        found = refute(claim, "thorough", _STEPS) if is_trusted else refute(claim, "quick")
+        proof = prove(claim, _KERNEL_STEPS)
+        is_true = FAMILIES[family] in TRUE
+        is_trusted = bool(proof) or is_true
+        steps = _TRUE_STEPS if is_true else _DOUBTFUL_STEPS
+        found = refute(claim, "thorough" if is_trusted else "quick", steps)
     except Exception:
         return _reported("FAILED", family, seed, claim, traceback.format_exc(limit=-3))
     if found and is_trusted:

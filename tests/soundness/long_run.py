@@ -10,7 +10,7 @@ from itertools import cycle, islice
 from tests.soundness.judge import FAMILIES, judge
 
 _VERDICTS = ("proved", "refuted", "tested", "undefined", "FAILED")
-_PROGRESS = 2_000
+_PROGRESS = 500
 _SECONDS = 10  # of processor time, after which one claim counts as a hang
 
 

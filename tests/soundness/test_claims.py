@@ -37,7 +37,7 @@ def test_the_kernel_and_the_refuter_agree(family):
 
 @pytest.mark.parametrize("family", [family.__name__ for family in DOUBTFUL])
 def test_a_kernel_that_proves_everything_is_caught(family, monkeypatch):
-    monkeypatch.setattr(judge, "prove", lambda claim: True)
+    monkeypatch.setattr(judge, "prove", lambda claim, steps: True)
     reports = (judge.judge(family, seed).report for seed in range(10))
     report = next(report for report in reports if "proved, but refuted" in report)
     assert refute(read_sheet(report).assertions[0].claim)

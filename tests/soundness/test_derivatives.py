@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from gradproof._calculus import textbook
+from gradproof._expression.arrays import NORMALISATIONS, REDUCTIONS, along, grad, total
 from gradproof._expression.functions import FUNCTIONS
-from gradproof._expression.nodes import walk
+from gradproof._expression.nodes import symbol, walk
 from gradproof._kernel.differentiate import without_grads
 from gradproof._refute.evaluate import Invalid
 from tests import oracles
@@ -40,6 +41,15 @@ def test_derivatives_agree_with_jax(seed):
     expected, computed = defined_case(seed)
     for each in computed:
         np.testing.assert_allclose(each, expected, rtol=1e-6, atol=1e-9)
+
+
+@pytest.mark.parametrize("op", [*REDUCTIONS, *NORMALISATIONS])
+def test_second_derivatives_along_an_axis_agree_with_jax(op):
+    x = symbol("x", (2, 3))
+    hessian = grad(grad(total(along(op, x, 1), 0 if op in REDUCTIONS else 1), x), x)
+    values = oracles.random_values([x], {}, np.random.default_rng(0))
+    expected = oracles.evaluate(hessian, {}, values)
+    np.testing.assert_allclose(ball_values([hessian], {}, values)[0], expected, atol=1e-12)
 
 
 def test_the_generator_covers_the_language():

@@ -6,6 +6,8 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
+import numpy as np
+
 from gradproof._calculus import Form, derive, textbook
 from gradproof._checking.diagnosis.assumptions import missing_assumption
 from gradproof._checking.diagnosis.slips import Slip, Suspect
@@ -45,10 +47,10 @@ def _compare(
     claim: Claim, given: Expr, truth: Expr, correct: Expr | None, taken: Collection[str]
 ) -> Diagnosis:
     suspect = Suspect(given, truth, correct or truth, taken)
-    reasons = []
-    if not (slip := _confirmed(suspect.overall_slips())):
-        slip = _confirmed(suspect.local_slips())
-        reasons.append(missing_assumption(claim, relabel=slip is None))
+    with np.errstate(all="ignore"):  # a guess that overflows or is undefined is just dropped
+        overall = _confirmed(suspect.overall_slips())
+        slip = overall or _confirmed(suspect.local_slips())
+    reasons = [] if overall else [missing_assumption(claim, relabel=slip is None)]
     if slip:
         reasons.append(slip.reason)
         correct = correct or (slip.left if slip.right is truth else None)
