@@ -24,7 +24,11 @@ topic.say(r"""
     sample, with a column of ones if an intercept is wanted. The weights $\theta$ are judged by the
     mean squared error against the targets $y$.""")
 topic.given(X, y, theta, J)
-topic.claim("The sum is a matrix product.", J, MatrixElement(residual.T * residual, 0, 0) / m)
+topic.claim(
+    "The sum is the squared length of one matrix expression.",
+    J,
+    MatrixElement(residual.T * residual, 0, 0) / m,
+)
 
 topic.section("Derivatives")
 topic.claim(

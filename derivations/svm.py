@@ -68,13 +68,14 @@ topic.claim(
 f = gp.define("f", X * w + b * sp.OneMatrix(m, 1))
 y_i, f_i, alpha_i, xi_i, r_i = (column[i, 0] for column in (y, f, alpha, xi, r))
 hinges = total(hinge(y_i * f_i))
-J = gp.define("J", dot(w, w) / 2 + C * hinges)
+objective = dot(w, w) / 2 + C * hinges
+J = gp.define("J", objective)
 topic.say(r"From here on the labels $y$ are $\pm 1$, and the intercept $b$ is not penalised.")
 topic.given(X, y, w, b, C, f, J)
 topic.claim(
     r"The form with $\lambda$ is a positive multiple of the form with $C = 1/\lambda$.",
     hinges / m + lam / (2 * m) * dot(w, w),
-    lam / m * gp.unfold(J).subs(C, 1 / lam),
+    lam / m * objective.xreplace({C: 1 / lam}),
 )
 topic.derive(J, w)
 topic.claim("The objective is convex.", gp.convex(J, w, b))

@@ -128,17 +128,23 @@ def test_a_sheet_gets_derivatives_code_a_plot_and_verdicts(from_sheet):
 @pytest.mark.parametrize("format", ["html", "markdown"])
 def test_a_users_text_stays_text(from_sheet, format, tmp_path):
     page = write_document(from_sheet, tmp_path, format).read_text(encoding="utf-8")
-    assert "&lt;b&gt;a_$1$" in page or "&#60;b&#62;a&#95;&#36;1" in page
+    assert "&lt;b&gt;a_$1$" in page or r"&lt;b&gt;a\_\$1\$" in page
     assert "<script" not in page and "<b>a" not in page
 
 
 @pytest.mark.parametrize("format", format_names())
-@pytest.mark.parametrize("text", ["", "x: Real[n]\ny = 2 * x", "x: Real\nJ = log(-x**2 - 1)"])
+@pytest.mark.parametrize("text", ["", "x: Real[n]\ny = 2 * x"])
 def test_a_sheet_with_little_to_show_still_gets_a_report(text, format, tmp_path):
     seen = []
     report = write_report([read_sheet(text, "little")], tmp_path / "new", format, seen.append)
     assert "little" in report.path.read_text(encoding="utf-8")
     assert (report.failures, seen) == ((), ["little"])
+
+
+def test_an_objective_with_no_slope_gets_a_sentence_for_its_plot():
+    document = sheets_document([read_sheet("x: Real\nJ = sign(x)")], lambda title: None)
+    assert of_kind(document, blocks.Plot) == []
+    assert "no finite-difference plot" in of_kind(document, blocks.Paragraph)[0].text
 
 
 def test_an_unknown_format_is_refused_with_the_known_ones(tmp_path):

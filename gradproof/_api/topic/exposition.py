@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from gradproof._api.forms import Form, Step
@@ -109,7 +110,18 @@ def derived(name: str, form: Form) -> Iterator[blocks.Block]:
 
 
 def generated_code(f: Expr, x: Expr) -> blocks.Code:
-    return blocks.Code("Generated NumPy code", export_module(f, x))
+    """Three functions of the exported module and their helpers, without the input checks."""
+    source = export_module(f, x)
+    functions = {
+        part.name: part for part in ast.parse(source).body if isinstance(part, ast.FunctionDef)
+    }
+    shown = ["value", "gradient", "hessian"]
+    for name in shown:  # grows as helpers are found
+        parts = (part for line in functions[name].body for part in ast.walk(line))
+        called = dict.fromkeys(part.id for part in parts if isinstance(part, ast.Name))
+        shown += [helper for helper in called if helper in functions and helper not in shown]
+    segments = (ast.get_source_segment(source, functions[name]) or "" for name in shown)
+    return blocks.Code("Generated NumPy code", "\n\n\n".join(segments))
 
 
 def _step(step: Step) -> Note:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from html import escape
 
 from gradproof._api.topic import blocks
 from gradproof._api.topic.figures import picture
@@ -44,14 +45,14 @@ def _block(block: blocks.Block, files: dict[str, str | bytes]) -> Iterator[str]:
                 yield f"- *{_text(note.label)}* {_text(note.text)}".rstrip()
                 yield _formula(note.formula)
         case blocks.Steps(title, steps):
-            yield f"<details><summary>{_text(title)}</summary>"
+            yield f"<details><summary>{escape(title)}</summary>"
             for number, step in enumerate(steps, 1):
                 yield f"**{number}. {_text(step.label)}** {_text(step.text)}".rstrip()
                 yield _formula(step.formula)
             yield "</details>"
         case blocks.Code(title, text):
             fence = "```" + max(re.findall("`*", text), key=len)
-            yield f"<details><summary>{_text(title)}</summary>"
+            yield f"<details><summary>{escape(title)}</summary>"
             yield f"{fence}python\n{text.rstrip()}\n{fence}"
             yield "</details>"
         case blocks.Table(header, rows):
@@ -64,15 +65,11 @@ def _block(block: blocks.Block, files: dict[str, str | bytes]) -> Iterator[str]:
 
 
 def _text(text: str) -> str:
-    """Entities, unlike backslashes, mean the same inside `<summary>` and never start maths."""
-    return re.sub(r"[\\`*_\[\]<>&$|~#]", lambda char: f"&#{ord(char[0])};", " ".join(text.split()))
+    return re.sub(r"[\\`*_\[\]$|~#]", r"\\\g<0>", escape(re.sub(r"\s+", " ", text), quote=False))
 
 
 def _prose(prose: blocks.Prose) -> str:
-    return "".join(
-        f"${run}$" if is_maths else " ".join(map(_text, run.split(" ")))
-        for run, is_maths in blocks.spans(prose)
-    )
+    return "".join(f"${run}$" if is_maths else _text(run) for run, is_maths in blocks.spans(prose))
 
 
 def _formula(formula: blocks.Formula | None) -> str:
