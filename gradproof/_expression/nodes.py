@@ -204,6 +204,13 @@ def named(name: str, body: Expr) -> Expr:
     return node("named", (body,), body.shape, name)
 
 
+def unnamed(expr: Expr) -> Expr:
+    """The body behind any names at the top."""
+    while expr.op == "named":
+        expr = expr.args[0]
+    return expr
+
+
 PI = node("pi", (), ())
 
 

@@ -75,6 +75,7 @@ class Head:
     mirrors: tuple[tuple[int, ...], ...] = ()  # and those with the same value up to sign
     signs: Signs = Signs.ANY  # by its kind or declaration
     learned: Signs = Signs.ANY  # from the conditions of the claim, at all indices
+    spelled: Poly | None = None  # of a det: its body or the transpose, not yet multiplied out
     nonzero_when: list[Poly] = field(default_factory=list)  # indicators, over its parameters
     idempotent: bool = False  # its only values are 0 and 1
     normalised: bool = False  # it sums to 1 over its last index

@@ -18,7 +18,6 @@ from gradproof._kernel.facts import RELATIONS
 from gradproof._kernel.joins import ScalarFunction
 from gradproof._kernel.normalise import axes
 from gradproof._kernel.proof import Reason
-from gradproof._kernel.rewriting import settle
 from gradproof._kernel.show import show
 from gradproof._kernel.signs import definiteness
 
@@ -122,7 +121,7 @@ class Bending:
     def _domain(self, inner: Expr) -> Domain:
         attempt = self._attempt
         if inner.ndim == 2 and inner.shape[0] == inner.shape[1] != 1:
-            entry = settle(attempt.normaliser.of(inner))
+            entry = attempt.normaliser.of(inner)
             if definiteness(entry, *axes(inner.shape)) == Signs.POSITIVE:
                 return Domain.POS_DEF
         if attempt.has_sign(inner, Signs.POSITIVE):

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from fractions import Fraction
 
 from gradproof._expression.conditions import Condition, conditions, dependent
 from gradproof._expression.functions import FUNCTIONS
-from gradproof._expression.nodes import Expr, as_expr, walk
+from gradproof._expression.nodes import Expr, as_expr, unnamed, walk
 from gradproof._kernel.atoms import Signs
 from gradproof._kernel.attempt import Attempt
 from gradproof._kernel.bending import WORDS, Bending, is_elementwise
@@ -162,8 +163,7 @@ class Convexity:
         """An outer function of known curvature, of an inner one that bends the way it allows."""
         outer = self._outer(node)
         if outer is None or outer[1] != side:
-            root = node.op == "sqrt" or (node.op == "pow" and node.args[1].value == 1 / 2)
-            return self._norm(node) if root and side > 0 else None
+            return self._norm(node) if node.op in ("sqrt", "pow") and side > 0 else None
         name, _, trend = outer
         inners = [arg for arg in node.args if arg in self._moving and arg not in self._affine]
         if inners and not trend:
@@ -206,11 +206,20 @@ class Convexity:
         return ("this power", -1, 1) if unit else None
 
     def _norm(self, node: Expr) -> Reasons:
-        radicand = node.args[0]
-        if any(self._bending.is_nonnegative_quadratic(radicand, cut) for cut in self._cuts(node)):
-            return [
-                Reason("{} is convex: the root of a non-negative quadratic is a norm.", (node,))
-            ]
+        """A norm that is spelled as a root."""
+        radicand, signs = unnamed(node.args[0]), self._attempt.signs
+        exponent = node.args[1] if node.op == "pow" else as_expr(Fraction(1, 2))
+        term = unnamed(radicand.args[0]) if radicand.op in ("sum", "mean") else radicand
+        if term is not radicand and term.op == "pow" and not term.args[1].shape:
+            base, order = term.args
+            even = order.value is not None and order.value % 2 == 0 and base in self._affine
+            needed = [order - 1, order * exponent - 1, *([] if even else [base])]
+            fixed = self._moving.isdisjoint((order, exponent))
+            if fixed and all(signs.within(each, Signs.NONNEGATIVE) for each in needed):
+                return self._all([(base, 1)], Reason("{} is convex: it is a p-norm.", (node,)))
+        quadratic = (self._bending.is_nonnegative_quadratic(radicand, c) for c in self._cuts(node))
+        if exponent.value == Fraction(1, 2) and any(quadratic):
+            return [Reason("{} is convex, as the root of a non-negative quadratic.", (node,))]
         return None
 
     def _by_derivatives(self, node: Expr, side: int) -> Iterator[Reasons]:

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from functools import reduce
-
-from gradproof._kernel.atoms import FREE, Atom, Factor, Index, Signs
+from gradproof._kernel.atoms import FREE, Atom, Factor, Index, Rational, Signs
 from gradproof._kernel.cases import cases
 from gradproof._kernel.factoring import factorise
 from gradproof._kernel.heads import body_of, instantiate, single
-from gradproof._kernel.polynomials import Poly
+from gradproof._kernel.polynomials import Poly, Powers
 from gradproof._kernel.ring import Ring
-from gradproof._kernel.signs import is_nonzero, of_number, raised, signs_of, times
+from gradproof._kernel.signs import is_nonzero, signs_of, times
 from gradproof._kernel.special import rebuild
 
 RELATIONS = {">": Signs.POSITIVE, ">=": Signs.NONNEGATIVE, "!=": Signs.NONZERO}
@@ -28,23 +26,26 @@ def factored_signs(poly: Poly) -> Signs:
 def learn(poly: Poly, allowed: Signs) -> None:
     """Record that it has one of these signs at all indices. The caller vouches for that."""
     ring = poly.ring
-    for guard, (case,), _ in cases(poly):
-        coefficient, powers = factorise(case)
-        if guard.constant != 1:
-            for atom in powers if Signs.ZERO not in allowed else ():
-                _nonzero_when(atom, guard)
-            continue
-        for atom in powers if Signs.ZERO not in allowed else ():
+    nonzero: dict[Atom, Poly] = {}  # an indicator of the cases in which the atom is a factor
+    split = [(guard, *factorise(case)) for guard, (case,), _ in cases(poly)]
+    for guard, _, powers in split if Signs.ZERO not in allowed else ():
+        nonzero |= {atom: nonzero.get(atom, ring.zero) + guard for atom in powers}
+    for atom, guard in nonzero.items():
+        if guard.constant == 1:
             _restrict(ring, atom, Signs.NONZERO)
-        for atom in [atom for atom, power in powers.items() if power % 2 == 1]:
-            others = (
-                raised(signs_of(ring.product({other: 1})), power)
-                for other, power in powers.items()
-                if other is not atom
-            )
-            rest = reduce(times, others, of_number(coefficient))
-            if rest in (Signs.POSITIVE, Signs.NEGATIVE):
-                _restrict(ring, atom, times(allowed, rest))
+        else:
+            _nonzero_when(atom, guard)
+    for guard, coefficient, powers in split:
+        if guard.constant == 1:
+            _learn_signs(ring, coefficient, powers, allowed)
+
+
+def _learn_signs(ring: Ring, coefficient: Rational, powers: Powers, allowed: Signs) -> None:
+    """The sign of one factor follows from those of the product and of the other factors."""
+    for atom in [atom for atom, power in powers.items() if power % 2 == 1]:
+        rest = signs_of(ring.product({**powers, atom: 0}) * coefficient)
+        if rest in (Signs.POSITIVE, Signs.NEGATIVE):
+            _restrict(ring, atom, times(allowed, rest))
 
 
 def _restrict(ring: Ring, atom: Atom, allowed: Signs) -> None:

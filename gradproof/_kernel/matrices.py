@@ -145,7 +145,11 @@ def _parts(matrix: Matrix) -> list[_Part]:
         return [scalar, _Part("diagonal", left * right.rename({column: row}))]
     whole = single(core)
     if whole is None:
-        return [scalar, _Part("general", settle(left * core * right))]
+        general = settle(left * core * right)
+        if Signs.ZERO not in signs_of(scalar.entry):
+            det, _ = _head("det", general, matrix.rows)
+            det.spelled = det.spelled or matrix.entry * power(scalar.entry, -1)
+        return [scalar, _Part("general", general)]
     sides = [_Part("diagonal", side) for side in (left, right.rename({column: row}))]
     middle = next(_splits(whole, matrix), [_Part("general", core)])
     parts = [scalar, sides[0], *middle, sides[1]]

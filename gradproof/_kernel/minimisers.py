@@ -8,7 +8,9 @@ from dataclasses import replace
 from gradproof._expression import arrays
 from gradproof._expression.conditions import conditions, kinks
 from gradproof._expression.domains import Domain
-from gradproof._expression.nodes import Expr, substitute, symbol, symbols, walk
+from gradproof._expression.functions import FUNCTIONS
+from gradproof._expression.lowering import lower
+from gradproof._expression.nodes import Expr, substitute, symbol, symbols, unnamed, walk
 from gradproof._kernel.atoms import Signs
 from gradproof._kernel.attempt import Attempt
 from gradproof._kernel.convexity import Convexity
@@ -16,7 +18,6 @@ from gradproof._kernel.differentiate import differential
 from gradproof._kernel.facts import RELATIONS
 from gradproof._kernel.normalise import DECLARED_SIGNS, axes
 from gradproof._kernel.proof import Reason
-from gradproof._kernel.rewriting import settle
 from gradproof._kernel.signs import definiteness
 
 _CANDIDATES = 12  # pairs of a variable and a point, tried for one inequality
@@ -33,8 +34,20 @@ def is_minimiser(attempt: Attempt, f: Expr, x: Expr, point: Expr) -> bool:
         return False
     if on_convex_domain and _by_slope(attempt, convexity, f, x, point):
         return True
+    if on_convex_domain and (inner := _inside_rising(f)) is not None:
+        found = is_minimiser(attempt, inner, x, point)
+        attempt.certificate.insert(0, Reason("{} rises with {}.", (f, inner)))
+        return found
     attempt.certificate = [Reason("{} minus its value at that point is never negative.", (f,))]
     return attempt.signs.within(f - _at(attempt, f, x, point), Signs.NONNEGATIVE)
+
+
+def _inside_rising(f: Expr) -> Expr | None:
+    """g, when f is a rising function of the scalar g, as a norm is of a sum of squares."""
+    f = unnamed(f)
+    f = (lower(f) if f.op == "norm" else None) or f
+    function = FUNCTIONS.get(f.op)
+    return f.args[0] if function and (function.arity, function.monotone) == (1, 1) else None
 
 
 def is_minimiser_by_inverse(attempt: Attempt, f: Expr, x: Expr, point: Expr) -> bool:
@@ -46,7 +59,7 @@ def is_minimiser_by_inverse(attempt: Attempt, f: Expr, x: Expr, point: Expr) -> 
     if not _in_domain(attempt, point, x.domain):
         return False
     found = is_minimiser(attempt, _at(attempt, f, x, arrays.inv(x)), x, arrays.inv(point))
-    attempt.certificate.insert(0, Reason("Write {} for the inverse of {}.", (x, x)))
+    attempt.certificate.insert(0, Reason("Change variables: put inv({}) for {}.", (x, x)))
     return found
 
 
@@ -80,7 +93,7 @@ def _in_domain(attempt: Attempt, point: Expr, domain: Domain) -> bool:
     if domain.is_symmetric:
         if domain is Domain.SYMMETRIC:
             return attempt.is_zero(point - point.T)
-        entry = settle(attempt.normaliser.of(point))
+        entry = attempt.normaliser.of(point)
         semidefinite = point.shape[0] != 1 and definiteness(entry, *axes(point.shape)) != Signs.ANY
         return semidefinite and attempt.has_sign(arrays.det(point), Signs.NONZERO)
     if domain.is_discrete and not attempt.is_zero(

@@ -21,6 +21,7 @@ from gradproof._kernel.thresholds import PIECEWISE, pieces, threshold, without_e
 from gradproof._kernel.vanishing import summand
 
 _DEPTH = 8
+_STEPS_PER_PART = 2_000
 
 
 class SignAnalysis:
@@ -35,6 +36,16 @@ class SignAnalysis:
         """Whether every entry is proved to have one of these signs."""
         known = self.quickly(expr, allowed)
         return known in allowed or known & self.search(self.normaliser.of(expr)) in allowed
+
+    def by_parts(self, expr: Expr) -> Signs:
+        """Its signs from those of its parts, with a short search for each part."""
+
+        def refine(part: Expr) -> Signs:
+            with self.normaliser.ring.at_most(_STEPS_PER_PART):
+                return self.search(self.normaliser.of(part))
+            return Signs.ANY
+
+        return EvidentSigns(self.normaliser, refine).of(expr)
 
     def quickly(self, expr: Expr, wanted: Signs) -> Signs:
         """Its possible signs, with no search, and no more work than `wanted` needs."""
@@ -87,7 +98,8 @@ class SignAnalysis:
     def _irreducible(self, poly: Poly, depth: int) -> Signs:
         if len(poly) == 1:
             return signs_of(poly)
-        for way in (self._without_logs, self._completed_square, self._by_summands):
+        ways = (self._without_logs, self._completed_square, self._by_summands, self._by_tangent)
+        for way in ways:
             if (found := way(poly, depth)) != Signs.ANY:
                 return found
         return Signs.ANY
@@ -111,6 +123,18 @@ class SignAnalysis:
                     rest = self.search(poly - logs + weight * bound, depth)
                     found = plus(rest, times(signs_of(weight), error))
             return found
+        return Signs.ANY
+
+    def _by_tangent(self, poly: Poly, depth: int) -> Signs:
+        """By exp(z) >= 1 + z, where z also stands outside the exponential."""
+        for atom in [atom for atom in poly.atoms if atom.kind == "exp"]:
+            terms = [(dict(term), c) for term, c in poly if atom in dict(term)]
+            (powers, coefficient), *others = terms
+            z = body_of(atom) * powers[atom]
+            if not others and set(z.atoms) <= set(poly.atoms):
+                weight = poly.ring.product({**powers, atom: 0}) * coefficient
+                rest = self.search(poly - weight * (exp(z) - z - 1), depth)
+                return plus(rest, times(signs_of(weight), Signs.NONNEGATIVE))
         return Signs.ANY
 
     def _completed_square(self, poly: Poly, depth: int) -> Signs:

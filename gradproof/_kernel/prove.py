@@ -91,12 +91,18 @@ def _has_signs(expr: Expr, allowed: Signs, attempt: Attempt) -> bool:
     return attempt.signs.within(expr, allowed) or (Signs.ZERO in allowed and attempt.is_zero(expr))
 
 
+def _is_nonnegative_by_parts(expr: Expr, attempt: Attempt) -> bool:
+    attempt.assume(conditions(expr))
+    return attempt.signs.by_parts(expr) in Signs.NONNEGATIVE
+
+
 def _is_curved(claim: Curvature, attempt: Attempt) -> bool:
     convexity = Convexity(attempt, claim.f, claim.variables)
     return convexity.assume_domain() and convexity.holds(1 if claim.kind == "convex" else -1)
 
 
 def _inequality_arguments(gap: Expr) -> Iterator[Argument]:
+    yield partial(_is_nonnegative_by_parts, gap)
     yield partial(_has_signs, gap, Signs.NONNEGATIVE)
     for x, point in touching_points(gap):
         yield partial(is_least_at, expr=gap, x=x, point=point)

@@ -54,6 +54,7 @@ def _exhaust(poly: Poly, head: Head, unfolding: bool) -> Poly:
     """Rewrite until no term changes. The same object comes back when none does."""
     ring = poly.ring
     while True:
+        ring.spend(len(poly) // 16)
         steps = {term: _step(ring, term, head, unfolding) for term in poly.terms}
         if all(step is None for step in steps.values()):
             return poly

@@ -8,7 +8,7 @@ from itertools import product
 from gradproof._expression.domains import Domain
 from gradproof._expression.functions import FUNCTIONS
 from gradproof._kernel.atoms import Atom, Head, Index, Monomial, Rational, Signs
-from gradproof._kernel.heads import body_of
+from gradproof._kernel.heads import body_of, determinant_of
 from gradproof._kernel.polynomials import Poly
 from gradproof._kernel.ring import Ring
 
@@ -107,7 +107,7 @@ def _from_body(head: Head, body: Poly) -> Signs:
             unfolded = body.map(lambda atom, _: body_of(atom) if atom.kind == "base" else None)
             return _within_unit_interval(unfolded - 1)
         case "det":
-            return definiteness(body, *head.axes)
+            return _definite(head)
     return Signs.ANY
 
 
@@ -134,7 +134,7 @@ def _within_unit_interval(poly: Poly) -> Signs:
 def definiteness(matrix: Poly, row: Index, column: Index) -> Signs:
     """The signs of z M z for z != 0, where M is symmetric and has these two free indices."""
     ring = matrix.ring
-    if (matrix - matrix.rename({row: column, column: row})).terms:
+    if matrix - matrix.rename({row: column, column: row}):
         return Signs.ANY
     z = ring.head("variable", "definiteness", label="z")
     vectors = ring.apply(z, (row,)) * ring.apply(z, (column,))
@@ -153,11 +153,14 @@ def definiteness(matrix: Poly, row: Index, column: Index) -> Signs:
 
 
 def _definite(head: Head) -> Signs:
-    if head.kind == "inverse" and head.body is not None:
-        memo = head.body.ring.memo
-        if ("definite", head) not in memo:
-            memo["definite", head] = definiteness(head.body, *head.axes)
-        return Signs(memo["definite", head])
+    """The definiteness of a symbol, or of the matrix under an inverse or a determinant."""
+    if head.axes and head.body is not None:
+        memo, det = head.body.ring.memo, determinant_of(head)
+        if ("definite", det) not in memo:
+            # A product such as D' D is evidently semidefinite only before it is multiplied out.
+            forms = (definiteness(form, *head.axes) for form in (head.body, det.spelled) if form)
+            memo["definite", det] = reduce(Signs.__and__, forms, Signs.ANY)
+        return Signs(memo["definite", det])
     declared = head.symbol is not None and head.symbol.domain is Domain.POS_DEF
     return Signs.POSITIVE if declared else Signs.ANY
 
@@ -166,7 +169,7 @@ def _as_squares(ring: Ring, atom: Atom) -> Signs:
     """Non-negative when it is a weighted sum of squares, once each PSD matrix is written L L'."""
     if len(atom.bound) > _SEARCHED_INDICES:
         return Signs.ANY
-    matrices = [head for head in atom.heads if _definite(head) != Signs.ANY]
+    matrices = [head for head in atom.heads if head.params and _definite(head) != Signs.ANY]
     unpaired = [
         head
         for head in atom.heads

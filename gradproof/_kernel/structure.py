@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable
 from functools import reduce
 
 from gradproof._expression.functions import FUNCTIONS
@@ -14,8 +15,11 @@ from gradproof._kernel.signs import keeps_sign, magnitude, of_number, plus, rais
 
 
 class EvidentSigns:
-    def __init__(self, normaliser: Normaliser) -> None:
+    """`refine` is asked about each sum or logarithm whose sign is not evident."""
+
+    def __init__(self, normaliser: Normaliser, refine: Callable[[Expr], Signs] | None = None):
         self._normaliser = normaliser
+        self._refine = refine
         self._signs: dict[Expr, Signs] = {}
         self._grounds: dict[Expr, frozenset[Expr]] = {}  # the symbols whose domains they rest on
 
@@ -28,6 +32,8 @@ class EvidentSigns:
                 own = frozenset([part] if part.domain in DECLARED_SIGNS else ())
                 inherited = (self._grounds[arg] for arg in part.args if not regardless)
                 self._grounds[part] = own.union(*inherited)
+                if self._refine and signs[part] == Signs.ANY and part.op in ("add", "sub", "log"):
+                    signs[part] = self._refine(part)
         self._normaliser.ring.used |= self._grounds[root]
         return signs[root]
 

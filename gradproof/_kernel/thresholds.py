@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from math import prod
 
 from gradproof._kernel.atoms import Atom, Rational, Signs
 from gradproof._kernel.cases import with_value
@@ -29,14 +30,14 @@ def without_excluded_zeros(poly: Poly) -> Poly:
 
     def image(atom: Atom, _: Rational) -> Poly | None:
         argument = single(body_of(atom)) if atom.kind == "zero" else None
-        if argument is None:
-            return None
-        result = poly.ring.product({atom: 1})
-        for guard in guards(argument):
-            result *= 1 - guard
-        return result
+        return _where_zero(poly.ring.product({atom: 1}), argument) if argument else None
 
     return poly.map(image)
+
+
+def _where_zero(poly: Poly, argument: Atom) -> Poly:
+    """An equal polynomial, at the points where the argument is 0."""
+    return prod((1 - guard for guard in guards(argument)), start=poly)
 
 
 def pieces(poly: Poly, argument: Atom) -> Iterator[tuple[Poly, Poly]]:
@@ -59,7 +60,7 @@ def pieces(poly: Poly, argument: Atom) -> Iterator[tuple[Poly, Poly]]:
         solution = _solve(body - s * direction, body)
         values = _bounded(solution, s) or {argument: s * direction, **solution}
         heads = [head for atom in values for head in atom.heads]
-        piece = substitute(poly, heads, values.get)
+        piece = substitute(poly if direction else _where_zero(poly, argument), heads, values.get)
         if not solution and not direction:
             zero = wrapped("zero", argument, ring, even=True, idempotent=True)
             piece = with_value(settle(piece * ring.product({zero: 1})), zero, 1)
