@@ -213,6 +213,13 @@ def sub(left: Operand, right: Operand) -> Expr:
     return add(left, -as_expr(right))
 
 
+def appended(left: Expr, right: Expr) -> Expr:
+    """`left + right` with nothing collected, as a long sum is built a term at a time."""
+    if is_zero(left) or is_zero(right):
+        return right if is_zero(left) else left
+    return left - right.args[0] if right.op == "neg" else left + right
+
+
 def choose(condition: Expr, taken: Expr, otherwise: Expr) -> Expr:
     return taken if taken is otherwise else where(condition, taken, otherwise)
 

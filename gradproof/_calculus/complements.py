@@ -34,11 +34,10 @@ def _variances(total: Expr) -> Expr:
     summands = terms(total)
     if not 2 < len(summands) <= WIDTH:
         return total
-    for term in summands:
-        for base in factors(term).powers:
-            partner = mul(-1, term, base)
-            if base.shape and factors(term).powers == {base: 1} and partner in map(mul, summands):
-                return _variances(
-                    spread(add(total, -term, -partner, mul(term, 1 - base)), total.shape)
-                )
+    tidy = [mul(term) for term in summands]
+    for term in tidy:
+        (base, k), *others = factors(term).powers.items() or [(term, 0)]
+        if k == 1 and not others and (square := mul(-1, term, base)) in tidy:
+            joined = add(total, -term, -square, mul(term, 1 - base))
+            return _variances(spread(joined, total.shape))
     return total

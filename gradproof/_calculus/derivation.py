@@ -7,14 +7,13 @@ from functools import cached_property
 
 from gradproof._calculus import lecture, raw
 from gradproof._calculus.engine import Engine
-from gradproof._calculus.form import Form, Step
+from gradproof._calculus.form import Form, Step, is_false
 from gradproof._calculus.minimiser import stationary_point
 from gradproof._errors import InputError
 from gradproof._expression.arrays import grad
-from gradproof._expression.claims import Comparison, Minimiser
+from gradproof._expression.claims import Minimiser
 from gradproof._expression.nodes import Expr
 from gradproof._kernel import prove, prove_equal
-from gradproof._refute import refute
 
 
 def textbook(expr: Expr, names: Sequence[Expr] = (), taken: Iterable[str] = ()) -> Form:
@@ -79,7 +78,7 @@ class _Writer:
             return bold, self._bold
         careful = Engine(*self._setting, check=prove_equal)
         plain = _checked(expr, raw.resolved(expr), careful)
-        if not plain.proof and not refute(Comparison(expr, "==", bold.expr), "quick"):
+        if not plain.proof and not is_false(expr, bold.expr):
             return bold, self._bold
         form = _checked(expr, careful.resolved(expr), careful)
         return form if form.proof else plain, careful

@@ -7,7 +7,7 @@ from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from gradproof._calculus.axes import unbroadcast
-from gradproof._calculus.build import SUMS, hoist, is_zero, mul, spread
+from gradproof._calculus.build import ONE, SUMS, hoist, is_zero, mul, spread
 from gradproof._calculus.complements import with_complements
 from gradproof._calculus.jacobian import read_off
 from gradproof._calculus.kronecker import in_blocks
@@ -22,6 +22,7 @@ from gradproof._expression.functions import FUNCTIONS, OPERATORS
 from gradproof._expression.nodes import Expr, walk, with_args
 
 _DEEP = 3  # from this many layers on, each layer's adjoint gets a name
+_LONG = 200  # and so does any adjoint of a definition past this length
 _LAYERS = ("matmul", "einsum")
 _ACTIVATIONS = {*FUNCTIONS, "softmax", "log_softmax", "logsumexp"} - {*OPERATORS}
 
@@ -61,6 +62,7 @@ class Engine:
                 done[part] = args[0]  # a name for a derivative tells the reader nothing
             else:
                 done[part] = with_args(part, args)
+        self.polish.begin(len(parts))
         return spread(self.polish(done[expr]), expr.shape)
 
     def presented(self, expr: Expr) -> Expr:
@@ -69,6 +71,7 @@ class Engine:
         return spread(self.namer.abbreviated(arranged), expr.shape)
 
     def _derivative(self, request: Expr, f: Expr, x: Expr) -> Expr:
+        self.polish.begin(len(walk(f)))
         f, recognitions = recognised(f, x, self.polish)
         self.records[request] = record = Record(f, x, recognitions)
         if not f.shape:
@@ -92,7 +95,7 @@ class Engine:
     def _gradient(self, record: Record) -> Expr:
         nodes = path(record.f, record.x)
         layers = _layers(nodes)
-        on_path = set(nodes)
+        on_path, ruler = set(nodes), self.vocabulary.ruler
         uses = Counter(arg for node in nodes for arg in node.args if arg in on_path)
         deep = max(layers.values(), default=0) >= _DEEP
 
@@ -101,6 +104,8 @@ class Engine:
             polished = adjoint if inside else self.polish(adjoint)
             if deep and node is not record.x and not inside:
                 polished = self._abbreviated(node, polished, layers[node])
+            if node.op == "named" and node is not record.x and ruler(polished) > _LONG:
+                polished = self._named(polished, f"d_{node.name}")
             record.adjoints[node] = polished
             return polished
 
@@ -108,14 +113,16 @@ class Engine:
 
     def _abbreviated(self, node: Expr, adjoint: Expr, layer: int) -> Expr:
         """Backpropagation: a name for the error of a layer, and for one that branches."""
-        scalar, core = hoist(adjoint)
+        core = hoist(adjoint)[1]
         wanted = core.op in SUMS or (node.op in _LAYERS and core.op in ("mul", "div", "where"))
-        if not wanted or not core.shape:
-            return adjoint
         letters = ("D", "G", "Delta") if core.ndim > 1 else ("d", "g", "delta")
-        error = self.namer.define(core, *(f"{each}{layer}" for each in letters))
-        self.vocabulary.fingerprints.forget(error)
-        return mul(scalar, error)
+        return self._named(adjoint, *(f"{each}{layer}" for each in letters)) if wanted else adjoint
+
+    def _named(self, adjoint: Expr, *wishes: str) -> Expr:
+        scalar, core = hoist(adjoint) if adjoint.shape else (ONE, adjoint)
+        name = self.namer.define(core, *wishes)
+        self.vocabulary.fingerprints.forget(name)
+        return mul(scalar, name)
 
 
 def _passes_on(node: Expr, on_path: Container[Expr], deep: bool) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from gradproof._expression.claims import Comparison
 from gradproof._expression.nodes import Expr
 from gradproof._kernel.proof import Proof, Unproved
 
@@ -26,3 +27,10 @@ class Step:
     after: Expr
     where: tuple[Expr, ...]
     proof: Proof | Unproved
+
+
+def is_false(left: Expr, right: Expr) -> bool:
+    """Whether a quick search finds the two unequal."""
+    from gradproof._refute import refute  # most derivations never need it, and start sooner
+
+    return bool(refute(Comparison(left, "==", right), "quick"))

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from itertools import count
 
-from gradproof._calculus.build import ONE, ZERO, add, choose, div, hoist, mul, neg, spread
+from gradproof._calculus.build import ONE, ZERO, add, appended, choose, div, hoist, mul, neg, spread
 from gradproof._calculus.indices import Factor, Index, as_einsum, indexed, labelled, renamed
 from gradproof._calculus.network import Network, contract
 from gradproof._expression import arrays
@@ -18,7 +18,7 @@ from gradproof._expression.lowering import lower
 from gradproof._expression.nodes import Expr, walk
 from gradproof._expression.shapes import Shape
 
-_TERMS = 12  # past this many, a map is written out as one array, which keeps deep networks cheap
+_TERMS = 12  # past this many terms or factors, a map is written out as one array
 
 LinearMap = dict[tuple[Factor, ...], Expr]
 
@@ -79,8 +79,10 @@ class _Reader:
 
     def _weight(self, part: Expr, weights: list[Expr]) -> Expr:
         match part.op:
+            case "add":
+                return appended(*weights)
             case "sub":
-                return add(weights[0], -weights[1])
+                return appended(weights[0], neg(weights[1]))
             case "neg":
                 return neg(weights[0])
             case "mul":
@@ -116,7 +118,7 @@ class _Reader:
 
     def _polished(self, weight: Expr) -> Expr:
         """Its scalar stays outside, so that no difference is turned round to absorb a sign."""
-        scalar, core = hoist(weight)
+        scalar, core = hoist(add(weight))
         return mul(self._polish(scalar), self._polish(core))
 
     def _canonical(self, network: Network) -> tuple[Expr, tuple[Factor, ...]]:
@@ -128,7 +130,7 @@ class _Reader:
         return mul(*network.scalars), tuple(renamed(part, names) for part in network.parts)
 
     def _bounded(self, terms: LinearMap, shape: Shape) -> LinearMap:
-        if len(terms) <= _TERMS:
+        if max([len(terms), *map(len, terms)]) <= _TERMS:
             return terms
         whole = self._polish(self._written(terms, shape))
         return {(indexed(whole, (*_own(shape), *self._inputs)),): ONE}

@@ -14,18 +14,16 @@ from gradproof._calculus import wording
 from gradproof._calculus.build import ZERO, add, div, hoist, mul, spread, terms
 from gradproof._calculus.engine import Engine
 from gradproof._calculus.entrywise import common_factor
-from gradproof._calculus.form import Step
+from gradproof._calculus.form import Step, is_false
 from gradproof._calculus.length import rewritten, written_args
 from gradproof._calculus.story import Line, Story
 from gradproof._calculus.sweeps import differential, path, reverse
 from gradproof._expression.arrays import einsum, grad
-from gradproof._expression.claims import Comparison
 from gradproof._expression.domains import Domain
 from gradproof._expression.functions import FUNCTIONS
 from gradproof._expression.nodes import Expr, substitute, symbol, walk
 from gradproof._expression.shapes import broadcast
 from gradproof._kernel import Proof, prove_equal
-from gradproof._refute import refute
 
 _FEWEST, _MOST = 3, 12  # a lecture outside this many steps is told again
 
@@ -76,8 +74,7 @@ def _needed(before: Expr, after: Expr, proof: Proof, cited: list[Expr]) -> list[
     for used in proof.domains:
         if used not in cited and used.domain in wording.FACTS:
             relaxed = {used: symbol(used.name, used.shape)}
-            claim = Comparison(substitute(before, relaxed), "==", substitute(after, relaxed))
-            if refute(claim, "quick"):
+            if is_false(substitute(before, relaxed), substitute(after, relaxed)):
                 needed.append(used)
     return needed
 

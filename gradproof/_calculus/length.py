@@ -64,7 +64,7 @@ def _own(expr: Expr) -> int:
     if op == "number":
         return len(text(expr))
     if op in SUMS or op in COMPARISONS:
-        return 3
+        return 3 + 6 * (op in SUMS and expr.args[0].op == "neg")  # -a - b is worse than -(a + b)
     loose = sum(map(_brackets, expr.args))
     loose += _STACKED * (op == "div" and _divides(expr) and _holds_fraction(expr.args[0]))
     if op in _PRODUCTS:

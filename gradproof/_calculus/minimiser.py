@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
-from gradproof._calculus.build import add, div, hoist, is_zero, mul, neg, spread, terms
+from gradproof._calculus.build import ONE, add, div, hoist, is_zero, mul, neg, spread, terms
 from gradproof._calculus.engine import Engine
 from gradproof._calculus.matrices import chain, chain_of
 from gradproof._calculus.raw import direction_of
@@ -25,28 +23,28 @@ def stationary_point(f: Expr, x: Expr, engine: Engine) -> Expr | None:
         return None
     hessian = engine.resolved(arrays.grad(arrays.grad(f, x), x))
     target = engine.polish(neg(substitute(gradient, {x: arrays.zeros(x.shape)})))
-    for candidate in _solutions(hessian, spread(target, x.shape), engine):
-        point = spread(engine.polish(candidate), x.shape)
-        moved = substitute(change, {direction_of(gradient, x): point})
-        if engine.vocabulary.fingerprints.agree(moved, target):
-            return point
-    return None
+    solution = _solution(hessian, spread(target, x.shape), engine)
+    return solution and spread(engine.polish(solution), x.shape)
 
 
-def _solutions(hessian: Expr, target: Expr, engine: Engine) -> Iterator[Expr]:
-    """Candidates for the x with `hessian @ x == target`."""
+def _solution(hessian: Expr, target: Expr, engine: Engine) -> Expr | None:
+    """The x with `hessian @ x == target`."""
     if target.ndim == 0:
-        yield div(target, hessian)
-        return
-    scalar, right = hoist(target) if not is_zero(target) else (size(1), target)
+        return div(target, hessian)
+    scalar, right = (ONE, target) if is_zero(target) else hoist(target)
     right = spread(right, target.shape)
     if target.ndim == 1:
-        yield _solved(_scaled(hessian, scalar, engine), right)
-        return
+        return _solved(_scaled(hessian, scalar, engine), right)
     # A matrix equation has this form when it acts on all columns alike, or on all rows.
-    rows, columns = map(size, target.shape)
-    yield _solved(_scaled(_traced("kala->kl", hessian), mul(scalar, columns), engine), right)
-    yield _solved(_scaled(_traced("kakb->ab", hessian), mul(scalar, rows), engine), right.T).T
+    rows, columns = target.shape
+    agree = engine.vocabulary.fingerprints.agree
+    left = _traced("kala->kl", hessian) / size(columns)
+    if agree(hessian, arrays.einsum("kl,ab->kalb", left, arrays.eye(columns))):
+        return _solved(_scaled(left, scalar, engine), right)
+    left = _traced("kakb->ab", hessian) / size(rows)
+    if agree(hessian, arrays.einsum("kl,ab->kalb", arrays.eye(rows), left)):
+        return _solved(_scaled(left, scalar, engine), right.T).T
+    return None
 
 
 def _traced(subscripts: str, hessian: Expr) -> Expr:

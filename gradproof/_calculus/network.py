@@ -22,6 +22,7 @@ from gradproof._expression.lowering import lower
 from gradproof._expression.nodes import Expr, size
 from gradproof._expression.shapes import Shape
 
+_LINKS = 12  # a longer chain of products is not regrouped
 _PRODUCTS = ("matmul", "solve")
 
 
@@ -84,7 +85,7 @@ class Network:
                 names[index] = names.get(index) or Index(next(self._fresh), index.size)
             for each in inner:
                 self.include(Factor(each.array, tuple(names[at] for at in each.indices)))
-        elif array.op in _PRODUCTS and self._deep:
+        elif array.op in _PRODUCTS and self._deep and len(self._bound) < _LINKS:
             self._open(Factor(lower(array) or array, slots))
         elif _is_pattern(array) and array.op != "eye":
             self._split(part)

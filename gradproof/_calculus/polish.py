@@ -26,7 +26,9 @@ from gradproof._expression.arrays import inv
 from gradproof._expression.functions import COMPARISONS, FUNCTIONS
 from gradproof._expression.nodes import Expr, number, walk, with_args
 
-_EFFORT = 400  # formulas improved for one request; past it, the rest is only tidied
+_EFFORT = 1500  # operands polished for one derivative, besides so many for each of its nodes:
+_EFFORT_PER_NODE = 6
+_ALGEBRA = 4  # the effort that one use of algebra counts for
 _NESTING = 25
 _REFUSALS = 6  # a failed check can be slow, so after this many no more is tried
 _SEARCHED = 12  # a formula this short is not worth a search
@@ -47,6 +49,10 @@ class Polisher:
         self._cancelled: set[Expr] = set()  # what algebra wrote, and need not see again
         self._effort = self._depth = self._refusals = 0
 
+    def begin(self, nodes: int) -> None:
+        """Allows the effort for a function of this size. Once it is spent, nothing changes."""
+        self._effort = max(self._effort, _EFFORT + _EFFORT_PER_NODE * nodes)
+
     def identify(self, expr: Expr, result: Expr) -> None:
         """Fixes what `expr` polishes to."""
         self._done[expr] = result
@@ -54,7 +60,6 @@ class Polisher:
     def __call__(self, expr: Expr) -> Expr:
         done = self._done
         if expr not in done:
-            self._effort = self._effort if self._depth else 0
             self._depth += 1
             for part in walk(expr, into=lambda part: () if part in done else _operands(part)):
                 if part not in done:
@@ -65,11 +70,11 @@ class Polisher:
         return done[expr]
 
     def _polished(self, expr: Expr) -> Expr:
-        if not written_args(expr) or expr.op == "grad":
+        if not written_args(expr) or expr.op == "grad" or self._effort < 0:
             return expr
-        tidy = self._tidied(expr)
-        self._effort += 1
-        if self._effort > _EFFORT or self._depth > _NESTING:
+        tidy, width = self._tidied(expr), len(_operands(expr))
+        self._effort -= width
+        if width > 2 * entrywise.WIDTH or self._depth > _NESTING:
             return tidy
         changed = tidy is not expr and self.allows(expr, tidy)
         best = self(tidy) if changed else self._improved(expr)
@@ -160,6 +165,7 @@ class Polisher:
             if not any(base.op in SUMS and k > 0 for base, k in factors(form).powers.items()):
                 yield form
         if expr not in self._cancelled:
+            self._effort -= _ALGEBRA
             forms = rational_forms(expr, self.vocabulary.written, self._ruler)
             best = self._ruler.shortest([*map(entrywise.collected, forms), expr])
             self._cancelled.update(walk(best, into=_region))

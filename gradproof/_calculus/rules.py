@@ -10,8 +10,10 @@ from functools import partial
 
 from gradproof._calculus import axes
 from gradproof._calculus.build import (
+    SUMS,
     ZERO,
     add,
+    appended,
     choose,
     div,
     hoist,
@@ -77,6 +79,8 @@ def push(node: Expr, value: Expr, changes: Sequence[Expr]) -> Expr:
     moving = [at for at, change in enumerate(changes) if not is_zero(change)]
     if node.op == "where":
         return choose(x, *changes[1:])
+    if node.op in SUMS:
+        return appended(dx, neg(changes[1]) if node.op == "sub" else changes[1])
     if node.op in FUNCTIONS:
         return add(*(mul(slope(node, value, at), changes[at]) for at in moving))
     if node.op in CONTRACTIONS:
