@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from gradproof._compile.emitting.module import ModuleWriter, Routine
 from gradproof._compile.loading import load
-from gradproof._compile.module import ModuleWriter, Routine
 from gradproof._compile.pipeline import Pipeline
 from gradproof._compile.targets import target_named
 from gradproof._errors import InputError
@@ -59,6 +59,8 @@ def _check_arguments(args: Sequence[Expr], roots: Sequence[Expr]) -> None:
             raise InputError("an argument is a symbol or a size")
         if each in args[:at]:
             raise InputError(f"the argument {each.name} is given twice")
+        if each.op == "size" and each.name in size_names(*symbols(*args)):
+            raise InputError(f"the size {each.name} is read from the arrays, so it is no argument")
     missing = [each.name for each in symbols(*roots) if each not in args]
     missing += [name for name in size_names(*roots) if name not in size_names(*args)]
     if missing:

@@ -8,9 +8,9 @@ from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
+from gradproof._compile.emitting.module import ModuleWriter, Routine
+from gradproof._compile.emitting.names import Namespace, identifier
 from gradproof._compile.loading import load
-from gradproof._compile.module import ModuleWriter, Routine
-from gradproof._compile.names import Namespace, identifier
 from gradproof._compile.pipeline import Pipeline
 from gradproof._compile.targets import target_named
 from gradproof._errors import InputError
@@ -75,17 +75,17 @@ class Objective:
             setattr(self, name, self._module[name])
 
     def bind(self, /, **data: Any) -> SimpleNamespace:
-        """The five functions with `data` fixed. It is converted and checked once, here.
-
-        They take the remaining symbols by keyword, as arrays of the data's type, unchecked.
-        """
+        """The five functions with `data` fixed. Its values are converted and checked once, here."""
         known = inspect.signature(self.value).parameters
         for name in data:
             if name not in known:
                 raise InputError(f"the objective takes {', '.join(known)}, but not {name}")
-        checked = self._module["_checked"](data)
-        unchecked = {name: self._module[name].__wrapped__ for name in FUNCTION_NAMES}
-        return SimpleNamespace(**{name: partial(f, **checked) for name, f in unchecked.items()})
+        checked = self._module["_checked"](data, {})
+        trusting = partial(self._module["_validated"], trusted=checked)
+        bare = {name: self._module[name].__wrapped__ for name in FUNCTION_NAMES}
+        return SimpleNamespace(
+            **{name: partial(trusting(f), **checked) for name, f in bare.items()}
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Objective, (self.source,)

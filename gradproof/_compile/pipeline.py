@@ -23,7 +23,7 @@ class Pipeline:
     def derivatives(self, f: Expr, x: Expr, direction: Expr) -> list[Expr]:
         """The value, the gradient, the Hessian and its product with `direction`."""
         value, free = self._prepared(self._without_grads(f), x)
-        gradient = reverse(value, free)
+        gradient = _tidied(reverse(value, free))
         product = differential(gradient, free, symmetrised(direction, free))
         results = [value, gradient, read_off(product, direction), product]
         return [substitute(each, {free: x}) for each in results]
@@ -66,3 +66,9 @@ class Pipeline:
         is_open = x.op == "symbol" and not (x.domain.is_discrete or x.domain.sums_to_one)
         free = x if is_open else symbol(f"{x.name} (free)", x.shape, Domain.REAL)
         return self._optimised([substitute(f, {x: free})], 1, final=False)[0], free
+
+
+def _tidied(expr: Expr) -> Expr:
+    """Without factors that cancel, whose derivatives would not."""
+    arrays = lifted([expr])
+    return Lowering(arrays, final=False).array(arrays[0], expr.shape)

@@ -14,7 +14,7 @@ Monomial = tuple[tuple[int, Fraction], ...]
 Term = tuple[Monomial, Fraction]
 Poly = tuple[Term, ...]
 
-_TERMS = 300
+_TERMS = 100
 _DEGREE = 48  # a polynomial of higher degree is not factored
 _UNIT = Fraction(1)
 _Key = TypeVar("_Key", int, Monomial, Poly)

@@ -172,13 +172,15 @@ class Reader:
         if not value.coefficient:
             raise Unsuitable
         if not variables.is_transcendental(value) and (value.factors or variables.sign(value) != 1):
-            return variables.logarithm(_plain_log(self._inner(x)), value)
+            return self._as_written(x)
         rest = Quotient(Fraction(1 if value.coefficient > 0 else -1))
         value *= rest
         for poly, power in value.factors:
             scale = shares.bounding(poly, power, value / of_factor(poly, power), variables)
-            if not variables.ratio(poly) and (scale or not variables.is_positive(poly)):
-                kept = (of_factor(poly) * (scale or ONE)) ** power
+            if not (scale or variables.ratio(poly) or variables.is_positive(poly)):
+                return self._as_written(x)
+            if scale and not variables.ratio(poly):
+                kept = (of_factor(poly) * scale) ** power
                 rest, value = rest * kept, value / kept
         unsigned = tuple(
             pair for pair in value.monomial if variables.sign(of_term(((pair,), Fraction(1)))) != 1
@@ -188,6 +190,9 @@ class Reader:
             value / of_term((unsigned, Fraction(1))),
         )
         return variables.factored(self._log_terms(value, rest))
+
+    def _as_written(self, x: Expr) -> Quotient:
+        return self._variables.logarithm(_plain_log(self._inner(x)), self._read(x))
 
     def _log_terms(self, value: Quotient, rest: Quotient) -> list[Term]:
         """The logarithm of `value * rest`, where `value` has only totals and binomials."""

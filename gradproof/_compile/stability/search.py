@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 
-from gradproof._calculus.build import ONE, ZERO, add, factors, mul, product
+from gradproof._calculus.build import ONE, SUMS, ZERO, add, factors, mul, product
 from gradproof._compile.stability.quotients import Quotient, Unsuitable
 from gradproof._compile.stability.reading import Reader, is_exponential
 from gradproof._expression.conditions import dependent
@@ -17,7 +17,8 @@ _NODES = 250  # a larger formula is taken apart first
 _DEPTH = 60
 _LABELS = 2  # each doubles the cases
 _KINKS = 3
-_SLACK = 30  # what an accurate form may cost beyond twice the written one
+_SYMBOLS = 8
+_SLACK = 18  # what an accurate form may cost beyond the written one
 _PROOF_STEPS = 20_000
 
 
@@ -55,7 +56,7 @@ class Stabiliser:
             proposal = self._by_cases(formula, _LABELS)
         except Unsuitable:
             return None
-        if cost(proposal) > 2 * cost(formula) + _SLACK:
+        if cost(proposal) > cost(formula) * 5 // 4 + _SLACK:
             return None
         same = proposal is formula or prove_equal(formula, proposal, steps=_PROOF_STEPS)
         return proposal if same else None
@@ -71,12 +72,12 @@ class Stabiliser:
             return on
         if mirrored := self._mirrored(label, off, on):
             return mirrored
-        nonlinear = (part for part in walk(formula) if part.op not in ("add", "sub", "mul", "neg"))
-        inside = any(label in walk(*part.args[part.op == "div" :]) for part in nonlinear)
-        if off is ZERO and low is ZERO and not inside:
-            return mul(label, on)
-        if not inside and not any(part.op in ("sigmoid", "softplus") for part in walk(on, off)):
-            return self._smooth(formula)
+        if _is_linear(formula, label):
+            if off is ZERO and low is ZERO:
+                return mul(label, on)
+            plain = not any(part.op in ("sigmoid", "softplus") for part in walk(on, off))
+            if plain or any(base.op in SUMS for each in (on, off) for base in factors(each).powers):
+                return self._smooth(formula)
         above, below = factors(on), factors(off)
         shared = {base: k for base, k in above.powers.items() if below.powers.get(base) == k}
         common = product(abs(above.coefficient or below.coefficient), shared)
@@ -126,10 +127,16 @@ def _bystanders(formula: Expr) -> tuple[Expr, Expr]:
     return product(ONE.data, apart), product(coefficient, others)
 
 
+def _is_linear(formula: Expr, label: Expr) -> bool:
+    """Whether the label is only added and multiplied."""
+    others = (part for part in walk(formula) if part.op not in ("add", "sub", "mul", "neg"))
+    return all(label not in walk(*part.args[part.op == "div" :]) for part in others)
+
+
 def _kinks(formula: Expr) -> list[Expr]:
     def zeros(part: Expr) -> Iterator[Expr]:
         kink = FUNCTIONS[part.op].kink if part.op in FUNCTIONS else None
-        if kink and part.op not in ("pow", "sqrt", "where"):
+        if kink and part.op not in ("pow", "sqrt", "where", "equal", "not_equal"):
             yield from kink(*part.args)
 
     return [zero for part in walk(formula) for zero in zeros(part)]
@@ -139,7 +146,8 @@ def _is_small(formula: Expr) -> bool:
     depths: dict[Expr, int] = {}
     for part in walk(formula):
         depths[part] = 1 + max(map(depths.__getitem__, part.args), default=0)
-    return len(depths) <= _NODES and depths[formula] <= _DEPTH
+    few = sum(part.op == "symbol" for part in depths) <= _SYMBOLS
+    return few and len(depths) <= _NODES and depths[formula] <= _DEPTH
 
 
 def _is_hazardous(formula: Expr) -> bool:
@@ -161,7 +169,7 @@ def _is_hazardous(formula: Expr) -> bool:
 
 
 def _has_exponential(formula: Expr) -> bool:
-    return any(is_exponential(part.op) for part in walk(formula))
+    return any(is_exponential(p.op) and p.op not in ("log", "log1p") for p in walk(formula))
 
 
 def _at(formula: Expr, label: Expr, value: Expr) -> Expr:

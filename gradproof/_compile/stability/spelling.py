@@ -16,6 +16,7 @@ from gradproof._compile.stability.quotients import (
     Poly,
     Quotient,
     Term,
+    Unsuitable,
     collected,
     of_factor,
     of_term,
@@ -89,10 +90,14 @@ class Speller:
             return rest
         bounded = scale is not None
         if scale is None:
-            scale = self._growing_part(others) if power == 1 and variables.grows(poly) else ONE
+            if power != 1:  # nothing keeps its terms bounded, so the user's form may be safer
+                raise Unsuitable
+            scale = self._growing_part(others)
         denominator = lcm(*(coefficient.denominator for _, coefficient in poly))
         if denominator <= _SMALL and poly not in variables.written:
             scale *= Quotient(Fraction(denominator))
+        if power == 1 and rest.coefficient < 0 and any(c < 0 for _, c in poly):
+            scale *= Quotient(-_UNIT)
         pieces.append(self._sum(poly, scale, bounded) ** power)
         return others / scale**power
 

@@ -41,20 +41,21 @@ def _gram(A, weights):
 
 
 def _grams(A, weights, symmetric=False):
-    """A.T @ diag(weights[:, k, ...]) @ A for each k, ..., from one triangle of each."""
-    shape = weights.shape[1:]
-    place = $xp.arange(weights[0].size).reshape(shape)
+    """A.T @ diag(weights[:, k, ...]) @ A for each k, ..., using every symmetry."""
+    rows, n = A.shape
+    place = $xp.arange(weights[0].size).reshape(weights.shape[1:])
     place = $xp.minimum(place, place.T) if symmetric else place
-    kept, place = $xp.unique(place, return_inverse=True)
-    weights = weights.reshape(len(A), -1)[:, kept]
-    columns = $xp.ascontiguousarray(A.T)
-    result = $xp.empty((len(kept), len(columns), len(columns)), A.dtype)
-    for a in range(0, len(columns), 4):
-        pairs = columns[a : a + 4, None] * columns[a:]
-        band = (weights.T @ pairs.reshape(-1, len(A)).T).reshape(-1, *pairs.shape[:2])
-        result[:, a : a + 4, a:] = band
-        result[:, a:, a : a + 4] = band.swapaxes(1, 2)
-    return result[place.reshape(shape)]
+    kept = $xp.unique(place)
+    weights = $xp.moveaxis(weights, 0, -1).reshape(-1, rows)[kept]
+    if len(kept) < 8:
+        result = $xp.stack([$_gram(A, each) for each in weights])
+    else:  # one product of two columns serves all the weights
+        result = $xp.empty((len(kept), n, n), A.dtype)
+        columns, a = $xp.tile($xp.ascontiguousarray(A.T), (2, 1)), $xp.arange(n)
+        for shift in range(n // 2 + 1):
+            band = (columns[:n] * columns[shift : shift + n]) @ weights.T
+            result[:, a, (a + shift) % n] = result[:, (a + shift) % n, a] = band.T
+    return result[$xp.searchsorted(kept, place)]
 '''
 
 TARGET = Target(
@@ -67,7 +68,7 @@ TARGET = Target(
     spellings={
         "polygamma": "$special.polygamma({order}, {0}).astype({0:atom}.dtype)",
         # NumPy is slow along a short axis, unless that is the outer one in memory.
-        "row_scores": "$xp.asfortranarray({0})",
+        "by_columns": "$xp.asfortranarray({0})",
     },
     blocks_for_cache=True,
     quiet='@$xp.errstate(all="ignore")',

@@ -15,7 +15,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from gradproof._calculus.build import ONE, factors
+from gradproof._calculus.build import ONE, ZERO, factors, sub
 from gradproof._expression import arrays
 from gradproof._expression.nodes import Expr, node, walk, with_args
 from gradproof._expression.shapes import Shape, Size
@@ -102,10 +102,19 @@ def closed(body: Expr, axes: Sequence[Index], summed: Sequence[Index] = ()) -> E
     body = renamed(body, dict(zip((*axes, *summed), own, strict=True)))
     symmetric = len(axes) == 2 and axes[0].size == axes[1].size
     if symmetric:
-        symmetric = factors(renamed(body, {own[0]: own[1], own[1]: own[0]})) == factors(body)
+        symmetric = _are_alike(body, renamed(body, {own[0]: own[1], own[1]: own[0]}))
     closure = Closure(tuple(index.size for index in summed), symmetric)
     shape = tuple(index.size for index in axes)
     return node("contraction" if summed else "array", (body,), shape, closure)
+
+
+def _are_alike(left: Expr, right: Expr) -> bool:
+    """Whether they differ only in the order of their factors, or of the terms of one of those."""
+    coefficient, powers = factors(left / right)
+    unmatched = sorted(powers, key=powers.__getitem__)
+    if coefficient != 1 or not powers:
+        return coefficient == 1
+    return [powers[each] for each in unmatched] == [-1, 1] and sub(*unmatched) is ZERO
 
 
 def own_indices(array: Expr) -> tuple[tuple[Index, ...], tuple[Index, ...]]:

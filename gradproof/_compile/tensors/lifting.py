@@ -15,7 +15,7 @@ from gradproof._compile.tensors.entries import (
     entry,
     renamed,
 )
-from gradproof._compile.tensors.sums import summed
+from gradproof._compile.tensors.sums import reduced, summed
 from gradproof._expression import arrays
 from gradproof._expression.functions import COMPARISONS, FUNCTIONS, absolute, log, sign
 from gradproof._expression.lowering import lower
@@ -132,7 +132,7 @@ def _tidied(formula: Expr) -> Expr:
     """The product, with factors that cancel gone: they could overflow, or be 0/0."""
     if formula.op == "pow" and formula.args[1].value == 0:
         return ONE
-    coefficient, powers = factors(formula)
+    coefficient, powers = reduced(formula)
     for base, power in list(powers.items()):
         x = base.args[0] if base.op == "abs" else None
         if x and (power % 2 == 0 or (power % 2 == 1 and powers.get(sign(x)) == 1 and power < 0)):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from opt_einsum import contract_path, get_symbol
 
-from gradproof._calculus.build import ONE, ZERO, Powers, factors, mul, product
+from gradproof._calculus.build import ONE, SUMS, ZERO, Powers, factors, mul, product
 from gradproof._compile.tensors import grams
 from gradproof._compile.tensors.entries import (
     CLOSED,
@@ -44,7 +44,9 @@ class Lowering:
 
     def __init__(self, roots: Sequence[Expr], final: bool) -> None:
         self._final = final
-        self._ranks = _ranks([each.shape for each in symbols(*roots)])
+        shapes = [each.shape for each in symbols(*roots)]
+        self._samples = {extent for extent, rank in _ranks(shapes).items() if not rank}
+        self._ranks = _ranks(shapes + [p.args[0].shape for p in walk(*roots) if p.op in SOFTMAXES])
         self._atoms: dict[Expr, Tensor] = {}  # in the atom's own indices
         self._formulas: dict[Expr, Tensor] = {}
         self._networks: dict[Expr, Network] = {}
@@ -117,8 +119,10 @@ class Lowering:
         if part.op == "centred":
             u, (p, order, _) = args
             return Tensor(node("centred", (u.along(order), p), p.shape), order)
-        order = frame(args, self._ordered)
-        array = elementwise(part.op, *(arg.along(order) for arg in args))
+        order, op = frame(args, self._ordered), part.op
+        if op in SUMS and args[1].array.op == "neg":
+            op, args[1] = SUMS[op == "add"], args[1]._replace(array=args[1].array.args[0])
+        array = elementwise(op, *(arg.along(order) for arg in args))
         return Tensor(array, order, _are_symmetric(args, order))
 
     def _product(self, coefficient: Fraction, powers: Powers) -> Tensor:
@@ -225,7 +229,7 @@ class Lowering:
     def _nominal(self, extent: Size) -> int:
         if isinstance(extent, int):
             return extent
-        return _FEATURES if self._ranks.get(extent) else _SAMPLES
+        return _SAMPLES if extent in self._samples else _FEATURES
 
 
 def _are_symmetric(operands: Iterable[Tensor], order: Sequence[Index]) -> bool:

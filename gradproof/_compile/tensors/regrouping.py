@@ -61,6 +61,8 @@ def _joined(total: Expr) -> Expr:
     summands = terms(total)
     if len(summands) > _TERMS:
         return total
+    if len(terms(add(total))) < len(summands):  # like terms
+        return _joined(add(total))
     taken = indices_of(total)
     for first, second in combinations(range(len(summands)), 2):
         merged = _merged(summands[first], summands[second], taken)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 from itertools import combinations
 
-from gradproof._calculus.build import SUMS, ZERO, Powers, add, factors, mul, product, terms
+from gradproof._calculus.build import SUMS, ZERO, Powers, Product, add, factors, mul, product, terms
 from gradproof._compile.tensors.entries import (
     SOFTMAXES,
     Index,
@@ -21,6 +21,8 @@ from gradproof._compile.tensors.entries import (
     renamed,
 )
 from gradproof._expression.arrays import count
+from gradproof._expression.domains import Domain
+from gradproof._expression.functions import COMPARISONS
 from gradproof._expression.nodes import Expr, walk, with_args
 
 _DISTRIBUTED_SUMS = 3  # in one product; each multiplies the number of terms
@@ -28,7 +30,7 @@ _UNIT = Fraction(1)
 
 
 def summed(body: Expr, over: Sequence[Index]) -> Expr:
-    coefficient, powers = factors(body)
+    coefficient, powers = reduced(body)
     if not coefficient:
         return ZERO
     for base, power in powers.items():
@@ -41,6 +43,18 @@ def summed(body: Expr, over: Sequence[Index]) -> Expr:
     unused = [index.size for index in over if index not in indices_of(*inside)]
     groups = (_contracted(group, over) for group in _connected(inside, over))
     return mul(outside, count(tuple(unused)), *groups)
+
+
+def reduced(formula: Expr) -> Product:
+    """Its factors, where y**2 is y for labels of 0 or 1, and is 1 for labels of -1 or +1."""
+    coefficient, powers = factors(formula)
+    for base, power in powers.items():
+        atom = atom_of(base, "symbol")
+        if atom and atom.domain is Domain.SIGN:
+            powers[base] = power % 2 if power.denominator == 1 else power
+        elif power > 0 and (base.op in COMPARISONS or (atom and atom.domain.is_discrete)):
+            powers[base] = 1
+    return Product(coefficient, {base: k for base, k in powers.items() if k})
 
 
 def _eliminated(base: Expr, rest: Expr, over: Sequence[Index]) -> Expr | None:

@@ -95,10 +95,17 @@ class _Plan:
         return list(dict.fromkeys(filter(None, (_width(p, self._samples) for p in computed))))
 
     def pays(self, sums: Sequence[Expr], for_cache: bool) -> bool:
-        temporaries = self._temporaries(sums)
-        if any(p.op in ("gram", "grams") for p in sums) or any(len(t) > 1 for t in temporaries):
+        if any(part.op in ("gram", "grams") for part in sums):
             return True
-        products = (p for p in self._inside(sums) if p.op == "matmul")
+        inside, temporaries = self._inside(sums), self._temporaries(sums)
+        computed = [part for part in inside if part in self._blocked or part in sums]
+        built = [_viewed(part) for part in inside if part not in computed]
+        widest = max((part.ndim - 1 for part in built if part.op != "symbol"), default=0)
+        if any(len(each) > max(widest, 1) for each in temporaries):
+            return True
+        if widest:  # arrays as large exist in any case
+            return False
+        products = (part for part in computed if part.op == "matmul")
         reads = Counter(a for p in products for a in {_viewed(arg) for arg in p.args} if a.ndim > 1)
         return for_cache and (bool(temporaries) or max(reads.values(), default=0) > 1)
 

@@ -22,37 +22,44 @@ DOMAIN_TESTS = {
 }
 
 _SHARED = '''
-def _validated(function):
+def _validated(function, trusted=None):
     """Convert and check the arguments. `function.__wrapped__` does neither."""
 
     @$functools.wraps(function)
     def checked(*args, **kwargs):
-        leading = $_POSITIONAL[: len(args)]
-        given = $_checked(dict(zip(leading, args, strict=False)) | kwargs)
-        args = [given.pop(name) for name in leading] + list(args[len(leading) :])
+        leading = dict(zip($_POSITIONAL, args, strict=False))
+        given = $_checked(leading | kwargs, trusted or {})
+        args = [*map(given.pop, leading), *args[len(leading) :]]
         return function(*args, **given)
 
     return checked
 
 
-def _checked(values):
+def _checked(values, trusted):
     """The values as arrays, or a ValueError that names the one at fault."""
     arrays = $_arrays({name: values[name] for name in $_SHAPES if name in values})
     sizes = {}
     for name, array in arrays.items():
-        found = tuple(array.shape)
-        shape = found if $_SHAPES[name] is None else $_SHAPES[name]
-        wanted = f"{name} must have shape {shape}".replace("'", "")
-        if len(found) != len(shape) or 0 in found:
-            raise ValueError(f"{wanted}, not {found}")
-        for size, extent in zip(shape, found, strict=True):
-            known, source = sizes.setdefault(size, (extent, name))
-            if extent != (size if isinstance(size, int) else known):
-                why = f"; {source} has {size} = {known}" * isinstance(size, str)
-                raise ValueError(f"{wanted}, not {found}{why}")
-        if name in $_DOMAINS and $_is_false($_DOMAINS[name][1](array)):
+        if $_SHAPES[name] is not None:
+            $_check_shape(name, tuple(array.shape), sizes)
+        is_new = name in $_DOMAINS and values[name] is not trusted.get(name)
+        if is_new and $_is_false($_DOMAINS[name][1](array)):
             raise ValueError(f"{name} must be {$_DOMAINS[name][0]}")
     return values | arrays
+
+
+def _check_shape(name, found, sizes):
+    """`sizes` gathers each size, with the argument that first had it."""
+    shape, clash = $_SHAPES[name], ""
+    fits = len(found) == len(shape) and 0 not in found
+    for size, extent in zip(shape, found, strict=True) if fits else ():
+        if isinstance(size, int):
+            fits &= size == extent
+        elif sizes.setdefault(size, (extent, name))[0] != extent:
+            clash = f"; {sizes[size][1]} has {size} = {sizes[size][0]}"
+    if clash or not fits:
+        wanted = str(shape).replace("'", "")
+        raise ValueError(f"{name} must have shape {wanted}, not {found}{clash}")
 
 
 def _is_false(condition):
@@ -146,6 +153,10 @@ class _Softmax:
     def complement(self):
         """1 - p, as the sum of the other entries."""
         return (1 - self.terms + self.rest) / (1 + self.rest)
+
+    def residual(self, labels):
+        """p - labels, which at a label of 1 is minus the sum of the other entries."""
+        return (self.terms - labels - labels * self.rest) / (1 + self.rest)
 
     def log_complement(self):
         """log(1 - p), also where 1 - p underflows."""

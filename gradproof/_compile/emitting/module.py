@@ -8,15 +8,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from gradproof._compile.blocks import in_blocks
-from gradproof._compile.helpers import DOMAIN_TESTS, helpers_of, used_helpers
-from gradproof._compile.idioms import Idioms, code, recipe_name
-from gradproof._compile.names import AMBIGUOUS, Namespace
-from gradproof._compile.statements import WIDTH, Body, bracketed
+from gradproof._compile.emitting.blocks import in_blocks
+from gradproof._compile.emitting.code import code, is_view
+from gradproof._compile.emitting.helpers import DOMAIN_TESTS, helpers_of, used_helpers
+from gradproof._compile.emitting.idioms import Idioms
+from gradproof._compile.emitting.names import AMBIGUOUS, Namespace
+from gradproof._compile.emitting.recipes import recipes
+from gradproof._compile.emitting.statements import WIDTH, Body, bracketed, indented
 from gradproof._compile.targets.target import Target
-from gradproof._expression.functions import FUNCTIONS, OPERATORS
-from gradproof._expression.nodes import Expr, size, size_names, symbol, walk
-from gradproof._printing.text import text
+from gradproof._expression.functions import FUNCTIONS
+from gradproof._expression.nodes import Expr, size, size_names, walk
 
 _STANDARD = {"functools": "import functools", "math": "import math"}
 _REFERENCE = re.compile(r"\$(\w+)")
@@ -52,11 +53,9 @@ class ModuleWriter:
             name: self.parameters.get(size(name)) or self._space.local(name)
             for name in size_names(*self.parameters)
         }
-        modules = {name: name for name in ("float", *_STANDARD, *target.imports)} | {
-            "xp": target.xp
-        }
-        self._helpers = helpers_of(target) | _recipes(target)
-        self._globals = modules | {name: name for name in self._helpers}
+        modules = {name: name for name in ("float", *_STANDARD, *target.imports)}
+        self._helpers = helpers_of(target) | recipes(target)
+        self._globals = modules | {"xp": target.xp} | {name: name for name in self._helpers}
         # A parameter hides a global of its name, so the functions use an alias for that one.
         self._aliases = {key: self._space.exact(name) for key, name in self._globals.items()}
 
@@ -119,9 +118,11 @@ class ModuleWriter:
         blocked = in_blocks(roots, self._target.blocks_for_cache)
         symbols = [each for each in parameters if each.op == "symbol"]
         like = symbols[0] if symbols else code("$xp.asarray(1.0)", ())
-        idioms = Idioms(self._target, like, {blocked[p] for p in walk(*roots) if p.op == "inv"})
+        idioms = Idioms(self._target, like, [blocked[root] for root in roots])
         results = [_owned(idioms.array(blocked[root])) for root in roots]
-        names = {each: name for each, (name, _) in zip(results, routine.results, strict=True)}
+        names = _variable_names(
+            dict(zip(results, (name for name, _ in routine.results), strict=True))
+        )
         for expr, name in self._definitions.items():
             if expr in blocked:
                 names[idioms(blocked[expr])] = name
@@ -136,7 +137,7 @@ class ModuleWriter:
         decorators = ["@$_validated"]
         if self._target.quiet and any(map(_has_risky_branch, roots)):
             decorators.append(f"{self._target.quiet}  # where() computes both of its branches")
-        return "\n".join([*decorators, self._signature(routine), _indented(lines)])
+        return "\n".join([*decorators, self._signature(routine), indented(lines)])
 
     def _signature(self, routine: Routine) -> str:
         items = [self.parameters[each] for each in routine.positional]
@@ -166,37 +167,32 @@ class ModuleWriter:
         return lines
 
 
-def _recipes(target: Target) -> dict[str, str]:
-    """A helper for each function that has an accurate recipe, or that no library has."""
-    sources = {}
-    for function in FUNCTIONS.values():
-        recipe = function.stable or (None if function.library else function.definition)
-        if recipe and function.name not in OPERATORS:
-            args = [symbol(letter) for letter in "xyzuvw"[: function.arity]]
-            given = {each: each.name for each in args}
-            body = Body(given, {}, Namespace(given.values()), str)
-            lines = body.returning([Idioms(target, args[0]).array(recipe(*args))])
-            if function.stable and function.definition:
-                lines.insert(
-                    0, f'"""{text(function.definition(*args))}, accurate for any argument."""'
-                )
-            name = recipe_name(function.name)
-            sources[name] = f"def {name}({', '.join(given.values())}):\n{_indented(lines)}"
-    return sources
-
-
-def _indented(lines: Sequence[str]) -> str:
-    return textwrap.indent("\n".join(lines), "    ")
+def _variable_names(results: Mapping[Expr, str]) -> dict[Expr, str]:
+    """Names for the results, and for the total of a loop that only one of them needs."""
+    names = dict(results)
+    for result, name in reversed(results.items()):
+        ends = walk(result, into=lambda part: () if part.op == "summed" else part.args)
+        totals = [part for part in ends if part.op == "summed" and part not in results]
+        names |= dict.fromkeys(totals, f"{name}_sum")
+    return names
 
 
 def _owned(result: Expr) -> Expr:
     """A result that the caller can write to without changing an argument."""
     base = result
-    while base.op == "code" and re.match(r"\{0:atom\}(\[|\.T|\.transpose|\.permute)", base.data[0]):
+    while is_view(base) or _is_diagonal(base):
         base = base.args[0]
-    is_view = base.op == "code" and ("diag(" in base.data[0] or "einsum" in base.data[0])
-    aliased = base.op == "symbol" or (is_view and len(base.args) == 1 and base.args[0].ndim > 1)
-    return 1 * result if aliased else result
+    return 1 * result if base.op == "symbol" else result
+
+
+def _is_diagonal(part: Expr) -> bool:
+    """NumPy gives a diagonal as a view."""
+    return (
+        part.op == "code"
+        and part.data[1] in ("diag", "einsum")
+        and part.ndim < part.args[0].ndim
+        and not part.args[1:]
+    )
 
 
 def _has_risky_branch(expr: Expr) -> bool:

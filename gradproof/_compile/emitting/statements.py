@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
-from gradproof._compile.names import Namespace
+from gradproof._compile.emitting.code import is_view
+from gradproof._compile.emitting.names import Namespace
 from gradproof._errors import InputError
 from gradproof._expression.functions import COMPARISONS, OPERATORS
-from gradproof._expression.nodes import Expr, walk
+from gradproof._expression.nodes import Expr, node, walk
 
 WIDTH = 88
 _ROOM = 66  # for an expression, after its indentation and its name
@@ -64,10 +66,14 @@ class Body:
 
     def returning(self, results: Sequence[Expr], as_list: bool = False) -> list[str]:
         nodes = walk(*results)
-        self._uses.update([*results, *(arg for part in nodes for arg in part.args)])
         for part in nodes:
             if part.op == "rows" or (part.op != "loop" and self._looping & set(part.args)):
                 self._looping.add(part)
+        self._uses.update(results)
+        for part in reversed(nodes):
+            repeats = self._uses[part] if _is_free(part) else 1
+            for arg in part.args:  # what does not change in a loop is computed before it
+                self._uses[arg] += repeats + (part in self._looping and arg not in self._looping)
         self._write(results, results)
         if self._length(", ".join(self._texts[each].text for each in results)) > _ROOM + 8:
             for each in results:
@@ -108,7 +114,8 @@ class Body:
 
     def _loop(self, loop: Expr) -> None:
         count, width, *summands = loop.args
-        totals = [self._space.local("total") for _ in summands]
+        ends = (node("summed", (loop,), each.shape, at) for at, each in enumerate(summands))
+        totals = [self._space.local(self._names.get(each, "total")) for each in ends]
         self._rows = self._rows or self._space.local("rows")
         self._lines += [f"{name} = 0" for name in totals]
         blocks = f"$_blocks({self._texts[count]}, {self._texts[width]})"
@@ -127,7 +134,7 @@ class Body:
         for arg in sorted(part.args, key=lambda arg: -len(self._texts[arg].text)):
             if self._length(self._text(part).text) <= _ROOM:
                 break
-            if len(self._texts[arg].text) > 8:
+            if len(self._texts[arg].text) > 12:
                 self._assign(arg)
         return self._text(part)
 
@@ -165,20 +172,25 @@ def bracketed(opening: str, items: Sequence[str], closing: str, width: int = WID
     return "\n".join([opening, *(f"    {item}," for item in items), closing])
 
 
+def indented(lines: Sequence[str]) -> str:
+    return textwrap.indent("\n".join(lines), "    ")
+
+
 def _stem(part: Expr) -> str:
     if part.op == "sub" and part.args[0].value == 1 and part.args[1].op == "mul":
         two, labels = part.args[1].args
         if two.value == 2 and walk(labels)[0].domain.is_discrete:
             return "signs"
+    if part.op == "matmul" and is_view(part.args[0]) and part.args[0].args[-1].op == "rows":
+        return "scores"
+    if is_view(part):
+        return _stem(part.args[0])
     return str(part.data[1]) if part.op == "code" else _STEMS.get(part.op, "constant")
 
 
 def _is_free(part: Expr) -> bool:
-    """Whether it is a number or a view, which costs less to repeat than to name."""
-    if part.op == "code":
-        template = part.data[0]
-        return not part.args or template == "{0:atom}.T" or template.startswith("{0:atom}[")
-    return part.value is not None
+    """Whether it costs less to repeat than to name."""
+    return is_view(part) or part.value is not None or (part.op == "code" and not part.args)
 
 
 def _number(value: Fraction) -> _Text:
