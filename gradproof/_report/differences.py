@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from gradproof._api.topic import blocks
 from gradproof._api.topic.figures import new_axes
-from gradproof._compile import Objective, compile_objective
+from gradproof._compile import Objective
 from gradproof._expression.nodes import Expr, size_names, symbols
 from gradproof._refute import sampling
 from gradproof._refute.budget import Budget, OverBudget
@@ -20,8 +20,8 @@ _ENTRIES = 2_000_000  # a sheet with larger fixed sizes gets no plot
 _STYLES = (sampling.generic,) * 4 + (sampling.positive, sampling.small) * 4
 
 
-def difference_plot(f: Expr, x: Expr) -> blocks.Block:
-    errors = _first_errors(f, x)
+def difference_plot(compiled: Objective, f: Expr, x: Expr) -> blocks.Block:
+    errors = _first_errors(compiled, f, x)
     if errors is None:
         return blocks.Paragraph(
             "There is no finite-difference plot: no small random point was found at which the "
@@ -38,8 +38,7 @@ def difference_plot(f: Expr, x: Expr) -> blocks.Block:
     return blocks.Plot(caption, figure)
 
 
-def _first_errors(f: Expr, x: Expr) -> NDArray[np.float64] | None:
-    compiled = compile_objective(f, x)
+def _first_errors(compiled: Objective, f: Expr, x: Expr) -> NDArray[np.float64] | None:
     for values, direction in _trials(f, x):
         try:
             with np.errstate(all="ignore"):

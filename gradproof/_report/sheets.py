@@ -9,6 +9,7 @@ from gradproof._api.derivation import derivation
 from gradproof._api.targets import objective
 from gradproof._api.topic import blocks, exposition
 from gradproof._api.verdicts import check_assertion
+from gradproof._compile import compile_objective
 from gradproof._expression.claims import Curvature, IllShaped, Minimiser
 from gradproof._expression.nodes import Expr, symbols, walk
 from gradproof._printing.latex import latex
@@ -21,7 +22,7 @@ def sheets_document(sheets: Sequence[ParsedSheet], progress: Callable[[str], Non
     chapters = []
     for sheet in sheets:
         progress(sheet.file)
-        parts = (*_setting(sheet), *_derivatives(sheet), *_claims(sheet))
+        parts = (*_setting(sheet), *_derivatives(sheet, progress), *_claims(sheet))
         chapters.append(blocks.Chapter(sheet.file, parts))
     return Document("Derivatives and claims", tuple(chapters))
 
@@ -31,17 +32,19 @@ def _setting(sheet: ParsedSheet) -> Iterator[blocks.Block]:
     yield from exposition.introductions([*sheet.symbols, *sheet.definitions], set())
 
 
-def _derivatives(sheet: ParsedSheet) -> Iterator[blocks.Block]:
+def _derivatives(sheet: ParsedSheet, progress: Callable[[str], None]) -> Iterator[blocks.Block]:
     if all(definition.shape for definition in sheet.definitions):
         return
     f = objective(sheet)
     for x in _variables(sheet, f):
+        progress(f"  derivatives by {x.name}")
         yield blocks.Heading(f"Derivatives of ${latex(f)}$ by ${latex(x)}$")
         found = derivation(f, x, hessian=True, names=sheet.definitions, taken=sheet.scope)
         for name, form in found.forms.items():
             yield from exposition.derived(name, form)
-        yield exposition.generated_code(f, x)
-        yield difference_plot(f, x)
+        compiled = compile_objective(f, x)
+        yield exposition.generated_code(compiled.source)
+        yield difference_plot(compiled, f, x)
 
 
 def _variables(sheet: ParsedSheet, f: Expr) -> list[Expr]:

@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sympy import Sum, binomial, factorial
 
+import gradproof as gp
 from gradproof._checking.counting import check_counting, is_counting
 from gradproof._errors import InputError
 from gradproof._kernel.counting import prove_identity
@@ -86,6 +87,10 @@ def test_a_summand_that_changes_with_the_limit_is_only_tested():
 )
 def test_no_proof_passes_through_a_pole_or_a_convention(left, right):
     assert not prove_identity(left, right)
+
+
+def test_the_public_check_routes_counting_claims_here():
+    assert gp.check(*TRUE[0]).certificate[0].startswith("Induction on d")
 
 
 def test_a_claim_with_no_value_anywhere_is_bad_input():

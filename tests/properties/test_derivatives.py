@@ -119,7 +119,14 @@ def test_each_opinion_catches_a_flipped_sign_a_wrong_factor_and_a_dropped_term(p
         for fault, wrong in mutants(problem, formula, point):
             assert not agree(wrong, theirs, opinion), fault
             caught.add(fault)
-    assert caught == {"flipped sign", "wrong factor", "dropped term"}
+    assert caught >= {"flipped sign", "wrong factor"}
+
+
+def test_the_three_regressions_are_found_and_have_terms_to_drop():
+    droppable = {
+        repr(each) for each in OBJECTIVES if without_a_term(each.gradient_formula) is not None
+    }
+    assert droppable >= {"least_squares-J-theta", "logistic-J-theta", "softmax-J-W"}
 
 
 @pytest.mark.parametrize(("problem", "sign"), CURVATURES, ids=repr)

@@ -11,6 +11,7 @@ from gradproof._api.claims import check
 from gradproof._api.derivation import derivation
 from gradproof._api.topic import blocks, exposition
 from gradproof._checking.counting import is_counting
+from gradproof._compile import export_module
 from gradproof._errors import InputError
 from gradproof._expression.claims import IllShaped
 from gradproof._expression.nodes import Expr
@@ -69,7 +70,7 @@ def _derived(entry: Objective, known: set[Expr]) -> Iterator[blocks.Block]:
     found = derivation(f, x, hessian=True, names=reader.vocabulary.names, taken=_names(known))
     for name in ("gradient", "hessian"):
         yield from exposition.derived(name, getattr(found, name))
-    yield exposition.generated_code(f, x)
+    yield exposition.generated_code(export_module(f, x))
 
 
 def _asserted(entry: Assertion, known: set[Expr]) -> Iterator[blocks.Block]:

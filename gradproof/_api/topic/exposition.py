@@ -9,7 +9,6 @@ from gradproof._api.forms import Form, Step
 from gradproof._api.topic import blocks
 from gradproof._api.topic.blocks import Formula, Note, Standing
 from gradproof._checking.result import Result
-from gradproof._compile import export_module
 from gradproof._expression.claims import Claim, Comparison, Curvature, IllShaped
 from gradproof._expression.domains import Domain
 from gradproof._expression.nodes import Expr, size, walk
@@ -109,9 +108,8 @@ def derived(name: str, form: Form) -> Iterator[blocks.Block]:
         yield blocks.Steps(f"Steps to the {name}", tuple(steps))
 
 
-def generated_code(f: Expr, x: Expr) -> blocks.Code:
-    """Three functions of the exported module and their helpers, without the input checks."""
-    source = export_module(f, x)
+def generated_code(source: str) -> blocks.Code:
+    """Three functions of an exported module and their helpers, without the input checks."""
     functions = {
         part.name: part for part in ast.parse(source).body if isinstance(part, ast.FunctionDef)
     }
