@@ -56,7 +56,7 @@ def _converted(latex: str, display: str) -> str:
 
 def _space(before: Element | None, item: Element, after: Element | None) -> None:
     """latex2mathml spaces signs as binary operators, and function names in several ways."""
-    follows_operand = before is not None and _is_operand(before)
+    follows_operand = before is not None and (before.tag != "mo" or before.text in _ENDS_OPERAND)
     item = item[0] if item.tag in ("msub", "msup", "munder") else item
     text = item.text or ""
     if item.tag in ("mi", "mo") and re.fullmatch(r"\\arg|[A-Za-z]{2,}", text):
@@ -67,7 +67,3 @@ def _space(before: Element | None, item: Element, after: Element | None) -> None
         )
     elif item.tag == "mo" and (text in _TIGHT or (text in ("−", "+") and not follows_operand)):
         item.attrib.update(lspace="0", rspace="0")
-
-
-def _is_operand(item: Element) -> bool:
-    return item.text in _ENDS_OPERAND if item.tag == "mo" else item.text != "{"

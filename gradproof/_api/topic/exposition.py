@@ -23,7 +23,7 @@ _SETS = {
     Domain.NON_NEGATIVE: r"[0, \infty)",
     Domain.UNIT: "(0, 1)",
     Domain.BINARY: r"\{0, 1\}",
-    Domain.SIGN: r"\{-1, +1\}",
+    Domain.SIGN: r"\{{-1}, {+1}\}",
     Domain.ONE_HOT: r"\{0, 1\}",
     Domain.SIMPLEX: "[0, 1]",
 }
