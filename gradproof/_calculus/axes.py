@@ -4,7 +4,17 @@ from __future__ import annotations
 
 from functools import reduce
 
-from gradproof._calculus.build import SUMS, add, each_factor, factors, hoist, mul, product, terms
+from gradproof._calculus.build import (
+    SUMS,
+    add,
+    each_factor,
+    factors,
+    hoist,
+    mul,
+    product,
+    spread,
+    terms,
+)
 from gradproof._expression import arrays
 from gradproof._expression.arrays import REDUCTIONS
 from gradproof._expression.functions import FUNCTIONS
@@ -25,11 +35,11 @@ def transposed(x: Expr) -> Expr:
     if x.op == "matmul" and all(arg.ndim == 2 for arg in x.args):
         return transposed(x.args[1]) @ transposed(x.args[0])
     if x.op in SUMS and all(_turns_freely(term) for term in terms(x)):
-        return add(*map(transposed, terms(x)))
+        return spread(add(*map(transposed, terms(x))), x.shape[::-1])
     if x.op in ("mul", "div", "neg"):
         inner = [base for base in factors(x).powers if base.shape]
         if len(inner) == 1 and inner[0].shape == x.shape:
-            return each_factor(x, transposed)
+            return spread(each_factor(x, transposed), x.shape[::-1])
     return x.T
 
 

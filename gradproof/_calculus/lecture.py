@@ -54,6 +54,9 @@ def steps(request: Expr, result: Expr, engine: Engine) -> tuple[Step, ...]:
 
 def _lines(request: Expr, result: Expr, engine: Engine, detail: Detail) -> Iterator[Line]:
     f, x = request.args
+    if f is x:
+        yield Line("Derivative of a variable by itself", request, result)
+        return
     nested = any(part.op == "grad" for part in walk(f, into=lambda p: () if p is x else p.args))
     if nested or (f.shape and f.op != "named"):
         letters = "gG" if f.op == "grad" else "fF"

@@ -104,8 +104,8 @@ def _pool(expr: Expr, target: Values, vocabulary: Vocabulary) -> tuple[list[Expr
         values = vocabulary.fingerprints.of(part) if short and _fits(part, expr) else None
         if values is not None:
             row = (values + np.zeros_like(target)).ravel()
-            key = f"{probes(row.size)[0] @ row:.7e}"
-            if key not in seen and np.isfinite(row).all():
+            usable = np.all(np.abs(row) < 1e50)
+            if usable and (key := f"{probes(row.size)[0] @ row:.7e}") not in seen:
                 seen.add(key)
                 pool.append(part)
                 rows.append(row)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from gradproof._calculus import wording
 from gradproof._calculus.complements import with_complements
 from gradproof._calculus.engine import Engine
-from gradproof._calculus.length import rewritten
+from gradproof._calculus.length import rewritten, written_args
 from gradproof._calculus.sweeps import path
 from gradproof._expression.functions import FUNCTIONS
 from gradproof._expression.nodes import Expr, walk, with_args
@@ -49,7 +49,9 @@ class Story:
             copy = with_args(node, (copies.get(arg, arg) for arg in node.args))
             if node in wanted or node in losses:
                 copy = engine.namer.define(copy, *(("l", "ell") if node in losses else ()))
-                self._new[node] = self._new[engine.polish(node)] = copy
+                self._new[node] = copy
+                if (plainer := engine.polish(node)).shape == node.shape and written_args(plainer):
+                    self._new[plainer] = copy
             copies[node] = copy
             if copy.op == "named" and node is not record.f and copy.args[0].op != "named":
                 self._sources[copy] = node
