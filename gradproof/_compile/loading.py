@@ -1,4 +1,4 @@
-"""Runs the source that this package wrote. It holds identifiers of the user's, and no other text."""
+"""Runs source that this package wrote. Outside comments, all it has of a user's is identifiers."""
 
 from __future__ import annotations
 

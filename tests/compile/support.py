@@ -10,7 +10,7 @@ from gradproof._refute.budget import Budget
 from gradproof._refute.evaluate import Invalid, Program
 from gradproof._refute.points import Point
 
-PRECISIONS = (200, 3_000, 10_000, 150_000, 300_000, 600_000)  # 1 - p at a score of 1e5 needs these
+PRECISIONS = (200, 1_400, 10_000, 600_000)  # in bits
 TINY = 1e-300  # below this, floating point has no relative accuracy to give
 
 
@@ -42,8 +42,10 @@ def exact_derivatives(f, x, values, direction, precisions=PRECISIONS):
     found = {name: exact(each, values, precisions) for name, each in wanted.items()}
     if np.size(direction) == 1:
         return found | {"hvp": found["hessian"].reshape(np.shape(direction)) * direction}
-    along = total(wanted["hessian"] * symbol("v", x.shape), tuple(range(x.ndim, 2 * x.ndim)))
-    return found | {"hvp": exact(along, values | {"v": direction}, precisions)}
+    along = total(
+        wanted["hessian"] * symbol("direction", x.shape), tuple(range(x.ndim, 2 * x.ndim))
+    )
+    return found | {"hvp": exact(along, values | {"direction": direction}, precisions)}
 
 
 def computed(compiled, values, direction):

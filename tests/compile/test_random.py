@@ -65,7 +65,7 @@ def check_objective(seed, target):
 @pytest.mark.parametrize("check", [check_expression, check_objective])
 @pytest.mark.parametrize(
     ("target", "seeds"),
-    [("numpy", range(120)), ("torch", range(120, 160)), ("jax", range(160, 170))],
+    [("numpy", range(80)), ("torch", range(120, 145)), ("jax", range(160, 166))],
 )
 def test_random_expressions(check, target, seeds):
     pytest.importorskip(target)

@@ -27,6 +27,7 @@ SIGMOIDS = [
     "where(t >= 0, 1 / (1 + exp(-t)), exp(t) / (1 + exp(t)))",
 ]
 CROSS_ENTROPY = "-y*log(p) - (1 - y)*log(1 - p)"
+LOG_LOSS = "y*softplus(-t) + (1 - y)*softplus(t)"
 
 # (domain of y, a well-conditioned spelling for the exact values, other spellings)
 FAMILIES = {
@@ -58,14 +59,18 @@ FAMILIES = {
     "tanh": (None, "tanh(t)", ["2*sigmoid(2*t) - 1", "(exp(t) - exp(-t)) / (exp(t) + exp(-t))"]),
     "variance": (None, "p*(1 - p)", ["p - p**2", "1 / (2 + exp(t) + exp(-t))"]),
     "sech": (None, "1 / cosh(t)", ["2 / (exp(t) + exp(-t))"]),
-    "entropy": (None, "-p*log(p) - (1 - p)*log(1 - p)", ["softplus(t) - t*p"]),
+    "entropy": (None, "softplus(t) - t*p", ["-p*log(p) - (1 - p)*log(1 - p)"]),
     "swish": (None, "t * p", ["t / (1 + exp(-t))"]),
     "two rates": (None, "softplus(t) + softplus(3*t)", ["log((1 + exp(t)) * (1 + exp(3*t)))"]),
     "three terms": (None, "log(1 + exp(t) + exp(t/2))", []),
+    "base ten": (None, "log(1 + 10**(t/400))", []),
+    "two scores": ("Real", "logaddexp(t, y)", ["log(exp(t) + exp(y))"]),
+    "tanh residual": ("Real", "(tanh(t) - y)**2", []),
     "logistic": (
         "Binary",
-        CROSS_ENTROPY,
+        LOG_LOSS,
         [
+            CROSS_ENTROPY,
             "log(1 + exp(t)) - y*t",
             "t - t*y + log(1 + exp(-t))",
             "maximum(t, 0) - t*y + log(1 + exp(-abs(t)))",
@@ -76,17 +81,28 @@ FAMILIES = {
         ],
     ),
     "signed": ("Sign", "log(1 + exp(-y*t))", ["-log(sigmoid(y*t))", "softplus(t) - (y + 1)/2*t"]),
-    "soft labels": ("Unit", CROSS_ENTROPY, ["softplus(t) - y*t"]),
-    "free labels": ("Real", CROSS_ENTROPY, ["log(1 + exp(t)) - y*t"]),
+    "soft labels": ("Unit", LOG_LOSS, [CROSS_ENTROPY, "softplus(t) - y*t"]),
+    "free labels": ("Real", LOG_LOSS, [CROSS_ENTROPY, "log(1 + exp(t)) - y*t"]),
     "brier": ("Binary", "(p - y)**2", []),
     "focal": (
         "Binary",
-        "-y*(1 - p)**1.5*log(p) - (1 - y)*p**1.5*log(1 - p)",
-        ["-(1 - (y*p + (1 - y)*(1 - p)))**1.5 * log(y*p + (1 - y)*(1 - p))"],
+        "exp(-1.5*softplus((2*y - 1)*t)) * softplus((1 - 2*y)*t)",
+        [
+            "-y*(1 - p)**1.5*log(p) - (1 - y)*p**1.5*log(1 - p)",
+            "-(1 - (y*p + (1 - y)*(1 - p)))**1.5 * log(y*p + (1 - y)*(1 - p))",
+        ],
     ),
-    "whole focal": ("Binary", "-y*(1 - p)**2*log(p)/4 - (1 - y)*p**2*log(1 - p)", []),
+    "whole focal": (
+        "Binary",
+        "y*(1 - p)**2*softplus(-t)/4 + (1 - y)*p**2*softplus(t)",
+        ["-y*(1 - p)**2*log(p)/4 - (1 - y)*p**2*log(1 - p)"],
+    ),
     "negative binomial": ("Unit", "(y + 3)*log(3 + exp(t)) - y*t", []),
-    "ordinal": ("Unit", "-log(sigmoid(t + y) - sigmoid(t))", []),
+    "ordinal": (
+        "Unit",
+        "softplus(t) + softplus(-t - y) - log(-expm1(-y))",
+        ["-log(sigmoid(t + y) - sigmoid(t))"],
+    ),
 }
 SPELLINGS = [
     (family, spelling)
@@ -223,7 +239,7 @@ def test_softmax_losses(group, spelling):
     [
         "X.T @ (1 / (1 + exp(-X @ w)) - y)",
         "X.T @ p - X.T @ y",
-        "-X.T @ (y * exp(-t) / (1 + exp(-t))**2 / p - (1 - y) * exp(-t) / (1 + exp(-t))**2 / (1 - p))",
+        "X.T @ ((1-y) * exp(-t) / (1 + exp(-t))**2 / (1-p) - y * exp(-t) / (1 + exp(-t))**2 / p)",
         "X.T @ diag(exp(t) / (1 + exp(t)) - exp(2*t) / (1 + exp(t))**2) @ X",
         'einsum("ia,ij,j,jb->ab", X, eye(m), p*(1 - p), X)',
         "sum(log(1 + exp(t))) - y @ X @ w",
@@ -289,6 +305,6 @@ def test_a_branch_that_is_not_taken_leaks_nothing(formula, target):
 
 def test_a_rewrite_that_the_kernel_does_not_prove_is_dropped(monkeypatch):
     f, t = per_sample("log(1 + exp(t))", None)
-    assert "softplus" in compile_function([t], f).source
+    assert "_softplus(t)" in compile_function([t], f).source
     monkeypatch.setattr(search, "prove_equal", lambda *sides, steps: Unproved("refused"))
     assert "np.log(1 + np.exp(t))" in compile_function([t], f).source

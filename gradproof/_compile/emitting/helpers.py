@@ -23,7 +23,7 @@ DOMAIN_TESTS = {
 
 _SHARED = '''
 def _validated(function, trusted=None):
-    """Convert and check the arguments. `function.__wrapped__` does neither."""
+    """Convert and check the arguments. The values in `trusted` were checked before."""
 
     @$functools.wraps(function)
     def checked(*args, **kwargs):
@@ -40,8 +40,7 @@ def _checked(values, trusted):
     arrays = $_arrays({name: values[name] for name in $_SHAPES if name in values})
     sizes = {}
     for name, array in arrays.items():
-        if $_SHAPES[name] is not None:
-            $_check_shape(name, tuple(array.shape), sizes)
+        $_check_shape(name, tuple(array.shape), sizes)
         is_new = name in $_DOMAINS and values[name] is not trusted.get(name)
         if is_new and $_is_false($_DOMAINS[name][1](array)):
             raise ValueError(f"{name} must be {$_DOMAINS[name][0]}")
@@ -173,6 +172,8 @@ class _Softmax:
         return u - self._sum(self.terms * u) / (1 + self.rest)
 '''
 
+ANY_SHAPE = {"_check_shape": 'def _check_shape(name, found, sizes):\n    """All broadcast."""'}
+
 _DEFINITION = re.compile(r"(?:def|class) (\w+)")
 _METHOD = re.compile(r"\n\n    def ([a-z]\w*)\(self.*?(?=\n\n    def |\Z)", re.DOTALL)
 
@@ -185,12 +186,13 @@ def helpers_of(target: Target) -> dict[str, str]:
 
 def used_helpers(code: str, helpers: Mapping[str, str]) -> list[str]:
     """The helpers that `code` calls, directly or not, less the methods that it does not call."""
-    needed = re.findall(r"\$(\w+)", code)
-    for name in needed:
-        found = re.findall(r"\$(\w+)", helpers.get(name, ""))
-        needed += [other for other in found if other not in needed]
-    return [
-        _METHOD.sub(lambda method: method[0] * (f".{method[1]}(" in code), source)
-        for name, source in helpers.items()
-        if name in needed
-    ]
+    needed: dict[str, str] = {}
+
+    def visit(text: str) -> None:
+        for name in re.findall(r"\$(\w+)", text):
+            if name in helpers and name not in needed:
+                needed[name] = helpers[name]
+                visit(helpers[name])
+
+    visit(code)
+    return [_METHOD.sub(lambda m: m[0] * (f".{m[1]}(" in code), each) for each in needed.values()]

@@ -10,7 +10,7 @@ from functools import partial
 
 from gradproof._compile.emitting.blocks import in_blocks
 from gradproof._compile.emitting.code import code, is_view
-from gradproof._compile.emitting.helpers import DOMAIN_TESTS, helpers_of, used_helpers
+from gradproof._compile.emitting.helpers import ANY_SHAPE, DOMAIN_TESTS, helpers_of, used_helpers
 from gradproof._compile.emitting.idioms import Idioms
 from gradproof._compile.emitting.names import AMBIGUOUS, Namespace
 from gradproof._compile.emitting.recipes import recipes
@@ -62,8 +62,9 @@ class ModuleWriter:
     def source(self, title: str, formulas: Sequence[str] = (), broadcasts: bool = False) -> str:
         """With `broadcasts`, the symbols are scalars, and arrays may stand for them."""
         functions = "\n\n\n".join(map(self._function, self._routines))
-        tables = self._tables(broadcasts)
-        helpers = "\n\n\n".join(used_helpers(functions + tables, self._helpers))
+        tables = self._tables()
+        available = self._helpers | (ANY_SHAPE if broadcasts else {})
+        helpers = "\n\n\n".join(used_helpers(f"$_validated {tables} {functions}", available))
         aliases = "".join(
             f"{alias} = {self._globals[key]}\n"
             for key, alias in self._aliases.items()
@@ -79,7 +80,8 @@ class ModuleWriter:
     def _docstring(self, title: str) -> str:
         listed = [f"    {self.parameters[each]}: {self._kind(each)}" for each in self.parameters]
         lines = [*textwrap.wrap(f'"""{title}', WIDTH), "", "The arguments are", "", *listed]
-        return "\n".join([*lines, '"""'])
+        note = "Each function checks them. Its `__wrapped__` does not, for use in a loop."
+        return "\n".join([*lines, "", note, '"""'])
 
     def _kind(self, parameter: Expr) -> str:
         if parameter.op == "size":
@@ -95,12 +97,12 @@ class ModuleWriter:
         )
         return ["\n".join(group) for group in groups]
 
-    def _tables(self, broadcasts: bool) -> str:
+    def _tables(self) -> str:
         shapes, domains = [], []
         for each in self._symbols:
             name = self.parameters[each]
             shape = tuple(self._sizes.get(str(extent), extent) for extent in each.shape)
-            shapes.append(f'"{name}": {None if broadcasts else shape}'.replace("'", '"'))
+            shapes.append(f'"{name}": {shape}'.replace("'", '"'))
             if each.domain in DOMAIN_TESTS:
                 wanted, test = DOMAIN_TESTS[each.domain]
                 domains.append(f'"{name}": ("{wanted}", lambda a: {test})')
@@ -145,7 +147,7 @@ class ModuleWriter:
         items += [self.parameters[each] for each in routine.keywords]
         if not any(name in AMBIGUOUS for name in items):
             return bracketed(f"def {routine.name}(", items, "):")
-        lines = (f"    {item},{'  # noqa: E741' * (item in AMBIGUOUS)}" for item in items)
+        lines = (f"    {item},{'  # noqa: E741, RUF100' * (item in AMBIGUOUS)}" for item in items)
         return "\n".join([f"def {routine.name}(", *lines, "):"])
 
     def _size_lines(self, results: Sequence[Expr], parameters: Sequence[Expr]) -> list[str]:
@@ -170,7 +172,7 @@ class ModuleWriter:
 def _variable_names(results: Mapping[Expr, str]) -> dict[Expr, str]:
     """Names for the results, and for the total of a loop that only one of them needs."""
     names = dict(results)
-    for result, name in reversed(results.items()):
+    for result, name in list(results.items())[::-1]:
         ends = walk(result, into=lambda part: () if part.op == "summed" else part.args)
         totals = [part for part in ends if part.op == "summed" and part not in results]
         names |= dict.fromkeys(totals, f"{name}_sum")

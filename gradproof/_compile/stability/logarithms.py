@@ -64,7 +64,19 @@ def _rebased(poly: Poly, variable: int, total: Poly, variables: Variables, spell
         if multiple and linear and len(remainder) <= len(poly) - len(multiple) * len(score):
             mirror = variables.plain(softplus(odds(variables, total, term, spell))).expanded()
             return collected((*remainder, *times(multiple, (*own, *_scaled(mirror, -1)))))
-    return poly
+    return _with_first_term(poly, own, total, variables, spell)
+
+
+def _with_first_term(
+    poly: Poly, own: Poly, total: Poly, variables: Variables, spell: Spell
+) -> Poly:
+    """a + softplus(b - a) as logaddexp(a, b), in which a large a does not cancel."""
+    multiple, first = _multiple(poly, own[0]), variables.log_of_term(total[0])
+    remainder = collected((*poly, *times(multiple, _scaled((*own, *first), -1))))
+    if not first or len(remainder) > len(poly) - len(multiple) * (1 + len(first)):
+        return poly
+    whole = reduce(logaddexp, (spell(variables.log_of_term(term)) for term in total))
+    return collected((*remainder, *times(multiple, variables.plain(whole).expanded())))
 
 
 def _scaled(poly: Poly, factor: int | Fraction) -> Poly:

@@ -89,7 +89,7 @@ class Quotient:
         return reduce(times, (poly for poly, k in self.factors for _ in range(k)), start)
 
 
-ZERO, ONE = Quotient(Fraction(0)), Quotient(_UNIT)
+ZERO, ONE, MINUS = Quotient(Fraction(0)), Quotient(_UNIT), Quotient(-_UNIT)
 
 
 def of_variable(variable: int, power: int | Fraction = 1) -> Quotient:

@@ -9,6 +9,7 @@ from functools import cache
 from gradproof._calculus.build import add, mul, terms
 from gradproof._compile.stability import logarithms, shares
 from gradproof._compile.stability.quotients import (
+    MINUS,
     ONE,
     Poly,
     Quotient,
@@ -24,8 +25,6 @@ from gradproof._compile.stability.variables import Variables
 from gradproof._expression.functions import FUNCTIONS, OPERATORS, expm1, log, log1p
 from gradproof._expression.nodes import Expr, symbol, walk, with_args
 
-_MINUS = Quotient(Fraction(-1))
-
 
 @cache
 def is_exponential(op: str) -> bool:
@@ -35,6 +34,14 @@ def is_exponential(op: str) -> bool:
         return op in ("exp", "log")
     meaning = function.definition(*[symbol("x")] * function.arity)
     return any(is_exponential(part.op) for part in walk(meaning))
+
+
+def is_power_of_number(formula: Expr) -> bool:
+    """Whether it is like 10**t."""
+    if formula.op != "pow":
+        return False
+    base, exponent = formula.args
+    return (base.value or 0) > 0 and exponent.value is None
 
 
 class Reader:
@@ -147,7 +154,7 @@ class Reader:
         whole = exponent.constant
         if whole is not None and whole.denominator == 1:
             return base ** int(whole)
-        if self._is_positive_exponential(base):
+        if base != ONE and (is_power_of_number(formula) or self._is_positive_exponential(base)):
             return self._exp(exponent * self._log(formula.args[0]))
         return ONE if base == ONE else self._opaque(formula)
 
@@ -173,7 +180,7 @@ class Reader:
             raise Unsuitable
         if not variables.is_transcendental(value) and (value.factors or variables.sign(value) != 1):
             return self._as_written(x)
-        rest = Quotient(Fraction(1 if value.coefficient > 0 else -1))
+        rest = ONE if value.coefficient > 0 else MINUS
         value *= rest
         for poly, power in value.factors:
             scale = shares.bounding(poly, power, value / of_factor(poly, power), variables)
@@ -218,7 +225,7 @@ class Reader:
         return [*found, *variables.log_of_term((value.monomial, value.coefficient))]
 
     def _opaque_log(self, value: Quotient) -> Expr:
-        excess = self._add(value, _MINUS)
+        excess = self._add(value, MINUS)
         if all(shares.is_total(poly, k, self._variables) for poly, k in excess.factors):
             return log1p(self.spell(excess))
         return log(self.spell(value))

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 
-from gradproof._calculus.build import ONE, SUMS, ZERO, add, factors, mul, product
-from gradproof._compile.stability.quotients import Quotient, Unsuitable
-from gradproof._compile.stability.reading import Reader, is_exponential
+from gradproof._calculus.build import ONE, SUMS, ZERO, add, factors, magnitude, mul, product
+from gradproof._compile.stability.quotients import MINUS, Unsuitable
+from gradproof._compile.stability.reading import Reader, is_exponential, is_power_of_number
 from gradproof._expression.conditions import dependent
 from gradproof._expression.domains import Domain
 from gradproof._expression.functions import FUNCTIONS, OPERATORS, greater, where
@@ -80,7 +80,7 @@ class Stabiliser:
                 return self._smooth(formula)
         above, below = factors(on), factors(off)
         shared = {base: k for base, k in above.powers.items() if below.powers.get(base) == k}
-        common = product(abs(above.coefficient or below.coefficient), shared)
+        common = product(magnitude(above.coefficient or below.coefficient), shared)
         return mul(common, where(greater(label, 0), mul(on / common), mul(off / common)))
 
     def _mirrored(self, label: Expr, off: Expr, on: Expr) -> Expr | None:
@@ -105,7 +105,7 @@ class Stabiliser:
         for zero in list(dict.fromkeys(_kinks(formula)))[:_KINKS]:
             side = read(zero)
             if side.constant is None:
-                sides = side, side * Quotient(number(-1).data)
+                sides = side, side * MINUS
                 values = [read(formula, each) for each in (*sides, sides[0])]
                 if values[1] == values[2] and not _kinks(read.spell(values[1])):
                     return read.spell(values[1])
@@ -124,7 +124,7 @@ def _bystanders(formula: Expr) -> tuple[Expr, Expr]:
     if not apart:
         return ONE, formula
     others = {base: k for base, k in powers.items() if base not in apart}
-    return product(ONE.data, apart), product(coefficient, others)
+    return product(1, apart), product(coefficient, others)
 
 
 def _is_linear(formula: Expr, label: Expr) -> bool:
@@ -154,6 +154,8 @@ def _is_hazardous(formula: Expr) -> bool:
     """Whether the last step could cancel or overflow what an exponential or a logarithm gave."""
     if not (formula.op in OPERATORS or is_exponential(formula.op) or formula.op == "where"):
         return False
+    if is_power_of_number(formula):
+        return False
     if formula.op == "log":
         return formula.args[0].op in ("add", "sub") or _has_exponential(formula.args[0])
     if formula.op in ("mul", "neg"):
@@ -169,7 +171,8 @@ def _is_hazardous(formula: Expr) -> bool:
 
 
 def _has_exponential(formula: Expr) -> bool:
-    return any(is_exponential(p.op) and p.op not in ("log", "log1p") for p in walk(formula))
+    parts = (part for part in walk(formula) if part.op not in ("log", "log1p"))
+    return any(is_exponential(part.op) or is_power_of_number(part) for part in parts)
 
 
 def _at(formula: Expr, label: Expr, value: Expr) -> Expr:

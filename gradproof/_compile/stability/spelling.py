@@ -11,7 +11,7 @@ from typing import NamedTuple
 from gradproof._calculus.build import add, mul
 from gradproof._compile.stability import logarithms, shares
 from gradproof._compile.stability.quotients import (
-    ONE,
+    MINUS,
     Monomial,
     Poly,
     Quotient,
@@ -97,7 +97,7 @@ class Speller:
         if denominator <= _SMALL and poly not in variables.written:
             scale *= Quotient(Fraction(denominator))
         if power == 1 and rest.coefficient < 0 and any(c < 0 for _, c in poly):
-            scale *= Quotient(-_UNIT)
+            scale *= MINUS
         pieces.append(self._sum(poly, scale, bounded) ** power)
         return others / scale**power
 
@@ -132,9 +132,7 @@ class Speller:
         growths = [variables.growth(monomial) for monomial, _ in poly]
         others = [over(monomial, variables.growth(monomial)) for monomial, _ in poly]
         yield [tuple(pair for pair in each if not variables.is_label(pair[0])) for each in others]
-        unlabelled = [c for (_, c), other in zip(poly, others, strict=True) if not other]
-        # Shares would spoil a part that vanishes at 0, as tanh(t) does in tanh(t) - y.
-        if bounded and (sum(unlabelled) or not unlabelled):
+        if bounded:
             yield growths
         yield others
         yield growths

@@ -82,9 +82,9 @@ class Variables:
                 found.append((each.monomial, power))
         for whole, sign in ((coefficient.numerator, 1), (coefficient.denominator, -1)):
             twos = (whole & -whole).bit_length() - 1  # apart, since log-cosh needs log(2)
-            for base, power in ((2, twos), (whole >> twos, int(whole >> twos > 1))):
+            for base, count in ((2, twos), (whole >> twos, int(whole >> twos > 1))):
                 each = self.logarithm(log(number(base)), Quotient(Fraction(base)))
-                found.append((each.monomial, Fraction(sign * power)))
+                found.append((each.monomial, Fraction(sign * count)))
         return collected(found)
 
     def factored(self, terms: Iterable[Term]) -> Quotient:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import combinations
 
-from gradproof._calculus.build import ONE, Powers, factors, product
+from gradproof._calculus.build import Powers, factors, product
 from gradproof._compile.tensors.entries import Index, atom_of, indices_of, renamed
 from gradproof._expression.nodes import Expr
 
@@ -38,5 +38,5 @@ def is_mirrored(powers: Powers, first: Index, second: Index) -> bool:
         delta = base.op == "where" and atom_of(base.args[0], "eye")
         return base.args[2] if delta and set(base.args[0].data) == {first, second} else base
 
-    whole = product(ONE.data, {off_diagonal(base): k for base, k in powers.items()})
+    whole = product(1, {off_diagonal(base): k for base, k in powers.items()})
     return factors(whole) == factors(renamed(whole, {first: second, second: first}))

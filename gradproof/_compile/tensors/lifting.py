@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from fractions import Fraction
 
-from gradproof._calculus.build import ONE, ZERO, add, factors, mul, product
+from gradproof._calculus.build import ONE, ZERO, add, factors, magnitude, mul, product
 from gradproof._compile.tensors.entries import (
     SOFTMAXES,
     Index,
@@ -167,8 +166,8 @@ def _log_magnitude(x: Expr) -> Expr:
     if x.op in ("abs", "pow"):
         return mul(*x.args[1:], _log_magnitude(x.args[0]))
     coefficient, powers = factors(x)
-    if powers == {x: Fraction(1)}:
+    if powers == {x: 1}:
         function = FUNCTIONS.get(x.op)
         return log(x if x.op in ("pi", "size") or (function and function.sign) else absolute(x))
     logs = [mul(power, _log_magnitude(base)) for base, power in powers.items()]
-    return add(*logs, log(abs(coefficient)) if abs(coefficient) != 1 else 0)
+    return add(*logs, log(magnitude(coefficient)) if magnitude(coefficient) != 1 else 0)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from fractions import Fraction
+from itertools import pairwise
 from typing import NamedTuple
 
 from opt_einsum import contract_path, get_symbol
 
-from gradproof._calculus.build import ONE, SUMS, ZERO, Powers, factors, mul, product
+from gradproof._calculus.build import ONE, SUMS, ZERO, Powers, Rational, factors, mul, product
 from gradproof._compile.tensors import grams
 from gradproof._compile.tensors.entries import (
     CLOSED,
@@ -29,7 +29,6 @@ from gradproof._expression.shapes import Shape, Size
 
 _SAMPLES, _FEATURES = 10_000, 30  # what a size is taken to be when an order is chosen
 _CHAIN = 6  # factors up to which a matrix product is taken apart to be ordered afresh
-_UNIT = Fraction(1)
 
 
 class Network(NamedTuple):
@@ -113,7 +112,7 @@ class Lowering:
             return _at(self._atoms[part.args[0]], part.data)
         if not part.args:
             return Tensor(part, ())
-        if part.op in ("mul", "div", "neg", "pow") and factors(part).powers != {part: _UNIT}:
+        if part.op in ("mul", "div", "neg", "pow") and factors(part).powers != {part: 1}:
             return self._product(*factors(part))
         args = [self._formulas[arg] for arg in part.args]
         if part.op == "centred":
@@ -125,7 +124,7 @@ class Lowering:
         array = elementwise(op, *(arg.along(order) for arg in args))
         return Tensor(array, order, _are_symmetric(args, order))
 
-    def _product(self, coefficient: Fraction, powers: Powers) -> Tensor:
+    def _product(self, coefficient: Rational, powers: Powers) -> Tensor:
         deltas = [base for base, k in powers.items() if k == 1 and atom_of(base, "eye")]
         rest = {base: k for base, k in powers.items() if base not in deltas[:1]}
         if deltas and len(indices_of(*rest)) == 1 and len(indices_of(*powers)) == 2:
@@ -212,7 +211,7 @@ class Lowering:
         if len(groups) == 1 == len(indices_of(*network.powers)) and only in ([2], [1, 1]):
             vectors = [self._formula(base) for base in network.powers]
             return vectors * int(only[0])  # a dot product needs no temporary
-        return [self._formula(product(_UNIT, group)) for group in groups.values()]
+        return [self._formula(product(1, group)) for group in groups.values()]
 
     def _path(self, operands: list[Tensor], out: Sequence[Index]) -> list[tuple[int, ...]]:
         if len(operands) < 3:
@@ -252,7 +251,7 @@ def _ranks(shapes: Sequence[Shape]) -> Mapping[Size, int]:
     ranks = {extent: 0 for shape in shapes for extent in shape}
     for _ in ranks:
         for shape in shapes:
-            for before, after in zip(shape, shape[1:], strict=False):
+            for before, after in pairwise(shape):
                 if before != after:
                     ranks[after] = max(ranks[after], ranks[before] + 1)
     return ranks

@@ -64,7 +64,12 @@ def pair_product(left: Tensor, right: Tensor, keep: set[Index], ordered: Orderin
     inner = [index for index in shared if index not in keep]
     batch = [index for index in shared if index in keep]
     rows, columns = ([i for i in each.indices if i not in shared] for each in (left, right))
-    if len(inner) == 1 and len(rows) <= 1 and len(columns) <= 1 and (rows and columns or not batch):
+    if (
+        len(inner) == 1
+        and len(rows) <= 1
+        and len(columns) <= 1
+        and ((rows and columns) or not batch)
+    ):
         if rows + columns != list(ordered(rows + columns)) or (columns and not rows):
             left, right, rows, columns = right, left, columns, rows
         array = left.along(batch + rows + inner) @ right.along(batch + inner + columns)
@@ -72,7 +77,7 @@ def pair_product(left: Tensor, right: Tensor, keep: set[Index], ordered: Orderin
             inner[0]
         )
         return Tensor(array, (*batch, *rows, *columns), gram and array.ndim == 2)
-    if inner and (rows and columns or (not batch and (rows or columns))):
+    if inner and ((rows and columns) or (not batch and (rows or columns))):
         return einsum([left, right], batch + rows + columns)
     order = frame([left, right], ordered)
     return Tensor(left.along(order) * right.along(order), order).summed(inner)

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from fractions import Fraction
 from itertools import combinations, permutations
 from typing import NamedTuple
 
-from gradproof._calculus.build import SUMS, Powers, add, factors, mul, product, terms
+from gradproof._calculus.build import SUMS, Powers, Product, add, factors, mul, product, terms
 from gradproof._compile.tensors.entries import (
     Index,
     atom_of,
@@ -109,9 +108,9 @@ def _shared_summand(left: Expr, right: Expr, over: Sequence[Index]) -> Expr | No
     first, second = factors(left), factors(right)
     common = {base: k for base, k in first.powers.items() if second.powers.get(base) == k}
     common = {base: k for base, k in common.items() if not atom_of(base, "softmax")}
-    rests = [_without(each.coefficient, each.powers, common) for each in (first, second)]
+    rests = _without(first, common), _without(second, common)
     weight = _split_at_diagonal(rests) or _weight(*rests, indices_of(*common), over)
-    return weight and mul(product(Fraction(1), common), weight)
+    return weight and mul(product(1, common), weight)
 
 
 def _weight(left: Expr, right: Expr, others: Sequence[Index], over: Sequence[Index]) -> Expr | None:
@@ -133,8 +132,8 @@ def _is_square(formula: Expr) -> bool:
     return bool(atom and len(set(atom.shape)) < atom.ndim)
 
 
-def _without(coefficient: Fraction, powers: Powers, common: Powers) -> Expr:
-    return product(coefficient, {base: k for base, k in powers.items() if base not in common})
+def _without(whole: Product, common: Powers) -> Expr:
+    return product(whole.coefficient, {b: k for b, k in whole.powers.items() if b not in common})
 
 
 def _share_scores(left: Expr, right: Expr) -> bool:

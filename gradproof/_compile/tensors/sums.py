@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from fractions import Fraction
 from itertools import combinations
 
 from gradproof._calculus.build import SUMS, ZERO, Powers, Product, add, factors, mul, product, terms
@@ -26,7 +25,6 @@ from gradproof._expression.functions import COMPARISONS
 from gradproof._expression.nodes import Expr, walk, with_args
 
 _DISTRIBUTED_SUMS = 3  # in one product; each multiplies the number of terms
-_UNIT = Fraction(1)
 
 
 def summed(body: Expr, over: Sequence[Index]) -> Expr:
@@ -98,11 +96,11 @@ def _contracted(powers: Powers, over: Sequence[Index]) -> Expr:
     over = [index for index in over if index in indices_of(*powers)]
     sparse = [base for base, k in powers.items() if k == 1 and _spares_a_square(base, powers)]
     if 0 < len(sparse) <= _DISTRIBUTED_SUMS:
-        rest = product(_UNIT, {base: k for base, k in powers.items() if base is not sparse[0]})
+        rest = product(1, {base: k for base, k in powers.items() if base is not sparse[0]})
         return add(*(summed(mul(term, rest), over) for term in terms(sparse[0])))
     # Symbols come first and by name, so that spellings of one product give one atom.
     order = sorted(powers, key=lambda b: (atom.name,) if (atom := atom_of(b, "symbol")) else ("~",))
-    body = product(_UNIT, {base: powers[base] for base in order})
+    body = product(1, {base: powers[base] for base in order})
     seen = indices_of(body)
     axes = [index for index in seen if index not in over]
     return entry(closed(body, axes, [index for index in seen if index in over]), axes)
