@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 from gradproof._calculus import lecture, raw
 from gradproof._calculus.engine import Engine
 from gradproof._calculus.form import Form, Step, is_false
 from gradproof._calculus.minimiser import stationary_point
+from gradproof._calculus.naming import Namer
+from gradproof._calculus.vocabulary import Vocabulary
 from gradproof._errors import InputError
 from gradproof._expression.arrays import grad
 from gradproof._expression.claims import Minimiser
@@ -68,15 +70,16 @@ class _Writer:
     """Trusts its fingerprints first, and checks each rewrite only if that ends unproved."""
 
     def __init__(self, expr: Expr, names: Sequence[Expr], taken: Iterable[str]) -> None:
-        self._setting = expr, names, tuple(taken)
-        self._bold = Engine(*self._setting)
+        self._vocabulary = partial(Vocabulary, [expr], names)
+        known = self._vocabulary()
+        self._bold = Engine(known, Namer([expr, *names], taken, known.ruler))
 
     def form(self, expr: Expr) -> tuple[Form, Engine]:
         """The form, and the engine that knows its names."""
         bold = _checked(expr, self._bold.resolved(expr), self._bold)
         if bold.proof:
             return bold, self._bold
-        careful = Engine(*self._setting, check=prove_equal)
+        careful = Engine(self._vocabulary(), self._bold.namer, prove_equal)
         plain = _checked(expr, raw.resolved(expr), careful)
         if not plain.proof and not is_false(expr, bold.expr):
             return bold, self._bold

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container
 from dataclasses import dataclass, field
 
 from gradproof._calculus.axes import unbroadcast
@@ -40,12 +40,10 @@ class Record:
 class Engine:
     """The state that the derivatives of one request share: what is known, and the new names."""
 
-    def __init__(
-        self, expr: Expr, names: Sequence[Expr], taken: Iterable[str], check: Check | None = None
-    ) -> None:
-        self.vocabulary = Vocabulary([expr], names)
-        self.polish = Polisher(self.vocabulary, check)
-        self.namer = Namer([expr, *names], taken, self.vocabulary.ruler)
+    def __init__(self, vocabulary: Vocabulary, namer: Namer, check: Check | None = None) -> None:
+        self.vocabulary = vocabulary
+        self.namer = namer
+        self.polish = Polisher(vocabulary, check)
         self.records: dict[Expr, Record] = {}  # by the `grad` node
         self._resolved: dict[Expr, Expr] = {}
 

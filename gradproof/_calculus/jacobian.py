@@ -47,14 +47,10 @@ class _Reader:
         moving = dependent([change], (self._direction,))
 
         def onward(part: Expr) -> list[Expr]:
-            lowered = lower(part)
-            if lowered:
-                moving.update(dependent_steps(lowered))
-            return [each for each in ([lowered] if lowered else part.args) if each in moving]
-
-        def dependent_steps(lowered: Expr) -> list[Expr]:
-            steps = [*lowered.args, lowered]
-            return [step for step in steps if step is lowered or not moving.isdisjoint(step.args)]
+            if lowered := lower(part):  # which is one new node, or one on top of another
+                moving.update(arg for arg in lowered.args if not moving.isdisjoint(arg.args))
+                return [lowered]
+            return [arg for arg in part.args if arg in moving]
 
         for part in walk(change, into=onward) if change in moving else ():
             if part is not self._direction:

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from string import ascii_lowercase
-from typing import Literal
 
 from gradproof._calculus import wording
 from gradproof._calculus.build import ZERO, add, div, hoist, mul, spread, terms
@@ -16,7 +15,7 @@ from gradproof._calculus.engine import Engine
 from gradproof._calculus.entrywise import common_factor
 from gradproof._calculus.form import Step, is_false
 from gradproof._calculus.length import rewritten, written_args
-from gradproof._calculus.story import Line, Story
+from gradproof._calculus.story import Detail, Line, Story
 from gradproof._calculus.sweeps import differential, path, reverse
 from gradproof._expression.arrays import einsum, grad
 from gradproof._expression.domains import Domain
@@ -26,8 +25,6 @@ from gradproof._expression.shapes import broadcast
 from gradproof._kernel import Proof, prove_equal
 
 _FEWEST, _MOST = 3, 12  # a lecture outside this many steps is told again
-
-Detail = Literal["brief", "usual", "full"]
 
 
 def steps(request: Expr, result: Expr, engine: Engine) -> tuple[Step, ...]:
@@ -91,7 +88,7 @@ def _by_terms(request: Expr, result: Expr, engine: Engine, detail: Detail) -> It
     stories = [Story(grad(leaf, x), engine) for leaf in leaves]
     names = [waypoint.name for story in stories for waypoint in story.waypoints]
     if len(leaves) < 1 + linear or len(set(names)) < len(names) or (detail == "brief" and names):
-        yield from _by_adjoints(Story(request, engine, detail == "full"), result, engine, detail)
+        yield from _by_adjoints(Story(request, engine, detail), result, engine, detail)
         return
     # A term that takes several steps gets a name, or each would spell it out.
     parts = [
@@ -182,14 +179,14 @@ def _gathered(expr: Expr) -> Expr:
 
 def _by_differentials(request: Expr, engine: Engine, detail: Detail) -> Iterator[Line]:
     f, x = request.args
-    story, namer = Story(request, engine), engine.namer
+    story, namer = Story(request, engine, detail), engine.namer
     yield from story.recognitions()
     domain = Domain.SYMMETRIC if x.domain.is_symmetric else Domain.REAL
     direction = symbol(namer.reserved(f"d{x.name}"), x.shape, domain)
     lines = []
 
     def differential_of(node: Expr) -> Expr:
-        return namer.define(_along(grad(node, x), direction), f"d{node.name}")
+        return namer.define_as(f"d{node.name}", _along(grad(node, x), direction))
 
     def settle(node: Expr, change: Expr) -> Expr:
         if node not in story.waypoints:

@@ -79,7 +79,8 @@ def _brackets(expr: Expr) -> int:
     """What it costs to put a part in brackets. Those around 1 - p are no strain to read."""
     if expr.op not in SUMS and expr.op not in COMPARISONS:
         return 0
-    return 0 if expr.args[0].value == 1 and not written_args(expr.args[1]) else 4
+    last = expr.args[1].args[0] if expr.args[1].op == "pow" else expr.args[1]
+    return 0 if expr.args[0].value == 1 and not written_args(last) else 4
 
 
 def _divides(expr: Expr) -> bool:

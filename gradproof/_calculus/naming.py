@@ -40,7 +40,7 @@ class Namer:
         return name
 
     def reserved(self, wish: str) -> str:
-        """A fresh name for a symbol, and the same one when it is asked for again."""
+        """A fresh name, and the same one when it is asked for again."""
         if wish not in self._reserved:
             self._reserved[wish] = self._fresh(wish)
         return self._reserved[wish]
@@ -55,6 +55,12 @@ class Namer:
             )
         definition = named(self._given[meaning], body)
         self._meanings[definition] = meaning
+        return definition
+
+    def define_as(self, wish: str, body: Expr) -> Expr:
+        """A definition under a reserved name, however its body is spelled this time."""
+        definition = named(self.reserved(wish), body)
+        self._meanings[definition] = body
         return definition
 
     def is_new(self, expr: Expr) -> bool:

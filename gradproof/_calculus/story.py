@@ -6,7 +6,7 @@ These waypoints are the sheet's definitions, and the scores and activations that
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from gradproof._calculus import wording
 from gradproof._calculus.complements import with_complements
@@ -20,6 +20,9 @@ _AFFINE = ("add", "sub")
 _ACTIVATIONS = ("sigmoid", "softmax", "tanh")
 _CONSUMERS = {*FUNCTIONS, "softmax", "log_softmax", "logsumexp", "norm"}
 
+# A brief story stops only at definitions. A full one stops at the loss of each sample too.
+Detail = Literal["brief", "usual", "full"]
+
 
 class Line(NamedTuple):
     """A step before it is checked."""
@@ -31,9 +34,7 @@ class Line(NamedTuple):
 
 
 class Story:
-    """With `summands`, the loss of each sample is a waypoint too."""
-
-    def __init__(self, request: Expr, engine: Engine, summands: bool = False) -> None:
+    def __init__(self, request: Expr, engine: Engine, detail: Detail = "usual") -> None:
         engine.resolved(request)
         self._record = record = engine.records[request]
         self._engine = engine
@@ -41,9 +42,12 @@ class Story:
         self._sources: dict[Expr, Expr] = {}  # of each waypoint, its node in the record
         self._new: dict[Expr, Expr] = {}  # the waypoints that had no name, by that node
         nodes = path(record.f, record.x)
-        wanted = _unnamed_waypoints(nodes)
+        defined = any(node.op == "named" for node in nodes[1:-1])
+        wanted = set() if detail == "brief" and defined else _unnamed_waypoints(nodes)
         totals = [node for node in nodes if node.op in ("sum", "mean") and not node.shape]
-        losses = [total.args[0] for total in totals if summands and total.args[0].op in FUNCTIONS]
+        losses = [
+            total.args[0] for total in totals if detail == "full" and total.args[0].op in FUNCTIONS
+        ]
         copies: dict[Expr, Expr] = {}
         for node in nodes[1:]:
             copy = with_args(node, (copies.get(arg, arg) for arg in node.args))
