@@ -39,8 +39,9 @@ class Pipeline:
         return results[: len(roots)], names
 
     def _optimised(self, roots: Sequence[Expr], needed: int, final: bool) -> list[Expr]:
-        # The first round finds the softmaxes, which regrouping needs to bring terms together.
-        arrays = self._stabilised(self._stabilised(lifted(roots)))
+        # The first round finds the softmaxes, and the second the sums that share their terms.
+        # Regrouping then brings together what they left to cancel.
+        arrays = self._stabilised(self._stabilised(rewritten(lifted(roots), regrouped)))
         arrays = self._stabilised(rewritten(arrays, regrouped), centring=final)
         arrays = rewritten(arrays, diagonals_alone)
         lowering = Lowering(arrays[:needed], final)

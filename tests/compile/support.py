@@ -1,5 +1,7 @@
 """Objectives from sheet text, and their exact derivatives from the ball evaluator."""
 
+import inspect
+
 import numpy as np
 from flint import ctx
 
@@ -55,3 +57,12 @@ def computed(compiled, values, direction):
     np.testing.assert_allclose(value, results["value"], rtol=1e-5, atol=1e-12)
     np.testing.assert_allclose(gradient, results["gradient"], rtol=1e-5, atol=1e-12)
     return results
+
+
+def with_blocks_of(step, function):
+    """Makes the loops in the module of a compiled function take this many rows at a time."""
+
+    def blocks(count, width):
+        return [slice(start, start + step) for start in range(0, count, step)]
+
+    inspect.unwrap(function).__globals__["_blocks"] = blocks

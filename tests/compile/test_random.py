@@ -7,7 +7,7 @@ from gradproof._compile import compile_function, compile_objective
 from gradproof._errors import InputError
 from gradproof._expression.nodes import size, size_names, symbols
 from gradproof._refute.evaluate import Invalid
-from tests.compile.support import computed, exact, exact_derivatives
+from tests.compile.support import computed, exact, exact_derivatives, with_blocks_of
 from tests.oracles import random_value, random_values
 from tests.soundness.generate import Maker
 
@@ -38,7 +38,9 @@ def check_expression(seed, target):
     except (InputError, Invalid):
         return False
     args = symbols(expr) + [size(name) for name in values if isinstance(values[name], int)]
-    found = compile_function(args, expr, target)(*(values[each.name] for each in args))
+    function = compile_function(args, expr, target)
+    with_blocks_of(1 + seed % 2, function.unchecked)
+    found = function(*(values[each.name] for each in args))
     assert_close(found, wanted, seed)
     return True
 
@@ -56,7 +58,9 @@ def check_objective(seed, target):
         wanted = exact_derivatives(f, x, values, direction, [200])
     except (InputError, Invalid):
         return False
-    found = computed(compile_objective(f, x, target), values, direction)
+    compiled = compile_objective(f, x, target)
+    with_blocks_of(1 + seed % 2, compiled.value)
+    found = computed(compiled, values, direction)
     for name in wanted:
         assert_close(found[name], wanted[name], f"{seed}, {name}")
     return True

@@ -8,7 +8,7 @@ from scipy import special
 
 from gradproof._compile import compile_function, compile_objective
 from gradproof._expression.nodes import symbols
-from tests.compile.support import computed, objective
+from tests.compile.support import computed, objective, with_blocks_of
 from tests.oracles import random_values
 
 LOGISTIC = "X: Real[m, n]; y: Binary[m]; w: Real[n]; t = X @ w; J = mean(log(1 + exp(t)) - y*t)"
@@ -50,11 +50,8 @@ def test_the_height_of_the_blocks_changes_nothing(name):
     compiled = compile_objective(*objective(LOSSES[name], "w"))
     values = values_for(objective(LOSSES[name], "w")[0], m=21)
     whole = computed(compiled, values, values["w"])
-    module = compiled.value.__globals__
     for step in (1, 7, 20):
-        module["_blocks"] = lambda m, width, step=step: [
-            slice(i, i + step) for i in range(0, m, step)
-        ]
+        with_blocks_of(step, compiled.value)
         for key, found in computed(compiled, values, values["w"]).items():
             np.testing.assert_allclose(found, whole[key], rtol=1e-10, atol=1e-12)
 

@@ -8,6 +8,7 @@ import pytest
 
 from gradproof._compile import compile_function, compile_objective
 from gradproof._compile.stability import search
+from gradproof._expression.arrays import grad
 from gradproof._expression.nodes import symbols
 from gradproof._kernel import Unproved
 from tests.compile.support import TINY, computed, exact, exact_derivatives, objective
@@ -63,7 +64,7 @@ FAMILIES = {
     "swish": (None, "t * p", ["t / (1 + exp(-t))"]),
     "two rates": (None, "softplus(t) + softplus(3*t)", ["log((1 + exp(t)) * (1 + exp(3*t)))"]),
     "three terms": (None, "log(1 + exp(t) + exp(t/2))", []),
-    "base ten": (None, "log(1 + 10**(t/400))", []),
+    "base ten": (None, "log(1 + 10**(t/4))", []),
     "two scores": ("Real", "logaddexp(t, y)", ["log(exp(t) + exp(y))"]),
     "tanh residual": ("Real", "(tanh(t) - y)**2", []),
     "logistic": (
@@ -301,6 +302,24 @@ def test_a_branch_that_is_not_taken_leaks_nothing(formula, target):
         np.testing.assert_allclose(found[name], wanted, rtol=1e-12, atol=1e-12)
     at_zero = computed(compiled, {"t": [0.0]}, [1.0])
     assert all(np.isfinite(np.asarray(each)).all() for each in at_zero.values())
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "-sum(Y * (1 - P)**2 * log(P))",
+        "-sum(Y*log(P) + (1 - Y)*log(1 - P))",
+        "sum(log(1 + sum((1 - Y) * E, axis=1)))",
+    ],
+)
+def test_gradients_through_the_complement_of_a_softmax(formula):
+    f, Z = multiclass(formula, "OneHot")
+    function = compile_function(symbols(f), grad(f, Z))
+    for row, labels in product(ROWS[:3], TARGETS["OneHot"]):
+        point = {"Z": [row], "Y": [labels]}
+        wanted = exact(grad(f, Z), point)
+        found = function(*(point[each.name] for each in symbols(f)))
+        np.testing.assert_allclose(found, wanted, rtol=0, atol=1e-13 * abs(wanted).max())
 
 
 def test_a_rewrite_that_the_kernel_does_not_prove_is_dropped(monkeypatch):

@@ -26,7 +26,7 @@ from gradproof._expression.shapes import Size
 _ROWS = node("rows", (), ())
 _VIEWS = ("transpose", "expand")
 _SUMS = ("matmul", "einsum", "sum", "gram", "grams")
-_TEMPORARIES = 12  # about how many computed arrays are alive at once
+_TEMPORARIES = 5  # about how many computed arrays are alive at once
 _FEW_ROWS = 1_024
 
 

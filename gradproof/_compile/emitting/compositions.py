@@ -15,7 +15,7 @@ def composed(part: Expr) -> Expr | None:
     if part.op in _METHODS:
         return _method(part, _METHODS[part.op])
     if part.op == "centred":
-        return _method(last, "centred", part.args[0])
+        return _method(last, part.data, part.args[0])
     if _is_complement(part):
         return _method(last, "complement")
     if part.op == "div" and part.args[0].value == 1 and last.op in ("expm1", "sinh"):

@@ -23,7 +23,7 @@ DOMAIN_TESTS = {
 
 _SHARED = '''
 def _validated(function, trusted=None):
-    """Convert and check the arguments. The values in `trusted` were checked before."""
+    """Convert and check the arguments. Those in `trusted` were checked before."""
 
     @$functools.wraps(function)
     def checked(*args, **kwargs):
@@ -155,7 +155,10 @@ class _Softmax:
 
     def residual(self, labels):
         """p - labels, which at a label of 1 is minus the sum of the other entries."""
-        return (self.terms - labels - labels * self.rest) / (1 + self.rest)
+        result = self.terms - labels
+        result -= labels * self.rest
+        result *= 1 / (1 + self.rest)
+        return result
 
     def log_complement(self):
         """log(1 - p), also where 1 - p underflows."""
@@ -165,6 +168,13 @@ class _Softmax:
         log_rest = peak + $xp.log(self._sum($xp.exp(others - peak)))
         small = $xp.log1p(-$xp.where(is_alone, 0, self.terms) / (1 + self.rest))
         return $xp.where(is_alone, log_rest - $xp.log1p(self.rest), small)
+
+    def balanced(self, a):
+        """a - p * sum(a), with each entry left out of the sum, so it cannot cancel."""
+        top = self.is_top * a
+        others = (self._sum(a - top) - (a - top)) + (self._sum(top) - top)
+        kept = 1 - self.terms + self.rest
+        return (a * kept - self.terms * others) / (1 + self.rest)
 
     def centred(self, u):
         """u - sum(p * u), measured from u at the largest p so that nothing cancels."""

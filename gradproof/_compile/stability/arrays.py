@@ -117,7 +117,7 @@ class ArrayStabiliser:
         for leaf, meaning in islice(_substitutes(formula, centring), _TRIALS):
             trial = replaced(formula, {leaf: meaning}.get)
             result = self._stable(trial, insist=True)
-            if _size(result) < _size(best):
+            if _size(result) < _size(best) and _cancels(meaning, result):
                 formula, best = trial, result
         return best
 
@@ -127,7 +127,7 @@ class ArrayStabiliser:
         deltas = any(atom_of(each, "softmax") for each in entries(formula))
         deltas = deltas and not any(part.op == "where" for part in parts(formula))
         done: dict[Expr, Expr] = {}
-        for part in walk(formula, into=lambda p: () if p.op in ("entry", "centred") else p.args):
+        for part in _outer_parts(formula):
             if part.op in ("entry", "centred"):
                 done[part] = self._abstracted(part, leaves, deltas)
             else:
@@ -166,10 +166,25 @@ class ArrayStabiliser:
         return done[scalar]
 
 
+def _outer_parts(formula: Expr) -> list[Expr]:
+    return walk(formula, into=lambda part: () if part.op in ("entry", "centred") else part.args)
+
+
 def _size(formula: Expr) -> int:
-    return len(
-        walk(formula, into=lambda part: () if part.op in ("entry", "centred") else part.args)
-    )
+    return len(_outer_parts(formula))
+
+
+def _cancels(meaning: Expr, result: Expr) -> bool:
+    """Whether what a `centred` was subtracted from is gone. If not, it would cancel later."""
+    for part in _outer_parts(meaning):
+        if part.op == "centred" and part.data == "balanced":
+            linear = ("add", "sub", "mul", "neg", "where")
+            others = (each for each in _outer_parts(result) if each.op not in linear)
+            return all(part not in walk(*each.args[each.op == "div" :]) for each in others)
+        if part.op == "centred":
+            own = (each for each in entries(part.args[0]) if not atom_of(each, *SOFTMAXES))
+            return not set(own) & set(_outer_parts(result))
+    return True
 
 
 def _is_label(leaf: Expr) -> bool:
@@ -178,14 +193,19 @@ def _is_label(leaf: Expr) -> bool:
 
 
 def _divisors(array: Expr) -> list[Expr]:
-    """The atoms that its formula divides by or takes the logarithm of."""
+    """The sums that its formula divides by or takes the logarithm of.
+
+    A weighted sum counts only as a factor. Beside other terms, its normaliser would not cancel.
+    """
     found = []
     for part in parts(array.args[0]):
         if part.op in ("log", "log1p", "div"):
             found.append(part.args[-1])
         elif part.op == "pow" and (part.args[1].value or -1) < 0:
             found.append(part.args[0])
-    return [each.args[0] for each in entries(*found)]
+    bare = {base for each in found for base in factors(each).powers}
+    sums = (each for each in entries(*found) if atom_of(each, "contraction"))
+    return [each.args[0] for each in sums if each in bare or each.args[0].args[0].op == "exp"]
 
 
 def _probability_forms(odds: Expr, leaf: Expr) -> dict[Expr, Expr]:
@@ -250,9 +270,22 @@ def _substitutes(formula: Expr, centring: bool) -> Iterator[tuple[Expr, Expr]]:
     for leaf, scores, at in _scores(formula):
         if present & set(entries(scores)):
             yield leaf, scores - entry(sibling("log_softmax", leaf.args[0]), at)
-    for leaf in entries(formula) if centring else ():
+    is_jacobian = any(atom_of(each, "eye") for each in present)
+    for leaf in entries(formula) if centring and not is_jacobian else ():
         u, p, over = _expectation(leaf, indices_of(formula)) or (ONE, ONE, ())
         for at in _placements([index.size for index in over], formula) if over else ():
             placed = [renamed(each, dict(zip(over, at, strict=True))) for each in (u, p)]
             if present & set(entries(placed[0])) and len(set(placed[1].data)) == len(p.data):
-                yield leaf, placed[0] - node("centred", tuple(placed), ())
+                yield leaf, placed[0] - node("centred", tuple(placed), (), "centred")
+        for p in (each for each in entries(formula) if atom_of(each, "softmax")):
+            if a := _summand(leaf, p):
+                yield leaf, (a - node("centred", (a, p), (), "balanced")) / p
+
+
+def _summand(leaf: Expr, p: Expr) -> Expr | None:
+    """What the leaf sums, at the place of the softmax entry p, if it sums along that softmax."""
+    atom, over = atom_of(leaf, "contraction"), unit_indices(p)
+    if atom is None or atom.data.summed != tuple(index.size for index in over):
+        return None
+    is_row = set(leaf.data) == set(p.data) - set(over) and len(set(p.data)) == len(p.data)
+    return opened(atom, leaf.data, over) if is_row else None

@@ -10,7 +10,9 @@ from typing import TypeVar
 
 from flint import fmpq, fmpq_mpoly_ctx
 
-Monomial = tuple[tuple[int, Fraction], ...]
+from gradproof._calculus.build import Rational
+
+Monomial = tuple[tuple[int, Rational], ...]
 Term = tuple[Monomial, Fraction]
 Poly = tuple[Term, ...]
 
@@ -18,7 +20,7 @@ _TERMS = 100
 _DEGREE = 48  # a polynomial of higher degree is not factored
 _UNIT = Fraction(1)
 _Key = TypeVar("_Key", int, Monomial, Poly)
-_Amount = TypeVar("_Amount", int, Fraction)
+_Amount = TypeVar("_Amount", int, Fraction, Rational)
 
 
 class Unsuitable(Exception):
@@ -35,8 +37,13 @@ def collected(pairs: Iterable[tuple[_Key, _Amount]]) -> tuple[tuple[_Key, _Amoun
     return tuple(sorted(pair for pair in totals.items() if pair[1]))
 
 
+def _exponent(power: Rational) -> Rational:
+    """An integer if it can be, since integers are compared and hashed much faster."""
+    return power.numerator if power.denominator == 1 else power
+
+
 def scaled(monomial: Monomial, power: int | Fraction) -> Monomial:
-    return tuple((variable, k * power) for variable, k in monomial if power)
+    return tuple((variable, _exponent(k * power)) for variable, k in monomial if power)
 
 
 def over(monomial: Monomial, divisor: Monomial) -> Monomial:
@@ -93,7 +100,7 @@ ZERO, ONE, MINUS = Quotient(Fraction(0)), Quotient(_UNIT), Quotient(-_UNIT)
 
 
 def of_variable(variable: int, power: int | Fraction = 1) -> Quotient:
-    return Quotient(_UNIT, ((variable, Fraction(power)),))
+    return Quotient(_UNIT, ((variable, _exponent(power)),))
 
 
 def of_factor(poly: Poly, power: int = 1) -> Quotient:
@@ -151,7 +158,7 @@ def factored(poly: Poly, steps: Mapping[int, Fraction]) -> Quotient:
         back = (
             (
                 collected(
-                    (v, int(k) * steps.get(v, _UNIT))
+                    (v, _exponent(int(k) * steps.get(v, 1)))
                     for v, k in zip(variables, powers, strict=True)
                 ),
                 _fraction(c),

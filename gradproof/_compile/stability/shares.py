@@ -62,7 +62,7 @@ def bounding(poly: Poly, power: int, rest: Quotient, variables: Variables) -> Qu
 
 def extent(growth: Monomial) -> Fraction:
     """How far a product of exponentials is from 1."""
-    return sum((abs(k) for _, k in growth), Fraction(0))
+    return sum((abs(Fraction(k)) for _, k in growth), Fraction(0))
 
 
 def _reached(used: Mapping[Poly, int], variables: Variables) -> set[Monomial]:

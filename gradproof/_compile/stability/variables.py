@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from fractions import Fraction
 from itertools import combinations
 from math import gcd
@@ -24,6 +24,7 @@ from gradproof._expression.domains import Domain
 from gradproof._expression.functions import FUNCTIONS, log
 from gradproof._expression.nodes import Expr, number
 
+_FACTORINGS = 150  # for one formula, after which it is left as written
 _UNIT = Fraction(1)
 
 
@@ -36,6 +37,7 @@ class Variables:
     def __init__(self, data: Collection[Expr]) -> None:
         self._data = data
         self._numbers: dict[Expr | tuple[str, Monomial | Poly], int] = {}
+        self._factored: dict[Hashable, Quotient] = {}
         self.formulas: dict[int, Expr] = {}
         self.exponents: dict[int, Monomial] = {}
         self.totals: dict[int, Poly] = {}
@@ -76,10 +78,10 @@ class Variables:
         found: list[Term] = []
         for variable, power in monomial:
             if variable in self.exponents:
-                found.append((self.exponents[variable], power))
+                found.append((self.exponents[variable], Fraction(power)))
             else:
                 each = self.logarithm(log(self.formulas[variable]), of_variable(variable))
-                found.append((each.monomial, power))
+                found.append((each.monomial, Fraction(power)))
         for whole, sign in ((coefficient.numerator, 1), (coefficient.denominator, -1)):
             twos = (whole & -whole).bit_length() - 1  # apart, since log-cosh needs log(2)
             for base, count in ((2, twos), (whole >> twos, int(whole >> twos > 1))):
@@ -88,7 +90,12 @@ class Variables:
         return collected(found)
 
     def factored(self, terms: Iterable[Term]) -> Quotient:
-        return quotients.factored(collected(terms), self.steps)
+        key = collected(terms), tuple(self.steps.items())
+        if key not in self._factored:
+            if len(self._factored) > _FACTORINGS:
+                raise quotients.Unsuitable
+            self._factored[key] = quotients.factored(key[0], self.steps)
+        return self._factored[key]
 
     def growth(self, monomial: Monomial) -> Monomial:
         """Its exponentials."""

@@ -16,7 +16,8 @@ from gradproof._compile.tensors.entries import (
 )
 from gradproof._compile.tensors.sums import reduced, summed
 from gradproof._expression import arrays
-from gradproof._expression.functions import COMPARISONS, FUNCTIONS, absolute, log, sign
+from gradproof._expression.domains import Domain
+from gradproof._expression.functions import COMPARISONS, FUNCTIONS, absolute, greater, log, sign
 from gradproof._expression.lowering import lower
 from gradproof._expression.nodes import Expr, node, walk, with_args
 from gradproof._expression.shapes import Shape
@@ -121,10 +122,21 @@ def _elementwise(formula: Expr) -> Expr:
     if formula.op in ("mul", "div", "neg", "pow"):
         return _tidied(formula)
     if formula.op == "where" and formula.args[1:] == (ONE, ZERO):
-        return formula.args[0] if formula.args[0].op in COMPARISONS else formula
+        return _indicator(formula.args[0]) or formula
     if formula.op == "log":
         return _log_of_determinants(formula.args[0]) or formula
     return formula
+
+
+def _indicator(condition: Expr) -> Expr | None:
+    """What is 1 where the condition holds, and 0 elsewhere."""
+    if condition.op not in COMPARISONS:
+        return None
+    labels = atom_of(condition.args[0], "symbol")
+    is_binary = labels and labels.domain in (Domain.BINARY, Domain.ONE_HOT)
+    return (
+        condition.args[0] if is_binary and condition is greater(condition.args[0], 0) else condition
+    )
 
 
 def _tidied(formula: Expr) -> Expr:

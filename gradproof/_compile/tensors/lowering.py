@@ -117,7 +117,7 @@ class Lowering:
         args = [self._formulas[arg] for arg in part.args]
         if part.op == "centred":
             u, (p, order, _) = args
-            return Tensor(node("centred", (u.along(order), p), p.shape), order)
+            return Tensor(node("centred", (u.along(order), p), p.shape, part.data), order)
         order, op = frame(args, self._ordered), part.op
         if op in SUMS and args[1].array.op == "neg":
             op, args[1] = SUMS[op == "add"], args[1]._replace(array=args[1].array.args[0])
