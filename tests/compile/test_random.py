@@ -53,7 +53,7 @@ def check_objective(seed, target):
         if x.ndim > 2:
             return False
         values = a_point([f, x], seed)
-        shape = exact(x, values, [200]).shape
+        shape = exact(x + 0 * f, values, [200]).shape
         direction = random_value(None, shape, np.random.default_rng(seed))
         wanted = exact_derivatives(f, x, values, direction, [200])
     except (InputError, Invalid):

@@ -322,6 +322,12 @@ def test_gradients_through_the_complement_of_a_softmax(formula):
         np.testing.assert_allclose(found, wanted, rtol=0, atol=1e-13 * abs(wanted).max())
 
 
+def test_a_scale_of_the_scores_may_be_zero():
+    sheet = "Z: Real[m, K]; Y: OneHot[m, K]; s: Real; J = sum(logsumexp(s*Z, axis=1)) - sum(Y*Z)"
+    value = compile_objective(*objective(sheet, "Z")).value(Z=[[3, 4]], Y=[[0, 1]], s=0)
+    assert value == pytest.approx(np.log(2) - 4)
+
+
 def test_a_rewrite_that_the_kernel_does_not_prove_is_dropped(monkeypatch):
     f, t = per_sample("log(1 + exp(t))", None)
     assert "_softplus(t)" in compile_function([t], f).source

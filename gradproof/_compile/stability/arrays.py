@@ -12,7 +12,7 @@ from itertools import islice, product
 
 from gradproof._calculus.build import ONE, add, factors, mul
 from gradproof._compile.stability.reading import is_exponential
-from gradproof._compile.stability.search import Stabiliser, cost
+from gradproof._compile.stability.search import Stabiliser
 from gradproof._compile.tensors.entries import (
     CLOSED,
     SOFTMAXES,
@@ -50,13 +50,13 @@ class ArrayStabiliser:
         self._data: set[Expr] = set()
         self._odds: set[Expr] = set()
         self._scalar = Stabiliser(self._data, self._odds)
-        self._normalisers: set[Expr] = set()  # the logsumexp of each softmax met
+        self._normalisers: list[Expr] = []  # the logsumexp of each softmax met
         self._divisors: set[Expr] = set()
 
     def __call__(self, roots: Sequence[Expr], centring: bool = False) -> list[Expr]:
         """With `centring`, the results may hold `centred`, which has no derivative."""
         nodes = walk(*roots)
-        self._normalisers = {sibling("logsumexp", part) for part in nodes if part.op in SOFTMAXES}
+        self._normalisers = [sibling("logsumexp", part) for part in nodes if part.op in SOFTMAXES]
         self._divisors = {atom for part in nodes if part.op in CLOSED for atom in _divisors(part)}
         return rewritten(roots, partial(self._formula, centring=centring), self._sum)
 
@@ -73,7 +73,7 @@ class ArrayStabiliser:
         scores = found[0].args[0] if [powers[base] for base in found] == [1] else scores
         axes = [index for index in over if index in indices_of(scores)]
         if axes and atom in self._divisors:
-            self._normalisers.add(along("logsumexp", scores, axes).args[0])
+            self._normalisers.append(along("logsumexp", scores, axes).args[0])
         for chosen in (axes, *([index] for index in axes)) if axes else ():
             normaliser = along("logsumexp", scores, chosen)
             if normaliser.args[0] in self._normalisers:
@@ -101,10 +101,12 @@ class ArrayStabiliser:
 
     def _scores_with(self, base: Expr, index: Index) -> Iterator[Expr]:
         """The multiples of `base` by scalars that have a softmax along `index`."""
-        for normaliser in sorted(self._normalisers, key=lambda atom: cost(atom.args[0].args[0])):
+        for normaliser in self._normalisers:
             coefficient, powers = factors(normaliser.args[0].args[0])
-            scalars = (each**k for each, k in powers.items() if not indices_of(each))
-            scale = mul(coefficient, *scalars)
+            scalars = {each: k for each, k in powers.items() if not indices_of(each)}
+            if not coefficient or any(k > 0 and _may_vanish(each) for each, k in scalars.items()):
+                continue  # the sum would be divided by it
+            scale = mul(coefficient, *(each**k for each, k in scalars.items()))
             for scores in (mul(scale, base), mul(base, scale)):
                 if along("logsumexp", scores, [index]).args[0] is normaliser:
                     yield scores
@@ -185,6 +187,11 @@ def _cancels(meaning: Expr, result: Expr) -> bool:
             own = (each for each in entries(part.args[0]) if not atom_of(each, *SOFTMAXES))
             return not set(own) & set(_outer_parts(result))
     return True
+
+
+def _may_vanish(scalar: Expr) -> bool:
+    atom = atom_of(scalar, "symbol") or scalar
+    return atom.op != "size" and atom.domain not in (Domain.POSITIVE, Domain.UNIT)
 
 
 def _is_label(leaf: Expr) -> bool:

@@ -19,10 +19,11 @@ _LABELS = 2  # each doubles the cases
 _KINKS = 3
 _SYMBOLS = 8
 _SLACK = 18  # what an accurate form may cost beyond the written one
+_CHEAP, _FAILURES = 50, 10  # after this many fruitless tries, costlier formulas are taken apart
 _PROOF_STEPS = 20_000
 
 
-def cost(formula: Expr) -> int:
+def _cost(formula: Expr) -> int:
     """Roughly its passes over an array."""
     return sum(1 if part.op in OPERATORS else 4 for part in walk(formula) if part.args)
 
@@ -34,6 +35,8 @@ class Stabiliser:
         self._data = data
         self._fixed = fixed
         self._done: dict[Expr, Expr] = {}
+        self._proved: dict[Expr, Expr | None] = {}
+        self._failures = 0
 
     def __call__(self, formula: Expr) -> Expr:
         def unsettled(part: Expr) -> Sequence[Expr]:
@@ -50,13 +53,19 @@ class Stabiliser:
 
     def proved(self, formula: Expr) -> Expr | None:
         """The formula in its normal form, if it has one that the kernel proves equal."""
-        if not _is_small(formula):
-            return None
+        if formula not in self._proved:
+            is_large = _cost(formula) > _CHEAP
+            worth = _is_small(formula) and not (is_large and self._failures >= _FAILURES)
+            self._proved[formula] = self._attempt(formula) if worth else None
+            self._failures += worth and is_large and not self._proved[formula]
+        return self._proved[formula]
+
+    def _attempt(self, formula: Expr) -> Expr | None:
         try:
             proposal = self._by_cases(formula, _LABELS)
         except Unsuitable:
             return None
-        if cost(proposal) > cost(formula) * 5 // 4 + _SLACK:
+        if _cost(proposal) > _cost(formula) * 5 // 4 + _SLACK:
             return None
         same = proposal is formula or prove_equal(formula, proposal, steps=_PROOF_STEPS)
         return proposal if same else None
@@ -162,11 +171,8 @@ def _is_hazardous(formula: Expr) -> bool:
         powers = factors(formula).powers
         growing = [base for base in powers if _has_exponential(base)]
         signed = any(each.domain is Domain.SIGN for each in symbols(formula))
-        return len(growing) > 1 or any(
-            signed or powers[each] < 0 or _is_hazardous(each)
-            for each in growing
-            if each is not formula
-        )
+        risky = (signed or powers[each] < 0 or _is_hazardous(each) for each in growing)
+        return len(growing) > 1 or any(risky)
     return any(map(_has_exponential, formula.args))
 
 
