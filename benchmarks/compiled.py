@@ -33,25 +33,19 @@ SPECIAL_SIZES = {
     "rayleigh": {"n": 2_000},
     "reported": {"m": 2_000, "n": 500},
 }
-SECONDS = 1.5  # for the repeats of one row
+TURN = 0.3  # seconds for which one contestant repeats its call
 
 
-def best_times(calls, least=3):
-    """The best time of each call, in milliseconds, after one call that warms it up."""
+def best_times(calls, rounds=4):
+    """The best time of each call, in milliseconds."""
     best = dict.fromkeys(calls, np.inf)
-    for call in calls.values():
-        jax.block_until_ready(call())
-    start, rounds = time.perf_counter(), 0
-    while rounds < least or time.perf_counter() - start < SECONDS:
-        rounds += 1
+    for _ in range(rounds):
         for name, call in calls.items():
-            time.sleep(0.15 * (rounds <= least))  # lets the last library's threads stop spinning
-            for _ in range(2):
-                before = time.perf_counter()
+            time.sleep(0.1)  # lets the last library's threads stop spinning
+            end = time.perf_counter() + TURN
+            while (before := time.perf_counter()) < end:
                 jax.block_until_ready(call())
                 best[name] = min(best[name], 1e3 * (time.perf_counter() - before))
-                if best[name] > 200:
-                    break
     return best
 
 
@@ -65,7 +59,7 @@ def print_table(heading, rows):
 def cell_text(cell):
     if isinstance(cell, str):
         return cell
-    return f"{cell:.3g}" if cell < 100 else f"{cell:,.0f}"
+    return f"{cell:#.3g}" if cell < 99.9 else f"{cell:,.0f}"
 
 
 def objective_of(name):
@@ -212,7 +206,7 @@ def sheet_row(name):
     calls["gradproof"]()
     first = [1e3 * (time.perf_counter() - middle), 1e3 * (middle - start)]
 
-    times = best_times(calls, least=2)
+    times = best_times(calls, rounds=2)
     used = dict.fromkeys(size for each in symbols(f) for size in each.shape)
     described = ", ".join(f"{size} = {sizes[size]:,}" for size in used)
     lead = f"{times['JAX'] / times['gradproof']:.2f}×"
