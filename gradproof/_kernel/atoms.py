@@ -77,6 +77,7 @@ class Head:
     learned: Signs = Signs.ANY  # from the conditions of the claim, at all indices
     spelled: Poly | None = None  # of a det: its body or the transpose, not yet multiplied out
     nonzero_when: list[Poly] = field(default_factory=list)  # indicators, over its parameters
+    is_size: bool = False  # an integer from 1 up
     idempotent: bool = False  # its only values are 0 and 1
     normalised: bool = False  # it sums to 1 over its last index
     excludes: Head | None = None  # their product at the same indices is 0

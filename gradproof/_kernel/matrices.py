@@ -152,8 +152,8 @@ def _parts(matrix: Matrix) -> list[_Part]:
         return [scalar, _Part("general", general)]
     sides = [_Part("diagonal", side) for side in (left, right.rename({column: row}))]
     middle = next(_splits(whole, matrix), [_Part("general", core)])
-    parts = [scalar, sides[0], *middle, sides[1]]
-    return [part for part in parts if part.entry.constant != 1]
+    before, after = ([side] if side.entry.constant != 1 else [] for side in sides)
+    return [scalar, *before, *middle, *after]
 
 
 def _splits(atom: Atom, matrix: Matrix) -> Iterator[list[_Part]]:

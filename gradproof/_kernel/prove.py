@@ -8,7 +8,8 @@ from functools import partial
 from gradproof import _limits
 from gradproof._expression.claims import Claim, Comparison, Curvature, Minimiser
 from gradproof._expression.conditions import conditions
-from gradproof._expression.nodes import Expr, walk
+from gradproof._expression.domains import Domain
+from gradproof._expression.nodes import Expr, unnamed, walk
 from gradproof._kernel.atoms import Signs
 from gradproof._kernel.attempt import Attempt, NowhereDefinedError
 from gradproof._kernel.convexity import Convexity
@@ -25,7 +26,7 @@ from gradproof._printing.text import condition_text
 Argument = Callable[[Attempt], bool]
 
 _WRITTEN_OUT = 4  # integer sizes up to this are also tried entry by entry
-_DEEP = 3  # layers
+_DEEP = 2  # layers
 
 
 def prove(claim: Claim, steps: int = _limits.KERNEL_STEPS) -> Proof | Unproved:
@@ -50,14 +51,18 @@ def prove_equal(left: Expr, right: Expr, steps: int = _limits.KERNEL_STEPS) -> P
     if not _comparable(left, right):
         return Unproved("the shapes differ")
 
-    def argue(hidden: list[Expr], attempt: Attempt) -> bool:
+    def argue(sides: tuple[Expr, Expr], hidden: list[Expr], attempt: Attempt) -> bool:
         attempt.normaliser.hide(hidden)
         attempt.assume(conditions(left, right))
-        return attempt.is_zero(left - right)
+        return sides[0] is sides[1] or attempt.is_zero(sides[0] - sides[1])
 
-    layers = _layers(left, right)
-    ways = [layers, []] if len(layers) >= _DEEP else [[]]
-    return _run((left, right), steps, [partial(argue, hidden) for hidden in ways])
+    def ways() -> Iterator[Argument]:
+        for sides in dict.fromkeys([_undifferentiated(left, right), (left, right)]):
+            if len(layers := _layers(*sides)) >= _DEEP:
+                yield partial(argue, sides, layers)
+            yield partial(argue, sides, [])
+
+    return _run((left, right), steps, ways())
 
 
 def prove_nonnegative(
@@ -65,6 +70,16 @@ def prove_nonnegative(
 ) -> Proof | Unproved:
     allowed = Signs.POSITIVE if strict else Signs.NONNEGATIVE
     return _run((expr,), steps, [partial(_has_signs, expr, allowed)])
+
+
+def _undifferentiated(left: Expr, right: Expr) -> tuple[Expr, Expr]:
+    """Equal functions have equal derivatives, by a symbol that moves freely in an open set."""
+    f, g = unnamed(left), unnamed(right)
+    if f.op == g.op == "grad" and (x := f.args[1]) is g.args[1] and x.op == "symbol":
+        free = not (x.domain.is_discrete or x.domain.sums_to_one or x.domain is Domain.NON_NEGATIVE)
+        if free and left.shape == right.shape:
+            return f.args[0], g.args[0]
+    return left, right
 
 
 def _layers(*exprs: Expr) -> list[Expr]:

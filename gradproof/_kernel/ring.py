@@ -89,7 +89,7 @@ class Ring:
     def size(self, size: str, power: int = 1) -> Poly:
         if size.isdigit():
             return self.one * Fraction(int(size)) ** power
-        head = self.head("variable", ("size", size), label=size, signs=Signs.POSITIVE)
+        head = self.head("variable", ("size", size), label=size, signs=Signs.POSITIVE, is_size=True)
         return self.apply(head, (), power)
 
     def values(self, index: Index) -> list[Index]:

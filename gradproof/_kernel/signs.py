@@ -98,37 +98,42 @@ def keeps_sign(kind: str) -> bool:
 def _from_body(head: Head, body: Poly) -> Signs:
     match head.kind:
         case "base":
-            return _within_unit_interval(body)
+            return _within_bounds(body)
         case kind if keeps_sign(kind):
             return signs_of(body)
         case "root":
             return magnitude(signs_of(body))
         case "log" if signs_of(body) == Signs.POSITIVE:
             unfolded = body.map(lambda atom, _: body_of(atom) if atom.kind == "base" else None)
-            return _within_unit_interval(unfolded - 1)
+            return _within_bounds(unfolded - 1)
         case "det":
             return _definite(head)
     return Signs.ANY
 
 
-def _within_unit_interval(poly: Poly) -> Signs:
-    """Its signs, given that a `Unit` entry is r / (1 + r) for some positive r."""
+def _within_bounds(poly: Poly) -> Signs:
+    """Its signs, with each bounded variable written in terms of a new one that is not negative."""
     found, ring = signs_of(poly), poly.ring
+    closed = False
     for atom in poly.atoms:
         head = atom.head
-        if found != Signs.ANY or not (head and head.in_unit_interval):
+        if found != Signs.ANY or not (
+            head and (head.is_size or head.normalised or head.in_unit_interval)
+        ):
             continue
         ring.rely_on(head)
-        r = ring.unknown("r", Signs.POSITIVE)
+        r = ring.unknown("r", Signs.NONNEGATIVE if head.is_size else Signs.POSITIVE)
+        above, below = (r + 1, ring.one) if head.is_size else (r, r + 1)
         split = [(dict(term), c) for term, c in poly]
         degrees = [int(powers.get(atom, 0)) for powers, _ in split]
         low, high = min(degrees), max(degrees)
         poly = ring.total(
-            ring.product({**powers, atom: 0}) * c * r ** (k - low) * (r + 1) ** (high - k)
+            ring.product({**powers, atom: 0}) * c * above ** (k - low) * below ** (high - k)
             for (powers, c), k in zip(split, degrees, strict=True)
         )
         found = signs_of(poly)
-    return found
+        closed |= head.normalised  # it may be 0 or 1, where a strict sign is only a limit
+    return found | Signs.ZERO if closed else found
 
 
 def definiteness(matrix: Poly, row: Index, column: Index) -> Signs:

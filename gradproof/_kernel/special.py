@@ -94,10 +94,12 @@ def _sin_and_cos(poly: Poly) -> tuple[Poly, Poly]:
 
 def _unit_angle(angle: Poly) -> tuple[Poly, Poly]:
     ring = angle.ring
+    sizes = (ring.product({a: 1}) for a in angle.atoms if a.head and a.head.is_size)
+    on_axis = any((size * pi(ring)).terms == angle.terms for size in sizes)
     sine, cosine = closed("sin", angle)[0], closed("cos", angle)[0]
     if (sin := sine.head) and (cos := cosine.head):
-        cos.period = 2, lambda: 1 - ring.apply(sin, sin.params, 2)
-    return ring.product({sine: 1}), ring.product({cosine: 1})
+        cos.period = 2, lambda: 1 - ring.apply(sin, sin.params, 2) * (not on_axis)
+    return ring.product({sine: 1}) * (not on_axis), ring.product({cosine: 1})
 
 
 def rebuild(head: Head, body: Poly, exponent: Rational) -> Poly:
