@@ -43,8 +43,16 @@ def factorise(poly: Poly) -> tuple[Rational, Powers]:
 
 def fold(poly: Poly) -> Poly:
     """The same value as a single term, so that a product of many sums is not multiplied out."""
+    if len(poly) > 1 and len(_denominators(poly)) > 1:
+        # Over one denominator it would have twice the terms for each of these.
+        base, scale = closed("base", poly, scale=True)
+        return poly.ring.product({base: 1}) * scale
     coefficient, powers = factorise(poly)
     return poly.ring.product(powers) * coefficient
+
+
+def _denominators(poly: Poly) -> set[Atom]:
+    return {atom for term in poly.terms for atom, p in term if p < 0 and atom.kind == "base"}
 
 
 def _factorise(poly: Poly) -> tuple[Rational, Powers]:
@@ -77,7 +85,10 @@ def _factorise(poly: Poly) -> tuple[Rational, Powers]:
 
 def _stands_alone(atom: Atom) -> bool:
     """A sum needs a head of its own, and so does a part of an array, such as its diagonal."""
-    return not atom.bound and len(atom.free) == len(atom.indices)
+    if atom.bound or len(atom.free) != len(atom.indices):
+        return False
+    body = atom.head.body if atom.head and atom.kind == "base" else None
+    return body is None or not _denominators(body)  # `fold` left such a base unfactored
 
 
 def _irreducible(poly: Poly) -> tuple[Rational, list[tuple[Poly, int]]]:
