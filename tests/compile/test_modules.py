@@ -262,6 +262,11 @@ def test_functions_take_sizes_and_lists_of_expressions():
         compile_function([x], s * size("k"))
 
 
+def test_a_result_that_cancels_keeps_its_shape():
+    x, s = symbol("x", ("n",)), symbol("s")
+    assert compile_function([x, s], x * (s - s))([1, 2], 3).tolist() == [0, 0]
+
+
 def test_refusals():
     f, x = objective(LOGISTIC, "w")
     with pytest.raises(InputError, match="use one of jax, numpy, torch"):

@@ -322,6 +322,23 @@ def test_gradients_through_the_complement_of_a_softmax(formula):
         np.testing.assert_allclose(found, wanted, rtol=0, atol=1e-13 * abs(wanted).max())
 
 
+@pytest.mark.parametrize(
+    ("formula", "wrt", "gradient"),
+    [
+        ("sum(where(r > 0, A / r, 0))", "A", [[0, 0], [0, 0.5]]),
+        ("sum(where(s > 0, A * log(s), A))", "s", 0),
+        ("where(sum(A) > 9, sum(log(A)), 0)", "A", [[0, 0], [0, 0]]),
+    ],
+)
+def test_a_branch_leaks_nothing_through_a_sum(formula, wrt, gradient):
+    f, x = objective(f"A: Real[m, n]; s: Real; r = norm(A, axis=1)[:, None]; J = {formula}", wrt)
+    given = {"A": [[0, 0], [2, 0]], "s": 0}
+    point = {each.name: given[each.name] for each in symbols(f)}
+    found = computed(compile_objective(f, x), point, np.ones_like(given[wrt]))
+    np.testing.assert_allclose(found["gradient"], gradient, atol=1e-15)
+    assert all(np.isfinite(each).all() for each in found.values())
+
+
 def test_a_scale_of_the_scores_may_be_zero():
     sheet = "Z: Real[m, K]; Y: OneHot[m, K]; s: Real; J = sum(logsumexp(s*Z, axis=1)) - sum(Y*Z)"
     value = compile_objective(*objective(sheet, "Z")).value(Z=[[3, 4]], Y=[[0, 1]], s=0)

@@ -198,9 +198,8 @@ def _is_diagonal(part: Expr) -> bool:
 
 
 def _has_risky_branch(expr: Expr) -> bool:
-    branches = [branch for part in walk(expr) if part.op == "where" for branch in part.args[1:]]
-    inside = walk(*branches, into=lambda part: part.args if part.op in FUNCTIONS else ())
-    return any(map(_may_warn, inside))
+    always = set(walk(expr, into=lambda part: part.args[: 1 if part.op == "where" else None]))
+    return any(_may_warn(part) for part in walk(expr) if part not in always)
 
 
 def _may_warn(part: Expr) -> bool:

@@ -11,13 +11,22 @@ from gradproof._compile.tensors.entries import (
     along,
     atom_of,
     closed,
+    entries,
     entry,
     renamed,
 )
-from gradproof._compile.tensors.sums import reduced, summed
+from gradproof._compile.tensors.sums import is_mask, reduced, summed
 from gradproof._expression import arrays
 from gradproof._expression.domains import Domain
-from gradproof._expression.functions import COMPARISONS, FUNCTIONS, absolute, greater, log, sign
+from gradproof._expression.functions import (
+    COMPARISONS,
+    FUNCTIONS,
+    absolute,
+    greater,
+    log,
+    sign,
+    where,
+)
 from gradproof._expression.lowering import lower
 from gradproof._expression.nodes import Expr, node, walk, with_args
 from gradproof._expression.shapes import Shape
@@ -151,7 +160,18 @@ def _tidied(formula: Expr) -> Expr:
             if power % 2:
                 del powers[sign(x)]
             powers[x] = powers.get(x, 0) + power
-    return mul(product(coefficient, {base: k for base, k in powers.items() if k}))
+    return _divided_inside(mul(product(coefficient, {b: k for b, k in powers.items() if k})))
+
+
+def _divided_inside(formula: Expr) -> Expr:
+    """The product, with its divisors inside a mask: where that is 0, they may be 0 too."""
+    powers = factors(formula).powers
+    mask = next((base for base, k in powers.items() if k == 1 and is_mask(base)), None)
+    below = product(1, {base: k for base, k in powers.items() if k < 0 and entries(base)})
+    if mask is None or below is ONE:
+        return formula
+    inside = (_divided_inside(mul(branch, below)) for branch in mask.args[1:])
+    return mul(formula / mask / below, where(mask.args[0], *inside))
 
 
 def _log_of_determinants(x: Expr) -> Expr | None:

@@ -8,7 +8,15 @@ from typing import NamedTuple
 
 from opt_einsum import contract_path, get_symbol
 
-from gradproof._calculus.build import ONE, SUMS, ZERO, Powers, Rational, factors, mul, product
+from gradproof._calculus.build import (
+    SUMS,
+    Powers,
+    Rational,
+    factors,
+    mul,
+    product,
+    spread,
+)
 from gradproof._compile.tensors import grams
 from gradproof._compile.tensors.entries import (
     CLOSED,
@@ -92,11 +100,7 @@ class Lowering:
     def _spread(self, tensor: Tensor, indices: tuple[Index, ...]) -> Tensor:
         if len(tensor.indices) == len(indices):
             return tensor
-        shape = tuple(index.size for index in indices)
-        if tensor.array is ZERO:
-            return Tensor(arrays.zeros(shape), indices)
-        full = arrays.ones(shape)
-        return Tensor(full if tensor.array is ONE else tensor.along(indices) * full, indices)
+        return Tensor(spread(tensor.along(indices), tuple(i.size for i in indices)), indices)
 
     def _formula(self, formula: Expr) -> Tensor:
         def operands(part: Expr) -> Sequence[Expr]:
@@ -138,7 +142,9 @@ class Lowering:
             if base.op in ("expm1", "sinh") and power < 0:  # as `idioms` knows it
                 tensor, power = tensor._replace(array=1 / tensor.array), -power
             pieces[tensor.along(order)] = pieces.get(tensor.along(order), 0) + power
-        return Tensor(product(coefficient, pieces), order, _are_symmetric(tensors.values(), order))
+        # Factors that cancel, or a coefficient of 0, may have taken axes with them.
+        array = spread(product(coefficient, pieces), tuple(index.size for index in order))
+        return Tensor(array, order, _are_symmetric(tensors.values(), order))
 
     def _network(self, atom: Expr) -> Network:
         """Its factors, and those of each inner product that is better not computed first."""

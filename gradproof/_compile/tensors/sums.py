@@ -21,7 +21,7 @@ from gradproof._compile.tensors.entries import (
 )
 from gradproof._expression.arrays import count
 from gradproof._expression.domains import Domain
-from gradproof._expression.functions import COMPARISONS
+from gradproof._expression.functions import COMPARISONS, where
 from gradproof._expression.nodes import Expr, walk, with_args
 
 _DISTRIBUTED_SUMS = 3  # in one product; each multiplies the number of terms
@@ -56,7 +56,10 @@ def reduced(formula: Expr) -> Product:
 
 
 def _eliminated(base: Expr, rest: Expr, over: Sequence[Index]) -> Expr | None:
-    """The sum of `base * rest`, when `base` takes an index away."""
+    """The sum of `base * rest`, when `base` takes an index away or is a mask that can leave."""
+    if over and is_mask(base) and not set(indices_of(base.args[0])) & set(over):
+        branches = (summed(mul(branch, rest), over) for branch in base.args[1:])
+        return where(base.args[0], *branches)
     if base.op != "entry":
         return None
     atom, at = base.args[0], base.data
@@ -72,6 +75,11 @@ def _eliminated(base: Expr, rest: Expr, over: Sequence[Index]) -> Expr | None:
     if unit and alone and set(unit) <= set(over):
         return summed(rest, [index for index in over if index not in unit])
     return None
+
+
+def is_mask(formula: Expr) -> bool:
+    """Whether it is a `where` with a branch of 0, as the derivative of a branch is."""
+    return formula.op == "where" and ZERO in formula.args[1:]
 
 
 def unit_indices(formula: Expr) -> tuple[Index, ...]:
