@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 import sympy as sp
@@ -17,8 +16,8 @@ from gradproof._read.sympy_claims import read_claim, sides
 from gradproof._read.sympy_nodes import Argmin, Concave, Convex, MatrixArgmin
 
 _ALREADY_TRUE = (
-    "SymPy had reduced the claim to True, so its sides were not seen. "
-    "To have them checked, write check(left, right)."
+    "Not proved: SymPy had reduced the claim to True, so its sides were not seen, and were "
+    "compared at 0 points. To have them checked, write check(left, right)."
 )
 
 
@@ -28,13 +27,13 @@ def check(left: Sympy, right: Sympy = None, *, relation: str = "==") -> Result:
     Give two sides and their `relation` ("==", "<=" or ">="), or one claim: `Eq(a, b)`, `a <= b`,
     `a >= b`, `convex(f, x)` or `concave(f, x)`. A side may be `argmin(f, x)`.
     """
+    if right is None and sympy_input(left) is sp.true:
+        return Result(Verdict.TESTED, _ALREADY_TRUE)
     first, second, compared = sides(left, right, relation)
     if second is not None and compared == "==" and is_counting(first, second):
         return check_counting(first, second)
     claim, vocabulary = read_claim(first, second, compared)
     result = check_claim(claim, vocabulary.names, vocabulary.taken)
-    if right is None and sympy_input(left) is sp.true:
-        return replace(result, reason=_ALREADY_TRUE)
     if result.counterexample and (name := _outside(result.counterexample, vocabulary)):
         reason = f"No proof. The only counterexample found breaks an assumption on {name}."
         return Result(Verdict.TESTED, reason)

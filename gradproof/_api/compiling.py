@@ -72,6 +72,7 @@ class Lambdified:
 
     _args: Sequence[Any]  # the names, nested as the caller gave them
     _arguments: Sequence[_Argument]
+    _passed: Sequence[int]  # the others are sizes that an array carries
     _function: CompiledFunction
     _selections: Sequence[Sequence[_Selection]]
     _nesting: Any  # of the results
@@ -87,7 +88,7 @@ class Lambdified:
         given = list(_unpacked(self._args, [*values, *(by_name[name] for name in later)]))
         converted = [each.converted(given[each.position]) for each in self._arguments]
         self._check_sizes(converted)
-        results = self._function(*converted)
+        results = self._function(*(converted[at] for at in self._passed))
         for at, selections in enumerate(self._selections):
             for selection in selections:
                 results[at] = selection.applied(results[at], given[selection.position])
@@ -107,12 +108,14 @@ class Lambdified:
         return f"<lambdified function of {', '.join(map(str, self._args))}>"
 
 
-def lambdify(args: Sympy, expr: Sympy, modules: Any = "numpy", *, cse: bool = True) -> Lambdified:
+def lambdify(
+    args: Sympy, expr: Sympy, modules: Any = "numpy", *, cse: bool = True, dummify: bool = False
+) -> Lambdified:
     """A stable, vectorised function for "numpy", "jax" or "torch". Called like SymPy's.
 
     Sizes may be left out of `args`. A column may be given as (n,) or (n, 1), and a matrix result
     has two axes. A free index that is not in `args` becomes an axis of the result. Common
-    sub-expressions are always shared, so `cse` changes nothing.
+    sub-expressions are always shared and any name is safe, so `cse` and `dummify` change nothing.
     """
     roots: list[Sympy] = []
     nesting = _mapped(lambda part: _appended(roots, sympy_input(part)), expr)
@@ -133,8 +136,11 @@ def lambdify(args: Sympy, expr: Sympy, modules: Any = "numpy", *, cse: bool = Tr
         *(_result(root, symbols, shapes, reader) for root in roots), strict=True
     )
     needed = _needed(list(inputs), results, reader)
-    function = compile_function(needed, results, _target(modules))
-    return Lambdified(names, [inputs[node] for node in needed], function, selections, nesting)
+    carried = [nodes.size(name) for name in nodes.size_names(*nodes.symbols(*needed))]
+    passed = [at for at, node in enumerate(needed) if node not in carried]
+    function = compile_function([needed[at] for at in passed], results, _target(modules))
+    arguments = [inputs[node] for node in needed]
+    return Lambdified(names, arguments, passed, function, selections, nesting)
 
 
 def objective(expr: Sympy, wrt: Sympy, modules: Any = "numpy") -> Objective:
@@ -232,9 +238,11 @@ def _needed(inputs: Sequence[Expr], results: Sequence[Expr], reader: Reader) -> 
         or (node.name in sizes if node.op == "size" else not untold.isdisjoint(node.shape))
     ]
     missing = [reader.vocabulary.objects[node] for node in used if node not in needed]
-    missing += [reader.vocabulary.sizes[n] for n in sizes if n not in nodes.size_names(*needed)]
-    if missing:
-        raise InputError(f"the expression needs {', '.join(map(str, missing))} among the arguments")
+    lost = [reader.vocabulary.sizes[n] for n in sizes if n not in nodes.size_names(*needed)]
+    if missing or lost:
+        wanted = ", ".join(map(str, missing + lost))
+        hint = ", or an array declared with that size, as IndexedBase(..., shape=...)" * bool(lost)
+        raise InputError(f"the expression needs {wanted} among the arguments{hint}")
     return needed
 
 

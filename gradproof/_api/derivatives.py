@@ -38,8 +38,11 @@ def gradient(expr: Sympy, wrt: Sympy, *, evaluate: bool = True) -> Sympy:
     parts = [gradient(expr, each, evaluate=evaluate) for each in wrt]
     if not isinstance(wrt, sp.MatrixBase):
         return parts
+    if all(isinstance(part, sp.MatrixBase) and part.cols == 1 for part in parts):
+        jacobian = sp.ImmutableMatrix.hstack(*parts)
+        return jacobian.reshape(*wrt.shape) if jacobian.rows == 1 else jacobian
     if any(isinstance(part, sp.MatrixExpr) for part in parts):
-        raise InputError("by a Matrix of symbols, only a scalar can be differentiated")
+        raise InputError("by a Matrix of symbols, differentiate a scalar or an explicit column")
     return sp.ImmutableMatrix(*wrt.shape, parts)
 
 

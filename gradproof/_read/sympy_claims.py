@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
 import sympy as sp
+from sympy.logic.boolalg import BooleanAtom
 
 from gradproof._errors import InputError, ShapeError
 from gradproof._expression import arrays, nodes
@@ -29,21 +30,31 @@ def sides(left: object, right: object, relation: str) -> tuple[Sympy, Sympy | No
     """The two sides and their relation. A claim of curvature has no right side."""
     if relation not in _RELATIONS:
         raise InputError(f"a claim compares with ==, <= or >=, not {relation}")
+    given = [sympy_input(side) for side in ((left,) if right is None else (left, right))]
+    for side in (left, right):
+        if isinstance(side, bool | BooleanAtom):
+            raise InputError(_already_decided(side))
     if right is not None:
-        return sympy_input(left), sympy_input(right), _RELATIONS[relation]
-    claim = sympy_input(left)
+        return given[0], given[1], _RELATIONS[relation]
+    claim = given[0]
     if isinstance(claim, sp.Rel):
         return sides(claim.lhs, claim.rhs, claim.rel_op)
     if isinstance(claim, Convex | Concave):
         return claim, None, "=="
-    if claim is sp.true:
-        return sp.S.Zero, sp.S.Zero, "=="
-    if claim is sp.false:
-        raise InputError(
-            "the claim was already False when it arrived, which proves nothing: == compares "
-            "spellings, and Eq gives False for a matrix and a number; write check(left, right)"
-        )
     raise InputError(f"{shown(claim)} is not a claim; write check(left, right)")
+
+
+def _already_decided(truth: object) -> str:
+    cause = (
+        "between SymPy expressions, == only compares spellings"
+        if isinstance(truth, bool)
+        else "SymPy decides a relation as it is built, and Eq is False whenever the shapes differ, "
+        "even for a 1 x 1 matrix and a number"
+    )
+    return (
+        f"this was already {truth} when it arrived, so there are no sides to check: {cause}. "
+        "Write check(left, right), or Eq(left, right, evaluate=False)"
+    )
 
 
 def read_claim(

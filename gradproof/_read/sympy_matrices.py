@@ -7,7 +7,7 @@ A matrix has the labels ROW and COLUMN, less any axis of size 1: a column is a v
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from itertools import chain
+from itertools import chain, pairwise
 
 import sympy as sp
 from sympy.matrices.expressions.diagonal import DiagMatrix, DiagonalMatrix, DiagonalOf
@@ -42,6 +42,7 @@ def matrix_axes(shape: Sequence[Sympy], layout: Layout) -> dict[Label, Size]:
 def read_matrix(part: Sympy, read: Read, layout: Layout) -> Labelled | None:
     """An operation of matrix algebra, or None for anything else."""
     first: Sympy = part.args[0] if part.args else None
+    _check_shapes(part)
     match part:
         case sp.MatMul():
             return contract(*_chain(part.args, read, ROW, COLUMN))
@@ -78,6 +79,15 @@ def read_matrix(part: Sympy, read: Read, layout: Layout) -> Labelled | None:
     return None
 
 
+def _check_shapes(part: Sympy) -> None:
+    """SymPy lets any symbolic size meet any other, even 1, and axes of size 1 carry no label."""
+    shapes = [arg.shape for arg in part.args if isinstance(arg, MatrixExpr)]
+    if isinstance(part, sp.HadamardProduct | HadamardPower) and len(set(shapes)) > 1:
+        raise ShapeError("the operands differ in shape")
+    if isinstance(part, sp.Trace | sp.Determinant | sp.MatPow) and len(set(shapes[0])) > 1:
+        raise ShapeError(f"the matrix has shape {shapes[0]}, and is not square")
+
+
 def _filled(fill: Callable[..., Expr], axes: dict[Label, Size]) -> Labelled:
     return Labelled(fill(tuple(axes.values())), tuple(axes))
 
@@ -87,6 +97,10 @@ def _chain(
 ) -> tuple[list[Labelled], dict[Label, Size]]:
     """The factors of a matrix product and its inner axes, those nearest to an end first."""
     matrices = [arg for arg in args if isinstance(arg, MatrixExpr)]
+    for left, right in pairwise(matrices):
+        if left.cols != right.rows:
+            hint = "; for a number, write (...)[0, 0]" * (1 in (left.cols, right.rows))
+            raise ShapeError(f"shapes {left.shape} and {right.shape} cannot be multiplied{hint}")
     factors = [read(arg) for arg in args if not isinstance(arg, MatrixExpr)]
     if any(map(own_axes, factors)):
         raise InputError("this multiplies matrices as if they were numbers")

@@ -38,7 +38,7 @@ from gradproof._read.sympy_parts import (
     shown,
     subscripts,
 )
-from gradproof._read.sympy_scalars import call, constant
+from gradproof._read.sympy_scalars import call, constant, is_non_negative, through_logarithms
 
 _OF_ONE_ENTRY = {
     Domain.SYMMETRIC: Domain.REAL,
@@ -147,8 +147,9 @@ class Reader:
             case sp.Mul() | sp.Sum():
                 return oriented(contract(*self._term(part, scope)), self.layout.shapes)
             case sp.Product():
-                logarithms = sp.Sum(sp.log(part.function, evaluate=False), *part.limits)
-                return apply(functions.exp, self._scalar(logarithms, scope))
+                factors, _ = self._term(sp.Sum(*part.args), scope)
+                signed = not all(is_non_negative(factor.array) for factor in factors)
+                return self._scalar(through_logarithms(part, signed), scope)
             case sp.Piecewise():
                 return self._piecewise(part.args, scope)
             case ElementwiseApplyFunction():

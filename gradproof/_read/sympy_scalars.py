@@ -15,11 +15,14 @@ from gradproof import _limits
 from gradproof._errors import InputError
 from gradproof._expression import arrays
 from gradproof._expression import functions as fn
-from gradproof._expression.nodes import PI, Expr, number
+from gradproof._expression.domains import Domain
+from gradproof._expression.nodes import PI, Expr, number, walk
 from gradproof._printing.sympy_names import Sympy
 
 _DOUBLE_BITS = 53
 _SHORT_DENOMINATOR = 1000
+_SIGNED_DOMAINS = (Domain.REAL, Domain.SIGN, Domain.SYMMETRIC, Domain.POS_DEF)
+_SIGN_KEEPING = ("pi", "size", "add", "mul", "div", "pow", "named", "expand", "transpose", "sum")
 
 
 def constant(part: Sympy) -> Expr | None:
@@ -52,6 +55,36 @@ def power(base: Expr, exponent: Expr) -> Expr:
     return base if value == 1 else fn.sqrt(base) if value == Fraction(1, 2) else base**value
 
 
+def is_non_negative(x: Expr) -> bool:
+    """Whether its form alone shows so."""
+    known: set[Expr] = set()
+    for part in walk(x):
+        record = fn.FUNCTIONS.get(part.op)
+        is_square = part.op == "pow" and (part.args[1].value or 1) % 2 == 0
+        operands = part.args[:1] if part.op == "pow" else part.args
+        if (
+            (record and record.sign)
+            or is_square
+            or (part.op == "symbol" and part.domain not in _SIGNED_DOMAINS)
+            or (part.op == "number" and part.data >= 0)
+            or (part.op in _SIGN_KEEPING and known.issuperset(operands))
+        ):
+            known.add(part)
+    return x in known
+
+
+def through_logarithms(product: Sympy, signed: bool) -> Sympy:
+    """A `Product` as the exponential of a sum. If `signed`, each negative factor turns it by pi."""
+    factor, limits = product.function, product.limits
+    logarithm = sp.log(sp.Abs(factor, evaluate=False) if signed else factor, evaluate=False)
+    size = sp.exp(sp.Sum(logarithm, *limits), evaluate=False)
+    if not signed:
+        return size
+    negatives = sp.Sum(1 - sp.sign(factor, evaluate=False), *limits) / 2
+    turns = sp.cos(sp.pi * negatives, evaluate=False)
+    return sp.Mul(turns, size, evaluate=False)
+
+
 def _log(x: Expr) -> Expr:
     """Products and gamma functions are read as exponentials, whose logarithm must not overflow."""
     if x.op == "exp":
@@ -79,6 +112,8 @@ def call(part: Sympy) -> tuple[Callable[..., Expr], Sequence[Sympy]] | None:
     """The function and its arguments, if this is a scalar function."""
     if isinstance(part, sp.log) and isinstance(part.args[0], sp.gamma):
         return fn.gammaln, part.args[0].args
+    if isinstance(part, sp.log) and isinstance(part.args[0], sp.Product):  # a log-likelihood
+        return _log, [through_logarithms(part.args[0], signed=False)]
     if isinstance(part, sp.gamma | sp.beta) and not all(arg.is_positive for arg in part.args):
         # It is read through its logarithm, which would lose a negative sign.
         raise InputError("the argument must be assumed positive; or use loggamma")
@@ -99,6 +134,11 @@ _FUNCTIONS: dict[type, Callable[..., Expr]] = {
     sp.Not: lambda x: 1 - x,
     sp.ITE: fn.where,
     sp.tan: lambda x: fn.sin(x) / fn.cos(x),
+    sp.cot: lambda x: fn.cos(x) / fn.sin(x),
+    sp.sec: lambda x: 1 / fn.cos(x),
+    sp.csc: lambda x: 1 / fn.sin(x),
+    sp.coth: lambda x: 1 / fn.tanh(x),
+    sp.csch: lambda x: 1 / fn.sinh(x),
     sp.sech: lambda x: 1 / fn.cosh(x),
     sp.asinh: lambda x: fn.log(x + fn.sqrt(x**2 + 1)),
     sp.atanh: lambda x: (fn.log1p(x) - fn.log1p(-x)) / 2,

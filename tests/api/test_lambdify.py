@@ -161,3 +161,22 @@ def test_every_public_name_loads():
     assert all(getattr(gp, name).__name__ == name for name in gp.__all__)
     assert gp.__version__[0].isdigit()
     assert not hasattr(gp, "lamdify")
+
+
+@pytest.mark.parametrize("values", [[1, -2, 3], [-1, -2, 0.5], [2, 3, 4]])
+def test_a_product_of_either_sign(values):
+    product = sp.Product(v[j], features)
+    assert_allclose(gp.lambdify(v, product)(values), np.prod(values))
+    assert_allclose(gp.lambdify(v, gp.gradient(product, v[k]))(values), np.prod(values) / values)
+
+
+def test_a_result_without_its_array_says_how_to_give_the_size():
+    with pytest.raises(gp.InputError, match=r"needs n .* shape="):
+        gp.lambdify(v, gp.gradient(Sum(v[j], features), v))
+    sized = sp.IndexedBase("v", shape=(n,))
+    assert_allclose(gp.lambdify(sized, gp.gradient(Sum(sized[j], features), sized))(ws), [1, 1, 1])
+
+
+def test_the_jacobian_of_an_explicit_column():
+    column, by = sp.Matrix([s * lam, s**2, exp(lam)]), sp.Matrix([s, lam])
+    assert gp.gradient(column, by) == column.jacobian(by)

@@ -90,8 +90,32 @@ def test_a_relation_between_matrices():
     assert gp.check(squares, 0, relation="<=").verdict == "refuted"
 
 
-def test_a_claim_that_sympy_found_true_says_so():
-    assert "SymPy had reduced" in gp.check(Eq(s + s, 2 * s)).reason
+@pytest.mark.parametrize("claim", [Eq(s + s, 2 * s), s + s == 2 * s, positive >= 0])
+def test_a_claim_that_the_kernel_never_saw_is_not_proved(claim):
+    result = gp.check(claim)
+    assert result.verdict == "tested"
+    assert "SymPy had reduced" in result.reason
+
+
+def test_two_truth_values_are_not_two_sides():
+    with pytest.raises(gp.InputError, match="already False"):
+        gp.check(s == k, s == j)
+
+
+@pytest.mark.parametrize(
+    "misshapen",
+    [w * w, (w.T * w) * w, w.T * w.T, sp.HadamardProduct(A, w), sp.Trace(w), sp.Inverse(w)],
+)
+def test_a_size_of_one_does_not_fit_a_symbolic_size(misshapen):
+    assert gp.check(misshapen, misshapen).verdict == "refuted"
+    with pytest.raises(gp.InputError, match="shape"):
+        gp.gradient(misshapen, w)
+
+
+def test_a_product_keeps_the_sign_of_its_factors():
+    assert gp.check(sp.Product(u[i], samples) >= 0).verdict == "refuted"
+    squares = sp.Product(1 + u[i] ** 2, samples)
+    assert gp.check(squares, exp(Sum(log(1 + u[i] ** 2), samples))).verdict == "proved"
 
 
 @pytest.mark.parametrize("claim", [(s + 1) ** 2 == s**2 + 2 * s + 1, Eq(r.T * r, m * mse)])
@@ -121,7 +145,7 @@ def test_free_indices_are_not_guessed_to_be_axes_of_equal_size():
         gp.check(A, A[k, j])
 
 
-def test_a_product_states_that_its_factors_are_positive():
+def test_a_log_likelihood_states_that_its_factors_are_positive():
     result = gp.check(log(sp.Product(u[i], samples)), Sum(log(u[i]), samples))
     assert result.verdict == "proved"
     assert "u > 0" in result.conditions
