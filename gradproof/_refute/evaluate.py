@@ -12,11 +12,12 @@ from flint import arb, ctx
 from gradproof._expression.functions import FUNCTIONS
 from gradproof._expression.nodes import Expr, walk
 from gradproof._refute import array_rules, balls, scalar_rules
-from gradproof._refute.balls import ONE, ZERO, Balls, Floats
+from gradproof._refute.balls import ONE, ZERO, Ball, Balls, Floats
 from gradproof._refute.budget import Budget, cost, entries, extents
 from gradproof._refute.duals import Dual, Jet, add_tangents, linear, parts, primal
-from gradproof._refute.points import Point, gradient_directions
+from gradproof._refute.points import Index, Point, gradient_directions
 from gradproof._refute.structure import kinks, operands
+from gradproof._refute.ties import are_one_formula
 
 Directions = Mapping[Expr, Floats]  # for each variable, its shape and then one axis of directions
 
@@ -60,9 +61,23 @@ class Program:
         for kink in self.kinks:
             # An undefined entry is either in a branch not taken, or spoils the result anyway.
             hit = balls.holds(lambda x: x.is_finite() and x.contains(0), here.jet(kink))
-            if hit.any() and not balls.holds(arb.is_zero, nearby.jet(kink))[hit].all():
-                raise Invalid
+            if hit.any():
+                unsure = np.argwhere(hit & ~balls.holds(arb.is_zero, nearby.jet(kink)))
+                if not all(self._is_tied(kink, tuple(at), here, nearby) for at in unsure):
+                    raise Invalid
         return here
+
+    def _is_tied(self, kink: Expr, index: Index, here: Evaluation, nearby: Evaluation) -> bool:
+        """Whether this entry of a difference is 0 all around the point."""
+        values = here.jet(kink)
+        if kink.op != "sub" or not values[index].is_zero():
+            return False
+
+        def around(part: Expr) -> Ball:
+            return np.broadcast_to(nearby.jet(part), values.shape)[index]
+
+        self.budget.spend(len(self.schedule(kink, 0)))
+        return are_one_formula(kink.args[0], kink.args[1], around, self.variables)
 
     def schedule(self, root: Expr, moving: int) -> list[Expr]:
         """The nodes that `root` needs, in order, when only the inputs `moving` have changed."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
@@ -41,11 +41,16 @@ class Shrinker:
                 if self._resize({**self.best.point.sizes, name: size}):
                     break
 
-    def shrink_values(self) -> None:
-        symbols = list(self.best.point.values)
+    def shrink_data(self) -> None:
+        self._shrink_values([x for x in self.best.point.values if x not in self._trial.rivals])
+
+    def shrink_rivals(self) -> None:
+        self._shrink_values(self._trial.rivals)
+
+    def _shrink_values(self, symbols: Sequence[Expr]) -> None:
         for x in symbols:
             simpler = _simpler_arrays(x, self.best.point.values[x])
-            self._accept(self.best.point.changed({x: value}) for value in simpler)
+            self._accept_change(x, (self.best.point.changed({x: value}) for value in simpler))
         for _ in range(2):  # a later entry can free an earlier one
             before = self.best
             for x in symbols:
@@ -67,7 +72,8 @@ class Shrinker:
 
     def _shrink_entry(self, x: Expr, index: Index) -> None:
         def accept(values: Iterable[float]) -> bool:
-            return self._accept(self.best.point.with_entry(x, index, value) for value in values)
+            point = self.best.point
+            return self._accept_change(x, (point.with_entry(x, index, value) for value in values))
 
         accept(_simpler_numbers(float(self.best.point.values[x][index])))
         # Bisect an integer down to the threshold that it had to pass.
@@ -78,6 +84,13 @@ class Shrinker:
             middle = passing * math.sqrt(failing / passing) if is_far else (failing + passing) / 2
             middle = float(round(middle))
             failing, passing = (middle, passing) if accept([middle]) else (failing, middle)
+
+    def _accept_change(self, x: Expr, points: Iterable[Point]) -> bool:
+        trial = self._trial
+        if trial.rivals and x not in trial.rivals:  # other data have another minimiser
+            valid = filter(Point.is_in_domain, points)
+            points = (near for point in valid for near in trial.candidates(point, self._rng))
+        return self._accept(points)
 
     def _accept(self, points: Iterable[Point]) -> bool:
         """Keep the first of the points that is a counterexample, and not much harder to see."""
@@ -92,7 +105,7 @@ class Shrinker:
 
 def shrink(trial: Trial, found: Counterexample, rng: Generator, steps: int) -> Counterexample:
     shrinker = Shrinker(trial, found, rng)
-    for stage in (shrinker.shrink_sizes, shrinker.shrink_values):
+    for stage in (shrinker.shrink_sizes, shrinker.shrink_data, shrinker.shrink_rivals):
         trial.program.budget.left = steps
         with suppress(OverBudget):
             stage()
@@ -120,7 +133,7 @@ def _simpler_arrays(x: Expr, value: Floats) -> Iterator[Floats]:
 
 def _simpler_numbers(value: float) -> list[float]:
     near = [math.floor(value), math.ceil(value), 0.5, -0.5, 0.25]
-    rounded = (float(with_bits(np.asarray(value), bits)) for bits in (1, 3, 6, 12, 24))
+    rounded = (float(with_bits(np.asarray(value), bits)) for bits in (1, 2, 3, 6, 12, 24))
     options = dict.fromkeys(map(float, [*range(-_SMALL, _SMALL + 1), *near, *rounded]))
     return sorted((v for v in options if _complexity(v) < _complexity(value)), key=_complexity)
 

@@ -38,6 +38,8 @@ _STEPS = (1.0, 2.0**-3, 2.0**-8, 2.0**-16, 2.0**-28, 2.0**-42)
 class Trial(ABC):
     """A claim, ready to be evaluated."""
 
+    rivals: tuple[Expr, ...] = ()  # the symbols that `candidates` fits to the values of the others
+
     def __init__(self, exprs: Sequence[Expr], budget: Budget, order: int = 0) -> None:
         self.exprs = exprs
         self.symbols = nodes.symbols(*exprs)
@@ -179,6 +181,7 @@ class MinimiserTrial(Trial):
 
     def __init__(self, claim: Minimiser, budget: Budget) -> None:
         self._f, self._x = claim.f, claim.variable
+        self.rivals = (claim.variable,)
         self._claimed = claim.point + arrays.zeros(claim.variable.shape)
         super().__init__((self._f, self._x, self._claimed), budget, order=1)
 

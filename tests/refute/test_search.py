@@ -47,6 +47,7 @@ HARD_TO_FIND = [
     "det(A) * (n == 5) == 0",
     "grad(sum(abs(mask * x)), x) == sign(x)",
     "grad(maximum(t, 0)**1.5, t) == 1.5 * sqrt(abs(t))",
+    "grad(maximum(t, abs(t)), t) == -1",
     "convex(1 / t**2, t)",
     "convex(t * s, t, s)",
     "convex(minimum(t**2, 1e8), t)",
@@ -71,6 +72,9 @@ TRUE_WHERE_DEFINED = [
     "hess(clip(t, 0, 1) - clip(t, 0, 1) + t**2, t) == 2",
     "grad(where(t, t**2 + t, 0), t) == 2*t + 1",
     "grad(g**p, p) == where(g > 0, g**p * log(g), 0)",
+    "grad(maximum(t, clip(t, 0, 1)), t) == (t > 0)",
+    "hess(minimum(t * s, s * clip(t, -1, 1)), t) == 0",
+    "grad(sum(minimum(x, maximum(x, z))), x) == 1",
     "t / t == 1",
     "0 * log(t) + sign(t) == 1",
     "tanh(sqrt(t))**0 * abs(t) == t",
@@ -174,6 +178,18 @@ def test_sizes_and_values_are_shrunk():
 )
 def test_sentence(text, sentence):
     assert refute(claim_of(text)).sentence() == sentence
+
+
+def test_a_tie_that_fills_a_region_is_no_kink():
+    loss = "sum(minimum(exp(x) * z, z * clip(exp(x), 1 - u, 1 + u)))"
+    outside = "exp(x) * z * where(z > 0, exp(x) < 1 - u, exp(x) > 1 + u)"
+    assert refute(claim_of(f"grad({loss}, x) == {outside}")).as_json()["values"]["x"] == [0]
+
+
+def test_the_data_of_a_minimiser_are_shrunk():
+    claim = claim_of("argmin(sum((A @ x - z)**2) + p * x @ x, x) == solve(A.T @ A + 2*p, A.T @ z)")
+    values = refute(claim).as_json()["values"]
+    assert {*np.ravel(values["A"]), *values["z"], values["p"]} <= {-1, 0, 1}
 
 
 def test_json_has_the_documented_shape():
