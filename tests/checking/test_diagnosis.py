@@ -82,6 +82,11 @@ def test_no_cause_is_invented(claim):
     assert diagnosed(claim)[1].reason == ""
 
 
+def test_a_slip_is_not_buried_under_assumptions():
+    reason = diagnosed("grad(y @ maximum(X @ w, 0), w) == X.T @ y")[1].reason
+    assert reason.startswith("The factor X @ w > 0 of")
+
+
 def test_a_guess_that_holds_only_at_generic_points_is_not_stated():
     assert "sign is flipped" not in diagnosed("grad(t**2 / 2, t) == -minimum(t, 25)")[1].reason
 

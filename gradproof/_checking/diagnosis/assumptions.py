@@ -36,14 +36,14 @@ _ASSUMPTIONS = {
 }
 
 
-def missing_assumption(claim: Claim, relabel: bool = True) -> str:
+def missing_assumption(claim: Claim, bold: bool = True) -> str:
     """A sentence with the declarations under which the kernel proves the claim, or nothing.
 
-    Without `relabel`, labels that are declared Binary or Sign are taken to be meant so.
+    Unless it is `bold`, it changes only one declaration, and not that of a Binary or Sign label.
     """
     if isinstance(claim, IllShaped):
         return ""
-    for domains in islice(promising(claim, _options(claim, relabel)), _QUESTIONS):
+    for domains in islice(promising(claim, _options(claim, bold)), _QUESTIONS):
         changed = {x: symbol(x.name, x.shape, domain) for x, domain in domains.items()}
         if prove(_redeclared(claim, changed), _STEPS):
             facts = " and ".join(f"{x.name} {_ASSUMPTIONS[d][1]}" for x, d in domains.items())
@@ -53,7 +53,7 @@ def missing_assumption(claim: Claim, relabel: bool = True) -> str:
 
 
 def _options(
-    claim: Comparison | Curvature | Minimiser, relabel: bool
+    claim: Comparison | Curvature | Minimiser, bold: bool
 ) -> Iterator[Mapping[Expr, Domain]]:
     variables = [part.args[1] for part in walk(*claim.exprs) if part.op == "grad"]
     if not isinstance(claim, Comparison):
@@ -66,10 +66,10 @@ def _options(
             if x.domain in _ASSUMPTIONS[domain][0]
             and _fits(domain, x)
             and not (is_label and x in variables)
-            and (relabel or not x.domain.is_discrete)
+            and (bold or not x.domain.is_discrete)
         ]
         yield from ({x: domain} for x in fitting)
-        if len(fitting) > 1 and not is_label:
+        if bold and len(fitting) > 1 and not is_label:
             yield dict.fromkeys(fitting, domain)
 
 

@@ -50,7 +50,7 @@ def _compare(
     with np.errstate(all="ignore"):  # a guess that overflows or is undefined is just dropped
         overall = _confirmed(suspect.overall_slips())
         slip = overall or _confirmed(suspect.local_slips())
-    reasons = [] if overall else [missing_assumption(claim, relabel=slip is None)]
+    reasons = [] if overall else [missing_assumption(claim, bold=slip is None)]
     if slip:
         reasons.append(slip.reason)
         correct = correct or (slip.left if slip.right is truth else None)
