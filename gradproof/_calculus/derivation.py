@@ -53,7 +53,8 @@ class Derivation:
     def hessian_steps(self) -> tuple[Step, ...]:
         if self.hessian is None:
             return ()
-        return lecture.steps(grad(grad(self.f, self.x), self.x), self.hessian.expr, self._second)
+        request = grad(grad(self.f, self.x), self.x)
+        return lecture.steps(request, self.hessian.expr, self._second, self.gradient_steps)
 
     @cached_property
     def minimiser(self) -> Form | None:

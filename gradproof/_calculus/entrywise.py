@@ -131,7 +131,8 @@ def _flipped(expr: Expr) -> Expr | None:
     if expr.op in SUMS:
         summands = terms(expr)
         mixed = any(factors(each).coefficient < 0 for each in summands)
-        return add(-expr) if mixed and summands[0] is not ONE else None
+        is_complement = summands[0] is ONE and len(summands) == 2
+        return add(-expr) if mixed and not is_complement else None
     if expr.op in ("matmul", "mul", "div", "sum", "mean", "transpose", "diag"):
         for at in reversed(range(len(expr.args) - (expr.op == "div"))):
             if flipped := _flipped(expr.args[at]):

@@ -6,11 +6,11 @@ goes forward with differentials, `dt`, which keeps per-sample diagonal matrices 
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Sequence
 from string import ascii_lowercase
 
 from gradproof._calculus import wording
-from gradproof._calculus.build import ZERO, add, div, hoist, mul, spread, terms
+from gradproof._calculus.build import SUMS, ZERO, add, div, hoist, mul, spread, terms
 from gradproof._calculus.engine import Engine
 from gradproof._calculus.entrywise import common_factor
 from gradproof._calculus.form import Step, is_false
@@ -27,11 +27,19 @@ from gradproof._kernel import Proof, prove_equal
 _FEWEST, _MOST = 3, 12  # a lecture outside this many steps is told again
 
 
-def steps(request: Expr, result: Expr, engine: Engine) -> tuple[Step, ...]:
-    """The checked steps from the `grad` node `request` to `result`."""
-    lines = list(_lines(request, result, engine, "usual"))
+def steps(
+    request: Expr, result: Expr, engine: Engine, earlier: Sequence[Step] = ()
+) -> tuple[Step, ...]:
+    """The checked steps from the `grad` node `request` to `result`, but for the `earlier` ones."""
+    known = {(step.before, step.after) for step in earlier}
+
+    def told(detail: Detail) -> list[Line]:
+        lines = _lines(request, result, engine, detail)
+        return [line for line in lines if (line.before, line.after) not in known]
+
+    lines = told("usual")
     if not _FEWEST <= len(lines) <= _MOST:
-        lines = list(_lines(request, result, engine, "brief" if len(lines) > _MOST else "full"))
+        lines = told("brief" if len(lines) > _MOST else "full")
     defined: set[str] = set()
     cited: list[Expr] = []
     checked = []
@@ -82,7 +90,9 @@ def _needed(before: Expr, after: Expr, proof: Proof, cited: list[Expr]) -> list[
 def _by_terms(request: Expr, result: Expr, engine: Engine, detail: Detail) -> Iterator[Line]:
     """Splits a function of several scalars, such as a loss and a penalty, and tells each."""
     f, x = request.args
-    outer, leaves = _scalar_parts(f, x)
+    outer, leaves = _scalar_parts(f, x, FUNCTIONS)
+    if not leaves and detail == "full":
+        outer, leaves = _scalar_parts(f, x, SUMS)
     slopes = _slopes(f, x, leaves, engine)
     linear = not any(x in walk(slope) for slope in slopes.values())
     stories = [Story(grad(leaf, x), engine) for leaf in leaves]
@@ -106,14 +116,14 @@ def _by_terms(request: Expr, result: Expr, engine: Engine, detail: Detail) -> It
     yield Line("Collect the terms" if len(leaves) > 1 else "Substitute", request, result)
 
 
-def _scalar_parts(f: Expr, x: Expr) -> tuple[list[Expr], list[Expr]]:
-    """The scalar operations at the top of `f`, and the independent scalars that they act on."""
+def _scalar_parts(f: Expr, x: Expr, ops: Container[str]) -> tuple[list[Expr], list[Expr]]:
+    """The scalar `ops` at the top of `f`, and the independent scalars that they act on."""
     moving = set(path(f, x))
 
     def onward(part: Expr) -> list[Expr]:
         squared_norm = part.op == "pow" and part.args[0].op == "norm"
         scalar = not squared_norm and not any(arg.shape for arg in part.args)
-        inside = scalar and part is not x and (part.op in FUNCTIONS or part is f)
+        inside = scalar and part is not x and (part.op in ops or part is f)
         return [arg for arg in part.args if arg in moving] if inside else []
 
     parts = walk(f, into=onward)

@@ -18,6 +18,7 @@ from gradproof._expression.lowering import lower
 from gradproof._expression.nodes import Expr, walk, with_args
 
 LINEAR = ("matmul", "einsum", "transpose", "trace", "diag", "outer", "sum", "solve")
+_JOINABLE = (*LINEAR, "mean")
 
 Polish = Callable[[Expr], Expr]
 
@@ -68,6 +69,15 @@ def shorter_chains(expr: Expr, vocabulary: Vocabulary) -> Iterator[Expr]:
             found = axes.transposed(spread(turned, stretch.shape[::-1]))
         if found and rest:
             yield chain([*links[:start], spread(found, stretch.shape), *links[end + 1 :]])
+
+
+def counted(expr: Expr, vocabulary: Vocabulary) -> Iterator[Expr]:
+    """The sum of rows that each sum to 1, as the number of rows."""
+    if expr.op == "sum" and len(expr.data.axes) > 1:
+        (rows,) = expr.args
+        for axis in expr.data.axes:
+            if vocabulary.is_one(arrays.total(rows, (axis,))):
+                yield arrays.count(tuple(rows.shape[at] for at in expr.data.axes if at != axis))
 
 
 def opened(expr: Expr, vocabulary: Vocabulary) -> Iterator[Expr]:
@@ -129,7 +139,7 @@ def gathered(expr: Expr, polish: Polish) -> Iterator[Expr]:
     cores = {core for _, core in parts}  # outer(u, v) + outer(v, u) shows its symmetry, and stays
     for i, j in combinations(range(len(summands)), 2):
         (a, left), (b, right) = parts[i], parts[j]
-        if left.op in LINEAR and left.op == right.op and left.shape == right.shape:
+        if left.op in _JOINABLE and left.op == right.op and left.shape == right.shape:
             mirrored = (
                 left.op == "outer" and {axes.transposed(left), axes.transposed(right)} & cores
             )
@@ -143,7 +153,7 @@ def _linear_part(term: Expr) -> tuple[Expr, Expr]:
     if term.shape:
         return hoist(term)
     powers = factors(term).powers
-    core = next((base for base, k in powers.items() if k == 1 and base.op in LINEAR), term)
+    core = next((base for base, k in powers.items() if k == 1 and base.op in _JOINABLE), term)
     return mul(term, 1 / core), core
 
 

@@ -149,7 +149,7 @@ class Network:
 
     def _eliminate(self) -> bool:
         """Carries out the sum over one index, the one with the smallest result that has a form."""
-        for index in sorted(self._bound, key=lambda index: len(self._neighbours(index))):
+        for index in sorted(self._bound, key=self._awkwardness):
             carriers = [part for part in self.parts if index in part.slots]
             result = self._summed(index, carriers)
             if result is not None:
@@ -162,6 +162,11 @@ class Network:
                     self.parts.insert(at, indexed(array, result.slots))
                 return True
         return False
+
+    def _awkwardness(self, index: Index) -> tuple[int, bool]:
+        """Small results first, and a tensor's last axis first, since @ takes that: T @ w @ v."""
+        is_buried = any(len(part.slots) > 2 and index in part.slots[:-1] for part in self.parts)
+        return len(self._neighbours(index)), is_buried
 
     def _neighbours(self, index: Index) -> list[Index]:
         near = (other for part in self.parts if index in part.slots for other in part.indices)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from itertools import permutations
 
 from gradproof._calculus.build import (
     ONE,
@@ -23,6 +24,7 @@ from gradproof._expression import functions as fn
 from gradproof._expression.domains import Domain
 from gradproof._expression.nodes import Expr, elementwise, walk
 
+_TESTS = 4  # comparisons that are tried in pairs
 _ARITHMETIC = (*fn.OPERATORS, "where")
 _MIRRORED = {
     "less": "greater",
@@ -32,12 +34,37 @@ _MIRRORED = {
     "equal": "equal",
     "not_equal": "not_equal",
 }
+_OPPOSITE = {"less": "greater_equal", "greater": "less_equal", "equal": "not_equal"}
+_OPPOSITE |= {value: key for key, value in _OPPOSITE.items()}
 
 
 def choices(expr: Expr) -> Iterator[Expr]:
     condition, taken, otherwise = expr.args
     if condition.op in fn.COMPARISONS and otherwise is ZERO and not taken.args:
         yield mul(taken, condition)
+
+
+def opposites(expr: Expr) -> Iterator[Expr]:
+    """The sum with `1 - (a > b)` as `a <= b`."""
+    summands = terms(expr)
+    for term in summands if ONE in summands or neg(ONE) in summands else ():
+        sign, powers = factors(term)
+        test, *others = powers or [term]
+        if test.op in _OPPOSITE and not others and magnitude(sign) == 1:
+            opposite = elementwise(_OPPOSITE[test.op], *test.args)
+            yield add(expr, -term, mul(sign), mul(-sign, opposite))
+
+
+def by_signs(expr: Expr, vocabulary: Vocabulary) -> Iterator[Expr]:
+    """A sum of comparisons, as a choice of one by the sign of a factor that another compares."""
+    parts = walk(expr, into=lambda part: part.args if part.op in _ARITHMETIC else ())
+    tests = [part for part in parts if part.op in fn.COMPARISONS][:_TESTS]
+    products = (factors(test.args[0]).powers for test in tests if test.args[1] is ZERO)
+    for factor in (base for powers in products if len(powers) > 1 for base in powers):
+        for pair in permutations(tests, 2):
+            guess = choose(fn.greater(factor, 0), *pair)
+            if vocabulary.fingerprints.agree(expr, guess):
+                yield guess
 
 
 def activations(expr: Expr, vocabulary: Vocabulary) -> Iterator[Expr]:

@@ -136,6 +136,7 @@ class Polisher:
         if expr.op in matrices.LINEAR:
             if expr.op == "transpose" and expr.shape == expr.args[0].shape:
                 yield from (x for x in expr.args if vocabulary.fingerprints.agree(expr, x))
+            yield from matrices.counted(expr, vocabulary)
             yield from matrices.shorter_chains(expr, vocabulary)
             yield from map(self, matrices.opened(expr, vocabulary))
         elif expr.op == "where":
@@ -146,6 +147,7 @@ class Polisher:
             yield from entrywise.products(expr, vocabulary)
         if expr in vocabulary.written or not (expr.op in (*SUMS, "where") or _is_product(expr)):
             return
+        yield from piecewise.opposites(expr)
         yield from matrices.outers_collected(expr, self)
         yield from matrices.gathered(expr, self)
         yield from self._by_algebra(expr)
@@ -155,6 +157,7 @@ class Polisher:
         elif self._ruler(expr) > _SEARCHED:
             yield from map(entrywise.collected, combinations_like(expr, vocabulary))
         if expr.op in SUMS and self._ruler(expr) > _SPLIT:
+            yield from piecewise.by_signs(expr, vocabulary)
             yield from piecewise.by_cases(expr, self)
         if expr.op in SUMS:
             for opened in entrywise.distributed(expr):

@@ -20,6 +20,7 @@ from gradproof._printing.letters import free_letters, names_in
 from gradproof._printing.text import shown_args, text
 
 TIGHT = ("outer", "diag", "eye", "symbol", "named")  # need no brackets beside ⊗
+_BARE = (*TIGHT, "inv", "transpose")  # nor do these, in sheet syntax
 
 _TERMS = 24  # past this, or past _NODES, the reading would be no easier than the formula
 _NODES = 300
@@ -36,7 +37,7 @@ class Block:
 
     def words(self, letter: str, alone: bool) -> str:
         sides = (self.left, self.right)
-        pair = " ⊗ ".join(text(side) if side.op in TIGHT else f"({text(side)})" for side in sides)
+        pair = " ⊗ ".join(text(side) if side.op in _BARE else f"({text(side)})" for side in sides)
         negative = self.scale.op == "neg"
         scale = self.scale.args[0] if negative else self.scale
         if self.samples:
@@ -81,7 +82,7 @@ class _NoReading(Exception):
 
 
 def kronecker_reading(expr: Expr, names: Iterable[str] = ()) -> Reading | None:
-    if expr.ndim != 4 or 1 in expr.shape:
+    if expr.ndim != 4 or 1 in expr.shape or expr.op == "zeros":
         return None
     unfolded = unfold_tensors(expr)
     parts = walk(unfolded, into=lambda part: part.args if part.ndim > 2 else ())

@@ -119,7 +119,7 @@ def _product(expr: Expr, left: _Text, right: _Text) -> _Text:
         if head.op == "div" or (head.op == "mul" and head.args[0].shape):
             first = left.at_least(_UNARY)
         return _Text(f"{first} @ {second}", _PRODUCT, chained=True)
-    if left.chained and tail.shape:
+    if left.chained and (tail.shape or tail.op == "matmul"):
         first = left.at_least(_UNARY)
     merged = expr.op == "mul" and not head.shape and not left.chained and tail.op == "matmul"
     if merged and not right.text.startswith("-"):

@@ -180,3 +180,35 @@ def test_the_hash_seed_changes_nothing_and_sympy_stays_out():
         for seed in "12"
     }
     assert len(outputs) == 1
+
+
+PINBALL = "e: Real[m]; q: Unit; J = mean(where(e > 0, q * e, (q - 1) * e))"
+
+
+@pytest.mark.parametrize(
+    ("source", "wrt", "expected"),
+    [
+        (PINBALL, "e", "(q - (e < 0)) / m"),
+        (PINBALL, "q", "mean(e)"),
+        (
+            "T: Real[a, b, c]; u: Real[a]; v: Real[b]; w: Real[c]\n"
+            "J = einsum('ijk,i,j,k->', T, u, v, w)",
+            "u",
+            "T @ w @ v",
+        ),
+        (
+            "L: Real[m, K]; a: Real[K]; Z = L + log_softmax(a); R = softmax(Z, axis=1)\n"
+            "J = -sum(logsumexp(Z, axis=1))",
+            "a",
+            "m * softmax(a) - sum(R, axis=0)",
+        ),
+        (
+            "t: Real[m]; p: Positive[m]; A: Real[m]; r = exp(t) / p\n"
+            "J = -mean(minimum(r * A, clip(r, 0.8, 1.2) * A))",
+            "t",
+            "-A * r * where(A > 0, r < 1.2, r > 0.8) / m",
+        ),
+    ],
+)
+def test_short_forms_of_counts_choices_and_tensors(source, wrt, expected):
+    assert printed(derived(source, wrt).gradient) == expected

@@ -59,3 +59,10 @@ def test_steps_are_few_proved_and_define_their_names(name):
             bodies = (each.args[0] for each in step.where)
             for part in walk(step.before, step.after, *bodies, into=written_args):
                 assert part.op != "named" or part.name in new or f"{part.name} = " in loss["sheet"]
+
+
+def test_a_sum_of_scalars_is_told_term_by_term():
+    source = "x: Real; s: Positive; J = x**2 / (2 * s**2) + log(s)"
+    lines = told(derived(source, "s").gradient_steps)
+    assert len(lines) == 4
+    assert lines[2] == "Derivative of log | grad(log(s), s) = 1/s"

@@ -68,3 +68,7 @@ def test_other_arrays_have_no_reading(written):
 def test_new_names_avoid_the_sheets_own():
     reading = kronecker_reading(SHEET.scope["same"], names=["i", "p"])
     assert reading.words() == "sum over j of diag(P_j) ⊗ outer(x_j, x_j)"
+
+
+def test_zero_has_no_reading():
+    assert kronecker_reading(SHEET.formula("zeros((K, n, K, n))")) is None
