@@ -20,11 +20,13 @@ class Derivation:
         self._derived, self._context = derived, context
         first = grad(derived.f, derived.x)
         claim = Comparison(first, "==", derived.gradient.expr)
-        self.gradient = Form(claim, context, lambda: derived.gradient_steps)
+        self.gradient = Form(claim, derived.gradient.proof, context, lambda: derived.gradient_steps)
         self.hessian: Form | None = None
         if derived.hessian:
             claim = Comparison(grad(first, derived.x), "==", derived.hessian.expr)
-            self.hessian = Form(claim, context, lambda: derived.hessian_steps)
+            self.hessian = Form(
+                claim, derived.hessian.proof, context, lambda: derived.hessian_steps
+            )
 
     @cached_property
     def minimiser(self) -> Form | None:
@@ -32,7 +34,8 @@ class Derivation:
         derived = self._derived
         if derived.minimiser is None:
             return None
-        return Form(Minimiser(derived.f, derived.x, derived.minimiser.expr), self._context)
+        claim = Minimiser(derived.f, derived.x, derived.minimiser.expr)
+        return Form(claim, derived.minimiser.proof, self._context)
 
     @property
     def forms(self) -> dict[str, Form]:

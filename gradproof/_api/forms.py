@@ -8,16 +8,18 @@ from functools import cached_property
 from typing import Any
 
 from gradproof._calculus import form as calculus
-from gradproof._checking.check import check_claim
+from gradproof._checking.check import hypotheses
 from gradproof._checking.result import Result, Verdict
 from gradproof._errors import InternalError
 from gradproof._expression.claims import Comparison, Minimiser
 from gradproof._expression.conditions import conditions
 from gradproof._expression.nodes import Expr, walk
+from gradproof._kernel.proof import Proof, Unproved
 from gradproof._printing.indices import index_sides
 from gradproof._printing.kronecker import Reading, kronecker_reading, unfold_tensors
 from gradproof._printing.latex import claim_latex, latex, legend_latex, reading_latex
 from gradproof._printing.text import claim_text, condition_text, shown_args, text
+from gradproof._refute import Counterexample, refute
 
 
 @dataclass(frozen=True)
@@ -40,12 +42,6 @@ class Context:
     def equations(self, definitions: Iterable[Expr]) -> list[str]:
         return [f"{latex(each)} = {latex(each.args[0], self.taken)}" for each in definitions]
 
-    def checked(self, claim: Comparison | Minimiser) -> Result:
-        result = check_claim(claim, self.definitions, self.taken)
-        if result.verdict is Verdict.REFUTED:
-            raise InternalError(f"a derived formula is wrong: {claim_text(claim)}")
-        return result
-
 
 class Step:
     """`before` equals `after` by `rule`. Both are sheet text, with the new names of `where`."""
@@ -55,12 +51,14 @@ class Step:
         self.before = text(step.before, context.taken)
         self.after = text(step.after, context.taken)
         self.where = context.bodies(step.where)
+        self._glossed = [name for name in step.where if not _is_differential(name)]
         self._step, self._context = step, context
         self._claim = Comparison(step.before, "==", step.after)
 
     @cached_property
     def verdict(self) -> Verdict:
-        return Verdict.PROVED if self._step.proof else self._context.checked(self._claim).verdict
+        proof = self._step.proof
+        return Verdict.PROVED if proof else _checked(self._claim, proof).verdict
 
     @property
     def latex(self) -> str:
@@ -70,12 +68,11 @@ class Step:
     @property
     def equations(self) -> tuple[str, ...]:
         """In LaTeX: the step, then each name of `where` but differentials, which need no gloss."""
-        names = (name for name in self._step.where if not _is_differential(name))
-        return self.latex, *self._context.equations(names)
+        return self.latex, *self._context.equations(self._glossed)
 
     def __repr__(self) -> str:
         lines = [f"{self.rule} ({self.verdict})", f"{self.before} = {self.after}"]
-        return "\n  ".join(lines + _where_lines(self.where))
+        return "\n  ".join(lines + _where_lines(self._context.bodies(self._glossed)))
 
     def _repr_latex_(self) -> str:
         return display(self.equations)
@@ -91,11 +88,12 @@ class Form:
     def __init__(
         self,
         claim: Comparison | Minimiser,
+        proof: Proof | Unproved,
         context: Context,
         steps: Callable[[], Sequence[calculus.Step]] = tuple,
     ) -> None:
         self._claim, self._context, self._steps = claim, context, steps
-        self._expr = claim.exprs[-1]
+        self._expr, self._proof = claim.exprs[-1], proof
         self.numpy = text(self._expr, context.taken)
         self.where = context.bodies(context.new_names(self._expr))
 
@@ -156,7 +154,7 @@ class Form:
 
     @cached_property
     def _result(self) -> Result:
-        return self._context.checked(self._claim)
+        return _checked(self._claim, self._proof)
 
     @cached_property
     def _reading(self) -> Reading | None:
@@ -177,6 +175,16 @@ class Form:
 
     def _repr_latex_(self) -> str:
         return display(self.equations)
+
+
+def _checked(claim: Comparison | Minimiser, proof: Proof | Unproved) -> Result:
+    """The verdict, given the kernel's answer. The refuter checks that too."""
+    found = refute(claim, "quick" if proof else "thorough")
+    if isinstance(found, Counterexample):
+        raise InternalError(f"a derived formula is wrong: {claim_text(claim)}")
+    if isinstance(proof, Proof):
+        return Result(Verdict.PROVED, conditions=hypotheses(proof))
+    return Result(Verdict.TESTED, f"Not proved: {proof.reason}. {found.reason}")
 
 
 def display(equations: Iterable[str]) -> str:

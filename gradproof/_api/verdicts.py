@@ -9,6 +9,8 @@ from dataclasses import dataclass, fields
 from gradproof._checking.check import check_claim
 from gradproof._checking.result import Result, Verdict
 from gradproof._errors import InputError
+from gradproof._expression.claims import Claim, Comparison, IllShaped, Minimiser
+from gradproof._expression.nodes import Expr, walk
 from gradproof._read.sheet import Assertion, ParsedSheet
 
 
@@ -20,10 +22,11 @@ class CheckedClaim(Result):
     line: int
     end_line: int
     source: str
+    subject: str = "right formula"  # what `correct` is, such as "gradient"
 
     def details(self) -> list[str]:
         """The evidence, a sentence to a line."""
-        remedy = f" The right formula is {self.correct}" if self.correct else ""
+        remedy = f" The {self.subject} is {self.correct}" if self.correct else ""
         lines = [self.reason + remedy, self.example, *self.certificate]
         if self.conditions:
             lines.append(f"Given {'; '.join(self.conditions)}")
@@ -57,7 +60,29 @@ def check_assertion(sheet: ParsedSheet, assertion: Assertion) -> CheckedClaim:
         line=assertion.line,
         end_line=assertion.end_line,
         source=assertion.source,
+        subject=_subject(assertion.claim),
     )
+
+
+def _subject(claim: Claim) -> str:
+    match claim:
+        case Minimiser():
+            return "minimiser"
+        case Comparison(left, _, right) if all(part.op != "grad" for part in walk(left)):
+            return _derivative_name(right)
+        case Comparison(side) | IllShaped(_, side) if side:
+            return _derivative_name(side)
+    return CheckedClaim.subject
+
+
+def _derivative_name(expr: Expr) -> str:
+    if expr.op != "grad":
+        return CheckedClaim.subject
+    f, x = expr.args
+    if f.op == "grad":
+        is_hessian = f.args[1] is x and x.shape and not f.args[0].shape
+        return "Hessian" if is_hessian else "derivative"
+    return "derivative" if not x.shape else "Jacobian" if f.shape else "gradient"
 
 
 def summary(results: Iterable[Result]) -> str:

@@ -127,16 +127,26 @@ class _SheetReader:
 
     def _assert(self, test: ast.expr, statement: ast.stmt) -> None:
         claims: list[Claim]
+        texts = [self._source.segment(test, test)]
         if isinstance(test, ast.Compare) and all(type(op) in _RELATIONS for op in test.ops):
-            steps = zip(test.ops, pairwise([test.left, *test.comparators]), strict=True)
+            steps = list(zip(test.ops, pairwise([test.left, *test.comparators]), strict=True))
             claims = [self._comparison(left, op, right) for op, (left, right) in steps]
+            if len(steps) > 1:  # a verdict on one link must not read as one on the whole chain
+                texts = [self._link(left, op, right) for op, (left, right) in steps]
         elif isinstance(test, ast.Call) and self._claim_word(test) in ("convex", "concave"):
             claims = [self._curvature(test)]
         else:
             raise self._source.error(test, f"a claim is {_CLAIM_FORMS}")
         lines = statement.lineno, statement.end_lineno or statement.lineno
-        written = self._source.segment(test, test)
-        self.sheet.assertions += [Assertion(claim, *lines, written) for claim in claims]
+        for claim, written in zip(claims, texts, strict=True):
+            self.sheet.assertions.append(Assertion(claim, *lines, written))
+
+    def _link(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> str:
+        def side(part: ast.expr) -> str:
+            written = self._source.segment(part, part)
+            return f"({written})" if isinstance(part, ast.Compare) else written
+
+        return f"{side(left)} {_RELATIONS[type(op)]} {side(right)}"
 
     def _claim_word(self, part: ast.expr) -> str | None:
         match part:
@@ -151,7 +161,8 @@ class _SheetReader:
                 return self._minimiser(call, other)
         first, second = self._side(left), self._side(right)
         if isinstance(first, IllShaped):
-            return IllShaped(first.cause, second if isinstance(second, Expr) else None)
+            truth = second if isinstance(op, ast.Eq) and isinstance(second, Expr) else None
+            return IllShaped(first.cause, truth)
         if isinstance(second, IllShaped):
             return IllShaped(second.cause, first if isinstance(op, ast.Eq) else None)
         return Comparison(first, _RELATIONS[type(op)], second)

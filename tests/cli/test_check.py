@@ -29,11 +29,28 @@ def test_a_refutation_reads_like_a_compilers(gradproof):
     run = gradproof("check", "wrong.sheet")
     heading, *details, summary = run.stdout.splitlines()
     assert heading == "wrong.sheet:6: refuted  grad(J, w) == X.T @ (y - p) / m"
-    assert "sign is flipped" in details[0]
+    assert details[0] == "  The sign is flipped. The gradient is X.T @ (p - y) / m"
     assert "".join(details).count("X.T @ (p - y) / m") == 1
     assert details[-1].startswith("  At m = n = 1")
     assert summary == "1 claim: 0 proved, 1 refuted, 0 tested"
     assert (run.exit_code, run.stderr) == (1, "")
+
+
+@pytest.mark.parametrize(
+    ("claim", "remedy"),
+    [
+        ("x == grad(x @ x, x)", "The gradient is 2 * x"),
+        ("grad(x @ x, x) == x @ x @ x", "The gradient is 2 * x"),
+        ("hess(x @ x, x) == eye(n)", "The Hessian is 2 * eye(n)"),
+        ("grad(2 * x, x) == eye(n)", "The Jacobian is 2 * eye(n)"),
+        ("hess(t * x @ x, x, t) == x", "The derivative is 2 * x"),
+        ("argmin((t - 1)**2, t) == 2", "The minimiser is 1"),
+        ("2 * grad(t**2, t) == t", "The right formula is 4*t"),
+    ],
+)
+def test_the_right_formula_is_called_what_it_is(gradproof, claim, remedy):
+    run = gradproof("check", "-", stdin=f"x: Real[n]; t: Real; assert {claim}")
+    assert run.stdout.splitlines()[1].endswith(remedy)
 
 
 def test_json(gradproof):

@@ -40,6 +40,12 @@ def test_steps_are_numbered_and_checked(gradproof):
     assert all(line.endswith("(proved)") for line in headings)
 
 
+def test_steps_say_nothing_twice(gradproof):
+    options = ("--wrt", "w", "--hessian", "--steps")
+    output = gradproof("derive", CASES / "logistic.sheet", *options).stdout
+    assert output.count("Recognise the sigmoid") == output.count("dt = ") == 1
+
+
 def test_the_softmax_hessian_is_a_mean_of_kronecker_products(gradproof):
     command = ("derive", CASES / "softmax.sheet", "--wrt", "W", "--hessian")
     words = "mean over i of (diag(p_i) - outer(p_i, p_i)) ⊗ outer(x_i, x_i)"

@@ -112,6 +112,15 @@ def test_shapes_that_do_not_fit_in_a_claim_are_not_bad_input():
     assert claim == IllShaped("In X @ y: cannot multiply [m, n] @ [m]: n is not m", w)
 
 
+def test_an_ill_shaped_inequality_has_no_right_formula():
+    assert [claim.other for claim in claims("assert X @ y <= w >= X @ y")] == [None, None]
+
+
+def test_each_link_of_a_chain_has_its_own_text():
+    sheet = read_sheet(HEAD + "assert 0 <= (w > 0) == (1 - c)*w")
+    assert [each.source for each in sheet.assertions] == ["0 <= (w > 0)", "(w > 0) == (1 - c)*w"]
+
+
 def test_a_claim_on_several_lines_keeps_its_span_and_loses_its_comments():
     (assertion,) = read_sheet(HEAD + "assert (w ==  # é\n    2.5 * w)  # false\n").assertions
     assert (assertion.line, assertion.end_line, assertion.source) == (7, 8, "w == 2.5 * w")
