@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 from gradproof._calculus import form as calculus
 from gradproof._checking.check import hypotheses
@@ -58,7 +58,7 @@ class Step:
     @cached_property
     def verdict(self) -> Verdict:
         proof = self._step.proof
-        return Verdict.PROVED if proof else _checked(self._claim, proof).verdict
+        return Verdict.PROVED if proof else _checked(self._claim, proof, "quick").verdict
 
     @property
     def latex(self) -> str:
@@ -154,7 +154,7 @@ class Form:
 
     @cached_property
     def _result(self) -> Result:
-        return _checked(self._claim, self._proof)
+        return _checked(self._claim, self._proof, "quick" if self._proof else "thorough")
 
     @cached_property
     def _reading(self) -> Reading | None:
@@ -177,9 +177,11 @@ class Form:
         return display(self.equations)
 
 
-def _checked(claim: Comparison | Minimiser, proof: Proof | Unproved) -> Result:
+def _checked(
+    claim: Comparison | Minimiser, proof: Proof | Unproved, effort: Literal["quick", "thorough"]
+) -> Result:
     """The verdict, given the kernel's answer. The refuter checks that too."""
-    found = refute(claim, "quick" if proof else "thorough")
+    found = refute(claim, effort)
     if isinstance(found, Counterexample):
         raise InternalError(f"a derived formula is wrong: {claim_text(claim)}")
     if isinstance(proof, Proof):

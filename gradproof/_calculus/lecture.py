@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Container, Iterator, Sequence
 from string import ascii_lowercase
 
+from gradproof import _limits
 from gradproof._calculus import wording
 from gradproof._calculus.build import SUMS, ZERO, add, div, hoist, mul, spread, terms
 from gradproof._calculus.engine import Engine
@@ -25,6 +26,7 @@ from gradproof._expression.shapes import broadcast
 from gradproof._kernel import Proof, prove_equal
 
 _FEWEST, _MOST = 3, 12  # a lecture outside this many steps is told again
+_LEAST_BUDGET = _limits.KERNEL_STEPS // 16
 
 
 def steps(
@@ -43,10 +45,13 @@ def steps(
     defined: set[str] = set()
     cited: list[Expr] = []
     checked = []
+    budget = _limits.KERNEL_STEPS
     for line in lines:
         shape = broadcast(line.before.shape, line.after.shape)
         before, after = spread(line.before, shape), spread(line.after, shape)
-        proof = prove_equal(before, after)
+        proof = prove_equal(before, after, budget)
+        if not proof:  # the next steps are often as hard, and each would spend the whole budget
+            budget = max(budget // 4, _LEAST_BUDGET)
         used = engine.namer.definitions(*line.cited, before, after)
         where = {each.name: each for each in used if each.name not in defined}
         defined.update(where)

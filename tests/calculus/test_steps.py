@@ -3,10 +3,13 @@ from pathlib import Path
 
 import pytest
 
+from gradproof import _limits
+from gradproof._calculus import lecture
 from gradproof._calculus.length import written_args
 from gradproof._expression.nodes import walk
+from gradproof._kernel import Unproved
 from gradproof._printing.text import text
-from tests.calculus.helpers import CLASSES, CROSS_ENTROPY, DATA, derived
+from tests.calculus.helpers import CLASSES, CROSS_ENTROPY, DATA, derived, network
 
 LOSSES = tomllib.loads((Path(__file__).parent / "losses.toml").read_text(encoding="utf-8"))
 LOGISTIC = DATA + "t = X @ w; p = 1 / (1 + exp(-t))" + CROSS_ENTROPY
@@ -66,3 +69,15 @@ def test_a_sum_of_scalars_is_told_term_by_term():
     lines = told(derived(source, "s").gradient_steps)
     assert len(lines) == 4
     assert lines[2] == "Derivative of log | grad(log(s), s) = 1/s"
+
+
+def test_steps_that_cannot_be_proved_share_a_few_budgets(monkeypatch):
+    budgets = []
+
+    def exhausted(before, after, steps):
+        budgets.append(steps)
+        return Unproved("the kernel spent its work budget")
+
+    monkeypatch.setattr(lecture, "prove_equal", exhausted)
+    assert len(derived(network(10), "W1").gradient_steps) == len(budgets) >= 10
+    assert sum(budgets) < 2 * _limits.KERNEL_STEPS
