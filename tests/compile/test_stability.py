@@ -350,3 +350,43 @@ def test_a_rewrite_that_the_kernel_does_not_prove_is_dropped(monkeypatch):
     assert "_softplus(t)" in compile_function([t], f).source
     monkeypatch.setattr(search, "prove_equal", lambda *sides, steps: Unproved("refused"))
     assert "np.log(1 + np.exp(t))" in compile_function([t], f).source
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "sum(log(sum(Y * E, axis=1)))",
+        "sum(log(sum((1 - Y) * E, axis=1)))",
+        "sum(log(sum(where(Y > 0, E, 0), axis=1)))",
+        "sum(log(1 + sum((Y == 0) * E, axis=1)))",
+        "sum(log(sum(E + exp(2*Z), axis=1)))",
+        "sum(log(sum(E, axis=1) + sum(exp(-Z), axis=1)))",
+        "sum(log(sum(2**(Z/2), axis=1)))",
+        "-sum(Y * (1 - P)**2 * log(P))",
+    ],
+)
+def test_masked_and_mixed_sums_of_exponentials_stay_in_range(formula):
+    f, Z = multiclass(formula, "Binary")
+    compiled, direction = compile_objective(f, Z), [[1.0, -2.0, 0.25]]
+    for row in [1, 0, -2], [800, 0, -800], [-800, 0, 800]:
+        given = {"Z": [row], "Y": [[0, 1, 1]]}
+        point = {each.name: given[each.name] for each in symbols(f)}
+        found = computed(compiled, point, direction)
+        for name, wanted in exact_derivatives(f, Z, point, direction).items():
+            np.testing.assert_allclose(found[name], wanted, rtol=1e-13, atol=1e-13, err_msg=name)
+
+
+@pytest.mark.parametrize("formula", ["sqrt(maximum(t, 0))", "clip(t, 0, 9)**1.5"])
+def test_a_clamped_entry_has_derivatives_of_zero(formula):
+    f, t = per_sample(formula, None)
+    found = computed(compile_objective(f, t), {"t": [-3.0]}, [1.0])
+    assert not any(each.any() for each in found.values())
+
+
+@pytest.mark.parametrize("target", ["jax", "torch"])
+def test_the_library_can_differentiate_softplus_at_zero(target):
+    library = pytest.importorskip(target)
+    value = compile_objective(*per_sample("log(1 + exp(t))", None), target).value
+    slope = library.grad if target == "jax" else library.func.grad
+    zero = (library.numpy if target == "jax" else library).zeros(1)
+    assert slope(lambda t: value(t=t))(zero).tolist() == [0.5]

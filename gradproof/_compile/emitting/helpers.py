@@ -27,9 +27,11 @@ def _validated(function, trusted=None):
 
     @$functools.wraps(function)
     def checked(*args, **kwargs):
+        if len(args) > len($_POSITIONAL):
+            raise TypeError(f"{function.__name__}() got too many positional arguments")
         leading = dict(zip($_POSITIONAL, args, strict=False))
         given = $_checked(leading | kwargs, trusted or {})
-        args = [*map(given.pop, leading), *args[len(leading) :]]
+        args = [*map(given.pop, leading)]
         return function(*args, **given)
 
     return checked

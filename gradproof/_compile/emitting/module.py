@@ -54,7 +54,7 @@ class ModuleWriter:
             for name in size_names(*self.parameters)
         }
         modules = {name: name for name in ("float", *_STANDARD, *target.imports)}
-        self._helpers = helpers_of(target) | recipes(target)
+        self._helpers = recipes(target) | helpers_of(target)
         self._globals = modules | {"xp": target.xp} | {name: name for name in self._helpers}
         # A parameter hides a global of its name, so the functions use an alias for that one.
         self._aliases = {key: self._space.exact(name) for key, name in self._globals.items()}

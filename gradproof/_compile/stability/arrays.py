@@ -11,6 +11,7 @@ from functools import partial
 from itertools import islice, product
 
 from gradproof._calculus.build import ONE, add, factors, mul
+from gradproof._compile.stability.exponents import splits
 from gradproof._compile.stability.reading import is_exponential
 from gradproof._compile.stability.search import Stabiliser
 from gradproof._compile.tensors.entries import (
@@ -24,6 +25,7 @@ from gradproof._compile.tensors.entries import (
     fresh,
     indices_of,
     opened,
+    own_indices,
     parts,
     renamed,
     replaced,
@@ -65,19 +67,17 @@ class ArrayStabiliser:
 
     def _sum_of_exponentials(self, atom: Expr, body: Expr, over: Sequence[Index]) -> Expr | None:
         """exp(z) is softmax(z) * exp(logsumexp(z)), and the last factor leaves the sum."""
-        powers = factors(body).powers
-        found = [base for base in powers if base.op == "exp" and set(indices_of(base)) & set(over)]
-        if not found or len(indices_of(*found)) > max(len(indices_of(base)) for base in found):
+        ways = list(splits(body, over))
+        if not ways:
             return None
-        scores = add(*(mul(powers[base], base.args[0]) for base in found))
-        scores = found[0].args[0] if [powers[base] for base in found] == [1] else scores
-        axes = [index for index in over if index in indices_of(scores)]
+        axes = [index for index in over if index in indices_of(ways[0][0])]
         if axes and atom in self._divisors:
-            self._normalisers.append(along("logsumexp", scores, axes).args[0])
-        for chosen in (axes, *([index] for index in axes)) if axes else ():
+            totals = [along("logsumexp", scores, axes).args[0] for scores, _ in ways]
+            self._normalisers += totals[-1:] * (totals[0] not in self._normalisers)
+        choices = (axes, *([index] for index in axes)) if axes else ()
+        for (scores, rest), chosen in product(ways, choices):
             normaliser = along("logsumexp", scores, chosen)
             if normaliser.args[0] in self._normalisers:
-                rest = mul(body, *(base ** -powers[base] for base in found))
                 return summed(mul(rest, along("softmax", scores, chosen), exp(normaliser)), over)
         return None
 
@@ -119,7 +119,8 @@ class ArrayStabiliser:
         for leaf, meaning in islice(_substitutes(formula, centring), _TRIALS):
             trial = replaced(formula, {leaf: meaning}.get)
             result = self._stable(trial, insist=True)
-            if _size(result) < _size(best) and _cancels(meaning, result):
+            is_better = _size(result) < _size(best) and _overflows(result) <= _overflows(best)
+            if is_better and _cancels(meaning, result):
                 formula, best = trial, result
         return best
 
@@ -176,6 +177,10 @@ def _size(formula: Expr) -> int:
     return len(_outer_parts(formula))
 
 
+def _overflows(formula: Expr) -> bool:
+    return any(part.op == "exp" for part in _outer_parts(formula))
+
+
 def _cancels(meaning: Expr, result: Expr) -> bool:
     """Whether what a `centred` was subtracted from is gone. If not, it would cancel later."""
     for part in _outer_parts(meaning):
@@ -212,7 +217,11 @@ def _divisors(array: Expr) -> list[Expr]:
             found.append(part.args[0])
     bare = {base for each in found for base in factors(each).powers}
     sums = (each for each in entries(*found) if atom_of(each, "contraction"))
-    return [each.args[0] for each in sums if each in bare or each.args[0].args[0].op == "exp"]
+    return [each.args[0] for each in sums if each in bare or _is_unweighted(each.args[0])]
+
+
+def _is_unweighted(total: Expr) -> bool:
+    return any(rest is ONE for _, rest in splits(total.args[0], own_indices(total)[1]))
 
 
 def _probability_forms(odds: Expr, leaf: Expr) -> dict[Expr, Expr]:

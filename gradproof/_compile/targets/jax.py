@@ -27,6 +27,11 @@ def _is_false(condition):
         return False
 
 
+def _softplus(x):
+    """log(1 + exp(x)), in a form that JAX can differentiate at 0."""
+    return $xp.logaddexp(x, 0)
+
+
 def _is_definite(A):
     return $xp.isfinite($xp.linalg.cholesky(A)).all()
 '''

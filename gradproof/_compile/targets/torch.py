@@ -27,6 +27,11 @@ def _is_false(condition):
     return not getattr(condition, "is_meta", False) and not condition
 
 
+def _softplus(x):
+    """log(1 + exp(x)), in a form that autograd can differentiate at 0."""
+    return $xp.logaddexp(x, $xp.zeros_like(x))
+
+
 def _is_definite(A):
     return $xp.linalg.cholesky_ex(A).info == 0
 '''

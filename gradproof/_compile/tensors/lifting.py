@@ -32,6 +32,7 @@ from gradproof._expression.nodes import Expr, node, walk, with_args
 from gradproof._expression.shapes import Shape
 
 _MATRIX_FUNCTIONS = ("inv", "det", "logdet")
+_CLAMPS = ("maximum", "minimum", "clip")
 
 
 def lifted(roots: Sequence[Expr]) -> list[Expr]:
@@ -166,12 +167,15 @@ def _tidied(formula: Expr) -> Expr:
 def _divided_inside(formula: Expr) -> Expr:
     """The product, with its divisors inside a mask: where that is 0, they may be 0 too."""
     powers = factors(formula).powers
-    mask = next((base for base, k in powers.items() if k == 1 and is_mask(base)), None)
     below = product(1, {base: k for base, k in powers.items() if k < 0 and entries(base)})
-    if mask is None or below is ONE:
+    masks = [base for base, k in powers.items() if k == 1 and is_mask(base)]
+    if any(part.op in _CLAMPS for part in walk(below)):  # as in the derivative of sqrt(max(x, 0))
+        masks += [base for base, k in powers.items() if k == 1 and base.op in COMPARISONS]
+    if not masks or below is ONE:
         return formula
-    inside = (_divided_inside(mul(branch, below)) for branch in mask.args[1:])
-    return mul(formula / mask / below, where(mask.args[0], *inside))
+    condition, *branches = masks[0].args if is_mask(masks[0]) else (masks[0], ONE, ZERO)
+    inside = (_divided_inside(mul(branch, below)) for branch in branches)
+    return mul(formula / masks[0] / below, where(condition, *inside))
 
 
 def _log_of_determinants(x: Expr) -> Expr | None:
