@@ -23,6 +23,7 @@ from gradproof._expression.nodes import Expr, size
 from gradproof._expression.shapes import Shape
 
 _LINKS = 12  # a longer chain of products is not regrouped
+_INDICES = 26  # nor are einsums joined past this many, since one has only 52 letters
 _PRODUCTS = ("matmul", "solve")
 
 
@@ -78,7 +79,7 @@ class Network:
         elif array.op == "transpose":
             order = sorted(range(array.ndim), key=array.data.__getitem__)
             self.include(Factor(array.args[0], tuple(slots[axis] for axis in order)))
-        elif array.op == "einsum" and self._deep:
+        elif array.op == "einsum" and self._deep and self._has_room(array):
             inner, out = as_einsum(array)
             names = dict(zip(out, slots, strict=True))
             for index in (index for each in inner for index in each.indices):
@@ -91,6 +92,9 @@ class Network:
             self._split(part)
         else:
             self.parts.append(part)
+
+    def _has_room(self, einsum: Expr) -> bool:
+        return len(self._bound) + len(set("".join(einsum.data[0]))) <= _INDICES
 
     def _split(self, part: Factor) -> None:
         """Opens an outer product or a diagonal matrix."""

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from gradproof._calculus import derivation, polish, textbook
+from gradproof._calculus.matrices import regrouped
 from gradproof._errors import InputError
 from gradproof._expression.claims import Comparison
 from gradproof._kernel import Unproved
@@ -212,3 +213,11 @@ PINBALL = "e: Real[m]; q: Unit; J = mean(where(e > 0, q * e, (q - 1) * e))"
 )
 def test_short_forms_of_counts_choices_and_tensors(source, wrt, expected):
     assert printed(derived(source, wrt).gradient) == expected
+
+
+def test_nested_einsums_never_run_out_of_letters():
+    formula = "T"
+    for _ in range(40):
+        formula = f'einsum("ijk,iab,jac->bck", {formula}, T, T)'
+    nested = read_sheet("T: Real[n, n, n]").formula(formula)
+    assert regrouped(nested).shape == nested.shape
