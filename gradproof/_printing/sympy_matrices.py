@@ -53,7 +53,7 @@ class MatrixPrinter(EntryPrinter):
         match expr.op, expr.args:
             case "named" | "sum", (x,) if not x.shape:
                 return self.scalar(x)
-            case "matmul", (left, right):
+            case "matmul", (left, right) if "basis" not in (left.op, right.op):
                 return self._dot(left, right)
             case "sum", (x,) if x.op == "mul" and x.args[0].shape == x.args[1].shape:
                 return self._dot(*x.args)

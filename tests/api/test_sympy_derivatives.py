@@ -212,3 +212,8 @@ def test_derive_gives_steps_and_the_users_symbols():
 def test_the_variable_is_a_symbol(wrt):
     with pytest.raises(gp.InputError):
         gp.gradient(r.T * r / m, wrt)
+
+
+def test_a_fixed_entry_of_a_column_comes_back_as_written():
+    u = sp.MatrixSymbol("u", 3, 1)
+    assert gp.gradient(b * u[1, 0], b) == u[1, 0]
