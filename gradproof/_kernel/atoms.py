@@ -9,7 +9,7 @@ the expression as written is undefined, the normal form has some harmless value.
 
 | Kind     | Value                                                                   |
 |----------|-------------------------------------------------------------------------|
-| variable | an entry of a symbol, a size, or pi                                     |
+| variable | an entry of a symbol, or a size                                         |
 | delta    | 1 when its two indices are equal, else 0                                |
 | base     | its body, an irreducible polynomial, kept folded                        |
 | step     | 1 when its body is positive, else 0                                     |
@@ -18,7 +18,7 @@ the expression as written is undefined, the normal form has some harmless value.
 | root     | abs(body), with a power strictly between 0 and 1                        |
 | log      | log(abs(body)), and 0 at 0                                              |
 | inverse  | an entry of the inverse of its body, and 0 when there is none           |
-| others   | exp, sin, det, erf and so on, of its body                               |
+| others   | pi; and exp, sin, det, erf and so on, of its body                       |
 """
 
 from __future__ import annotations

@@ -49,18 +49,25 @@ def _sign_of_atom(ring: Ring, atom: Atom) -> Poly:
         return ring.one * VALUES[signs]
     if atom.kind == "root":
         return sign(body_of(atom)) ** 2
-    if keeps_sign(atom.kind):
-        return sign(body_of(atom))
-    if atom.kind == "log" and signs_of(body_of(atom)) == Signs.POSITIVE:
-        return sign(body_of(atom) - 1)
-    if atom.kind == "base" and (ratio := _exponential_ratio(body_of(atom))) is not None:
-        return sign(log(ratio))
+    if (simpler := with_same_sign(atom)) is not None:
+        return sign(simpler)
     zero_atom = wrapped("zero", atom, ring, even=True, idempotent=True)
     zero = ring.product({zero_atom: 1}) * (Signs.ZERO in signs)
     if Signs.NONZERO not in signs:
         return (1 - zero) * (1 if Signs.POSITIVE in signs else -1)
     step = wrapped("step", atom, ring, idempotent=True, excludes=zero_atom.head)
     return ring.product({step: 1}) * 2 + zero - 1
+
+
+def with_same_sign(atom: Atom) -> Poly | None:
+    """The atom with a rising function peeled off, as exp(t) - 1 has the sign of t."""
+    if keeps_sign(atom.kind):
+        return body_of(atom)
+    if atom.kind == "log" and signs_of(body_of(atom)) == Signs.POSITIVE:
+        return body_of(atom) - 1
+    if atom.kind == "base" and (ratio := _exponential_ratio(body_of(atom))) is not None:
+        return log(ratio)
+    return None
 
 
 def _exponential_ratio(poly: Poly) -> Poly | None:

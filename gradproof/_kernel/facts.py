@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from gradproof._kernel.atoms import FREE, Atom, Factor, Index, Rational, Signs
 from gradproof._kernel.cases import cases
+from gradproof._kernel.elementary import with_same_sign
 from gradproof._kernel.factoring import factorise
 from gradproof._kernel.heads import body_of, instantiate, single
 from gradproof._kernel.polynomials import Poly, Powers
@@ -55,8 +56,10 @@ def _restrict(ring: Ring, atom: Atom, allowed: Signs) -> None:
     atom.head.learned &= allowed
     ring.facts += 1
     ring.memo.clear()
-    if atom.kind in ("root", "recip") and Signs.ZERO not in allowed:
+    if atom.kind == "root" and Signs.ZERO not in allowed:
         learn(body_of(atom), Signs.NONZERO)
+    elif (simpler := with_same_sign(atom)) is not None:
+        learn(simpler, allowed)
 
 
 def _nonzero_when(atom: Atom, guard: Poly) -> None:

@@ -8,6 +8,7 @@ from itertools import product
 from gradproof._expression.domains import Domain
 from gradproof._expression.functions import FUNCTIONS
 from gradproof._kernel.atoms import Atom, Head, Index, Monomial, Rational, Signs
+from gradproof._kernel.constants import enclosure, is_constant
 from gradproof._kernel.heads import body_of, determinant_of
 from gradproof._kernel.polynomials import Poly
 from gradproof._kernel.ring import Ring
@@ -48,14 +49,30 @@ def magnitude(signs: Signs) -> Signs:
 
 def signs_of(poly: Poly) -> Signs:
     found = Signs.ZERO
-    for monomial, coefficient in poly:
-        found = plus(found, times(of_number(coefficient), _of_monomial(poly.ring, monomial)))
+    for monomial, signs in _with_coefficient_signs(poly):
+        found = plus(found, times(signs, _of_monomial(poly.ring, monomial)))
         if found == Signs.ANY:
             return found
     for head in poly.heads:
         if head.signs != Signs.ANY:
             poly.ring.rely_on(head)
     return found
+
+
+def _with_coefficient_signs(poly: Poly) -> list[tuple[Monomial, Signs]]:
+    """Its terms. Constants such as log(2) count as coefficients, if that decides their signs."""
+    plain = [(monomial, of_number(coefficient)) for monomial, coefficient in poly]
+    constants = {atom for atom in poly.atoms if not atom.free and is_constant(atom)}
+    if not constants:
+        return plain
+    groups: dict[Monomial, dict[Monomial, Rational]] = {}
+    for monomial, coefficient in poly:
+        rest = tuple(pair for pair in monomial if pair[0] not in constants)
+        groups.setdefault(rest, {})[tuple(p for p in monomial if p not in rest)] = coefficient
+    balls = {rest: enclosure(Poly(poly.ring, terms)) for rest, terms in groups.items()}
+    if not all(ball > 0 or ball < 0 for ball in balls.values()):
+        return plain
+    return [(rest, of_number(1 if ball > 0 else -1)) for rest, ball in balls.items()]
 
 
 def is_nonzero(ring: Ring, atom: Atom) -> bool:

@@ -20,7 +20,7 @@ _MULTIPLES = 12  # of an angle, or unit steps of the gamma function, that are wr
 
 
 def pi(ring: Ring) -> Poly:
-    return ring.apply(ring.head("variable", "π", label="pi", signs=Signs.POSITIVE))
+    return ring.apply(ring.head("pi", signs=Signs.POSITIVE))
 
 
 def general_power(base: Poly, exponent: Poly) -> Poly:
