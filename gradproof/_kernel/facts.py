@@ -6,7 +6,7 @@ from gradproof._kernel.atoms import FREE, Atom, Factor, Index, Rational, Signs
 from gradproof._kernel.cases import cases
 from gradproof._kernel.elementary import with_same_sign
 from gradproof._kernel.factoring import factorise
-from gradproof._kernel.heads import body_of, instantiate, single
+from gradproof._kernel.heads import body_of, instantiate
 from gradproof._kernel.polynomials import Poly, Powers
 from gradproof._kernel.ring import Ring
 from gradproof._kernel.signs import is_nonzero, signs_of, times
@@ -63,8 +63,9 @@ def _restrict(ring: Ring, atom: Atom, allowed: Signs) -> None:
 
 
 def _nonzero_when(atom: Atom, guard: Poly) -> None:
-    if atom.kind in ("root", "recip"):
-        atom = single(body_of(atom)) or atom
+    if (simpler := body_of(atom) if atom.kind == "root" else with_same_sign(atom)) is not None:
+        for factor in factorise(simpler)[1]:
+            _nonzero_when(factor, guard)
     if atom.head and set(guard.free) <= set(atom.indices) and not is_nonzero(guard.ring, atom):
         atom.head.nonzero_when.append(
             guard.rename(dict(zip(atom.indices, _own(atom), strict=True)))
