@@ -87,10 +87,8 @@ class Bending:
         attempt = self._attempt
         free = {inner: symbol(self._new_name("r"), inner.shape) for inner in inners}
         g = substitute(node, free)
-        moving = dependent([g], tuple(free.values()))
-        if any(
-            condition.expr in moving for condition in (*conditions(g), *kinks(g, *free.values()))
-        ):
+        needed = [condition.expr for condition in conditions(g)]
+        if kinks(g, *free.values()) or dependent(needed, tuple(free.values())) & set(needed):
             return False
         directions = {u: self._direction(u) for u in free.values()}
         change = attempt.normaliser.primitives.of(g)

@@ -76,8 +76,7 @@ class Poly:
         assert exponent >= 0
         if exponent < 2:
             return self if exponent else self.ring.one
-        bits = max((abs(c.numerator * c.denominator).bit_length() for _, c in self), default=0)
-        if (bits - 1) * exponent > _COEFFICIENT_BITS:
+        if (self.bits - 1) * exponent > _COEFFICIENT_BITS:
             raise OutOfStepsError
         half = self ** (exponent // 2)
         return half * half * self ** (exponent % 2)
@@ -88,6 +87,11 @@ class Poly:
     @property
     def constant(self) -> Rational | None:
         return self.terms.get((), 0) if len(self.terms) == (() in self.terms) else None
+
+    @property
+    def bits(self) -> int:
+        """The size of its longest coefficient."""
+        return max((abs(c.numerator * c.denominator).bit_length() for _, c in self), default=0)
 
     @property
     def atoms(self) -> list[Atom]:

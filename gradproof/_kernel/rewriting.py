@@ -24,6 +24,7 @@ from gradproof._kernel.signs import is_nonzero, of_head
 def unfold(poly: Poly) -> Poly:
     """Multiply out every positive power of a base."""
     while heads := [head for head in poly.heads if _is_folded(poly, head)]:
+        poly.ring.spend()
         poly = _exhaust(poly, heads[0], unfolding=True)
     return poly
 
@@ -50,17 +51,21 @@ def _is_folded(poly: Poly, head: Head) -> bool:
     )
 
 
-def _exhaust(poly: Poly, head: Head, unfolding: bool) -> Poly:
-    """Rewrite until no term changes. The same object comes back when none does."""
-    ring = poly.ring
-    while True:
-        ring.spend(len(poly) // 16)
+def _exhaust(start: Poly, head: Head, unfolding: bool) -> Poly:
+    """Rewrite until no term changes. The same object comes back if none does, or on a cycle."""
+    ring, poly = start.ring, start
+    seen: set[frozenset[Monomial]] = set()
+    while (terms := frozenset(poly.terms)) not in seen:
+        seen.add(terms)
+        ring.spend(len(poly) // 16 + poly.bits // 64)
         steps = {term: _step(ring, term, head, unfolding) for term in poly.terms}
         if all(step is None for step in steps.values()):
             return poly
+        ring.spend()
         poly = ring.total(
             Poly(ring, {term: c}) if (step := steps[term]) is None else step * c for term, c in poly
         )
+    return start
 
 
 def _step(ring: Ring, monomial: Monomial, head: Head, unfolding: bool) -> Poly | None:

@@ -12,7 +12,7 @@ from gradproof import _limits
 DOCS = Path(__file__).parents[2] / "docs"
 
 
-@pytest.mark.parametrize("page", ["sheets.md", "commands.md", "limits.md"])
+@pytest.mark.parametrize("page", ["../README.md", "sheets.md", "commands.md", "limits.md"])
 def test_examples(gradproof, page):
     blocks = re.findall(r"^```(\w+)\n(.*?)^```", (DOCS / page).read_text("utf-8"), re.M | re.S)
     assert blocks
@@ -22,7 +22,7 @@ def test_examples(gradproof, page):
         elif language == "pycon":
             examples = doctest.DocTestParser().get_doctest(block, {}, page, page, 0)
             assert not doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(examples).failed
-        else:
+        elif language != "sh":  # the README's `make` commands are what runs this test
             assert language == "console"
             for example in block.split("$ gradproof ")[1:]:
                 command, _, expected = example.partition("\n")

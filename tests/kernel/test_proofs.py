@@ -79,3 +79,12 @@ def backpropagation(layers, activation, slope):
 )
 def test_twenty_layers_cost_steps_in_proportion(activation, slope):
     assert prove(backpropagation(20, activation, slope), steps=20 * 1_000)
+
+
+def test_rules_that_undo_each_other_stop():
+    """Y Y reduces to Y, which brings back the leading term of this matrix."""
+    point = "solve((X - Y).T @ (X - Y) + c*eye(n), (X - Y).T @ y)"
+    wrong = claim(
+        f"argmin(norm((X - Y) @ w - y)**2 + c * w @ w, w) == {point}", DECLARATIONS + "c: Real"
+    )
+    assert isinstance(prove(wrong), Unproved)
