@@ -92,9 +92,10 @@ def _sentence(reason: Reason, names: Sequence[Expr], taken: Collection[str]) -> 
         if part.op == "grad":
             known = [each for each in walk(part) if each.op == "named"]
             form = textbook(part, list(dict.fromkeys([*known, *names])), taken)
-            part = form.expr
-            for definition in reversed(form.where):
-                part = substitute(part, {definition: definition.args[0]})
+            if form.proof:  # else the derivative stays as the kernel stated it
+                part = form.expr
+                for definition in reversed(form.where):
+                    part = substitute(part, {definition: definition.args[0]})
         return text(part, taken)
 
     return reason.sentence.format(*map(shown, reason.parts))

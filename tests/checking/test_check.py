@@ -4,9 +4,12 @@ from pathlib import Path
 
 import pytest
 
+from gradproof._calculus import Form
 from gradproof._checking import check
 from gradproof._checking.check import check_claim
 from gradproof._errors import InternalError
+from gradproof._expression.nodes import number
+from gradproof._kernel import Unproved
 from gradproof._read.sheet import read_sheet
 from tests.marks import marked_claims
 
@@ -50,6 +53,13 @@ def test_a_certificate_shows_the_second_derivative_in_the_sheets_names():
     certificate = " ".join(result_of(text + "assert convex(J, w)").certificate)
     assert "t = X @ w is affine in w" in certificate
     assert "p * (1 - p)" in certificate
+
+
+def test_a_certificate_shows_no_formula_that_is_not_proved(monkeypatch):
+    monkeypatch.setattr(check, "textbook", lambda *_: Form(number(777), (), Unproved("no proof")))
+    result = result_of("x: Real[n]\nassert convex(sum(log(1 + exp(x))), x)")
+    certificate = " ".join(result.certificate)
+    assert "its second derivative grad(" in certificate and "777" not in certificate
 
 
 def test_a_disagreement_is_an_error_and_never_a_verdict(monkeypatch):
