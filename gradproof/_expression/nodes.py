@@ -130,19 +130,20 @@ def node(op: str, args: tuple[Expr, ...], shape: Shape, data: Hashable = None) -
     return found
 
 
-_ARITHMETIC: dict[str, Callable[..., Fraction]] = {
+ARITHMETIC: dict[str, Callable[..., Any]] = {
     "add": operator.add,
     "sub": operator.sub,
     "mul": operator.mul,
     "div": operator.truediv,
     "neg": operator.neg,
     "pow": operator.pow,
-    "named": operator.pos,
 }
 
 
 def _constant_value(expr: Expr) -> Fraction | None:
     values = [arg.value for arg in expr.args]
+    if expr.op == "named":
+        return values[0]
     if expr.op == "pow" and values[1] is not None:
         if abs(values[1]) > _limits.EXPONENT:
             raise InputError(f"this exponent is past the limit of {_limits.EXPONENT:,}")
@@ -152,9 +153,9 @@ def _constant_value(expr: Expr) -> Fraction | None:
             _check_bits((_bits(values[0]) - 1) * abs(int(values[1])))
     if expr.op == "number":
         value: Fraction = expr.data
-    elif expr.op in _ARITHMETIC and all(value is not None for value in values):
+    elif expr.op in ARITHMETIC and all(value is not None for value in values):
         try:
-            value = _ARITHMETIC[expr.op](*values)
+            value = ARITHMETIC[expr.op](*values)
         except ZeroDivisionError:
             return None
     else:

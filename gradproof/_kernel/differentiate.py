@@ -13,11 +13,6 @@ from gradproof._expression.lowering import lower, without_corner
 from gradproof._expression.nodes import Expr, as_expr, walk, with_args
 
 
-def derivative(f: Expr, x: Expr) -> Expr:
-    """`grad(f, x)` in primitives, valid wherever `f` is defined and away from its kinks."""
-    return without_grads(arrays.grad(f, x))
-
-
 def without_grads(expr: Expr) -> Expr:
     """The same value, from the primitives alone."""
     return Primitives().of(expr)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from gradproof._kernel.atoms import FREE, Atom, Factor, Index, Rational, Signs
+from gradproof._kernel.atoms import Atom, Factor, Rational, Signs
 from gradproof._kernel.cases import cases
 from gradproof._kernel.elementary import with_same_sign
 from gradproof._kernel.factoring import factorise
-from gradproof._kernel.heads import body_of, instantiate
+from gradproof._kernel.heads import body_of, instantiate, parameters
 from gradproof._kernel.polynomials import Poly, Powers
 from gradproof._kernel.ring import Ring
 from gradproof._kernel.signs import is_nonzero, signs_of, times
@@ -68,18 +68,14 @@ def _nonzero_when(atom: Atom, guard: Poly) -> None:
             _nonzero_when(factor, guard)
     if atom.head and set(guard.free) <= set(atom.indices) and not is_nonzero(guard.ring, atom):
         atom.head.nonzero_when.append(
-            guard.rename(dict(zip(atom.indices, _own(atom), strict=True)))
+            guard.rename(dict(zip(atom.indices, parameters(atom.indices), strict=True)))
         )
 
 
 def guards(atom: Atom) -> list[Poly]:
     """Indicators that are 0 wherever the atom is 0."""
-    renaming = dict(zip(_own(atom), atom.indices, strict=True))
+    renaming = dict(zip(parameters(atom.indices), atom.indices, strict=True))
     return [guard.rename(renaming) for guard in (atom.head.nonzero_when if atom.head else ())]
-
-
-def _own(atom: Atom) -> list[Index]:
-    return [Index(FREE, k, index.size) for k, index in enumerate(atom.indices)]
 
 
 def specialise(factor: Factor) -> Poly:

@@ -20,7 +20,7 @@ def closed(kind: str, body: Poly, scale: bool = False, **fields: Any) -> tuple[A
     """
     ring = body.ring
     free = sorted(body.free, key=lambda index: index.size)
-    params = tuple(Index(FREE, k, index.size) for k, index in enumerate(free))
+    params = parameters(free)
     options = []
     for order in _orders(free):
         ring.spend()
@@ -46,7 +46,7 @@ def wrapped(kind: str, atom: Atom, ring: Ring, even: bool = False, **fields: Any
     """`kind(atom)`, for an atom with distinct free indices. An even function ignores its sign."""
     inner = atom.head
     assert inner is not None
-    params = tuple(Index(FREE, k, index.size) for k, index in enumerate(atom.indices))
+    params = parameters(atom.indices)
     head = ring.head(
         kind,
         (inner, params),
@@ -56,6 +56,11 @@ def wrapped(kind: str, atom: Atom, ring: Ring, even: bool = False, **fields: Any
         **fields,
     )
     return ring.atom(head, atom.indices)
+
+
+def parameters(indices: Sequence[Index]) -> tuple[Index, ...]:
+    """The names that a head uses for indices of these sizes."""
+    return tuple(Index(FREE, k, index.size) for k, index in enumerate(indices))
 
 
 def _orders(indices: Sequence[Index]) -> Iterator[tuple[Index, ...]]:

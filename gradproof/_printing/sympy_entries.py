@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable, Mapping, Sequence
 
 import sympy as sp
@@ -11,7 +10,7 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 from gradproof._expression import arrays
 from gradproof._expression.functions import COMPARISONS, FUNCTIONS
 from gradproof._expression.lowering import lower
-from gradproof._expression.nodes import Expr, symbol, walk
+from gradproof._expression.nodes import ARITHMETIC, Expr, symbol, walk
 from gradproof._expression.shapes import Size
 from gradproof._printing.sympy_names import Sympy, Vocabulary, unused_name
 
@@ -19,12 +18,7 @@ Indices = tuple[Sympy, ...]
 
 _LETTERS = "ijklabcdrstuv"
 _SPELLINGS: dict[str, Callable[..., Sympy]] = {
-    "add": operator.add,
-    "sub": operator.sub,
-    "mul": operator.mul,
-    "div": operator.truediv,
-    "neg": operator.neg,
-    "pow": operator.pow,
+    **ARITHMETIC,
     "abs": lambda x: sp.Abs(x, evaluate=x.is_number),  # SymPy would allow for complex values
     "where": lambda c, a, b: sp.Piecewise((a, _holds(c)), (b, True)),
 }

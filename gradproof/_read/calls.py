@@ -31,8 +31,7 @@ def integer(value: Value) -> int:
 
 
 def extent(value: Value) -> Size:
-    while isinstance(value, Expr) and value.op == "named":
-        value = value.args[0]
+    value = nodes.unnamed(value) if isinstance(value, Expr) else value
     if isinstance(value, Expr) and value.op == "size":
         return value.name
     if isinstance(value, Expr) and value.value is not None:
