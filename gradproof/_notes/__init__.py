@@ -1,0 +1,1 @@
+"""Checking the mathematics in people's notes: documents, then syntax, then meaning."""

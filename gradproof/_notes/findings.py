@@ -1,0 +1,65 @@
+"""What checking a document finds."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from gradproof._checking.result import Result
+
+
+@dataclass(frozen=True)
+class Step:
+    """One claim: a link `a = b` of a chain.
+
+    `result.correct_latex` is the right formula in the author's symbols. The reason of a skipped
+    step is `result.reason`.
+    """
+
+    formula: int  # its position among the document's formulas
+    line: int
+    end_line: int
+    source: str  # LaTeX, with macros expanded
+    result: Result
+    reading: str = ""  # the claim as sheet text, with the shapes that it was given
+    hint: str = ""  # what would settle a skip, as it is written after `gradproof:`
+    subject: str = "right formula"  # what the correction is, such as "gradient"
+    on_purpose: bool = False  # a hint calls it wrong on purpose, so its refutation is no failure
+
+
+class Role(StrEnum):
+    """What a formula, or a part of one, does when it claims nothing."""
+
+    DECLARATION = "declaration"
+    DEFINITION = "definition"
+    UPDATE = "update rule"
+    EQUATION = "equation"  # being solved, or a constraint
+    MENTION = "mention"  # no relation that could be true or false
+
+
+@dataclass(frozen=True)
+class Remark:
+    """How a formula that claims nothing was read."""
+
+    formula: int
+    line: int
+    role: Role
+    reading: str = ""
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something that deserves a look, and is no verdict."""
+
+    line: int
+    message: str
+    formula: int | None = None
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Each in the order of the document."""
+
+    steps: tuple[Step, ...] = ()
+    remarks: tuple[Remark, ...] = ()
+    notices: tuple[Notice, ...] = ()
