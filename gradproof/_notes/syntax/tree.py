@@ -1,0 +1,291 @@
+"""The syntax tree of one side of a formula. It knows no shapes, and nodes compare by value.
+
+Spacing, colours, boxes, tags, underbraces and redundant braces leave no trace in it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Node:
+    """The base of every record below."""
+
+
+@dataclass(frozen=True)
+class Number(Node):
+    """An exact literal, never negative. A bold 0 or 1 has a `font`."""
+
+    value: Fraction
+    font: str = ""
+
+
+@dataclass(frozen=True)
+class Name(Node):
+    r"""A letter or a word, with all that decorates it: `\hat{\mathbf{x}}_j^{(i)}`.
+
+    `text` is "x", "theta", "Sigma", "ell", "infty", "MSE" or "log", however it was spelled.
+    `font` is "", "bold", "arrow", "calligraphic", "blackboard" or "fraktur".
+    `accents` holds "hat", "bar", "tilde", "dot", "ddot", "check", "star", "plus", "minus" or
+    "dagger". `lower` holds the subscripts: two for `x_{ij}`, and one word for `w_{new}`.
+    `upper` holds the superscripts that label: `x^{(i)}`, `a^{[l]}`, `w^{(t+1)}`, `w^{new}`.
+    A bare `x^i` or `w^{t+1}` is a `Power`.
+    """
+
+    text: str
+    font: str = ""
+    accents: tuple[str, ...] = ()
+    lower: tuple[Node, ...] = ()
+    upper: tuple[Node, ...] = ()
+    primes: int = 0
+
+
+@dataclass(frozen=True)
+class Entry(Node):
+    r"""Subscripts or labels on what is not a name: `[Wx]_k`, `\sigma(z)_k`, `(Xw)^{(i)}`."""
+
+    base: Node
+    lower: tuple[Node, ...] = ()
+    upper: tuple[Node, ...] = ()
+
+
+@dataclass(frozen=True)
+class Power(Node):
+    r"""`x^2`, `A^{-1}`, `e^x` and `\sqrt{x}`; `entrywise` for `x^{\odot 2}`."""
+
+    base: Node
+    exponent: Node
+    entrywise: bool = False
+
+
+@dataclass(frozen=True)
+class Transpose(Node):
+    r"""`^T`, `^\top`, `^\intercal`, `^\mathsf{T}` and their kin. `X'` and `X^t` are not here."""
+
+    base: Node
+
+
+@dataclass(frozen=True)
+class Prime(Node):
+    """A prime on what is not a name, as in `(Xw)'`: a derivative or a transpose."""
+
+    base: Node
+
+
+@dataclass(frozen=True)
+class Factorial(Node):
+    base: Node
+
+
+@dataclass(frozen=True)
+class Negative(Node):
+    operand: Node
+
+
+@dataclass(frozen=True)
+class Add(Node):
+    """Two or more terms. A term that is subtracted is a `Negative`."""
+
+    terms: tuple[Node, ...]
+
+
+@dataclass(frozen=True)
+class Product(Node):
+    """Two or more factors that stand side by side. One that is a product had brackets."""
+
+    factors: tuple[Node, ...]
+
+
+@dataclass(frozen=True)
+class Binary(Node):
+    r"""A written operator, which binds less tightly than standing side by side.
+
+    `operator` is "cdot", "times", "*", "odot", "circ", "otimes", "oslash", "/" (which is also
+    `\frac`) or "binom".
+    """
+
+    operator: str
+    left: Node
+    right: Node
+
+
+@dataclass(frozen=True)
+class Call(Node):
+    r"""`\log x`, `f(x)`, `P(y | x; \theta)`, `\max\{0, z\}`, and also `a(b + c)`.
+
+    It is `certain` when it cannot be a product: the function is a standard one, or it has several
+    arguments. `settle_calls` turns the others into products where the name is no function.
+    `separators` holds the ",", ";", "|" or "||" between arguments. `script` is what stood between
+    the name and the bracket, as in `f^{-1}(x)` or `x^T(a + b)`: a `Power` or `Transpose` of the
+    name. After `settle_calls` it remains only for the inverse of a function.
+    """
+
+    function: Name
+    arguments: tuple[Node, ...]
+    separators: tuple[str, ...] = ()
+    opening: str = "("
+    certain: bool = False
+    script: Node | None = None
+
+
+@dataclass(frozen=True)
+class Listing(Node):
+    r"""Several items: `(a, b)`, `(w; b)`, `\{0, 1\}`, `[0, 1)`, `\langle a, b \rangle`, `a, b`.
+
+    `brackets` is "()", "[]", "{}", "<>", "[)", "(]" or "". Brackets round one item only group,
+    and leave no node. Items set apart by spaces alone have the separator " ".
+    """
+
+    brackets: str
+    items: tuple[Node, ...]
+    separators: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Bars(Node):
+    r"""`|x|`, or `\|x\|` when `double`. `order` is the subscript: 1, 2, F, infty."""
+
+    operand: Node
+    double: bool = False
+    order: Node | None = None
+
+
+@dataclass(frozen=True)
+class Big(Node):
+    r"""A "sum", "prod", "min", "max", "argmin" or "argmax" over `variables`, perhaps none.
+
+    `\sum_{i=1, i \ne k}^n` has the variable i, the `start` 1, the `stop` n and one condition.
+    `\sum_{x \in D}` has the variable x and the condition `x \in D`.
+    """
+
+    operator: str
+    variables: tuple[Node, ...]
+    body: Node
+    start: Node | None = None
+    stop: Node | None = None
+    conditions: tuple[Node, ...] = ()
+
+
+@dataclass(frozen=True)
+class Derivative(Node):
+    r"""A derivative written as a fraction, or with `\partial_w` or (`nabla`) `\nabla`.
+
+    `variables` has one item for each differentiation, in the written order, and an item may be a
+    `Transpose`. It is empty for `\nabla f` and `\nabla^2 f`, which `order` tells apart.
+    """
+
+    operand: Node
+    variables: tuple[Node, ...]
+    order: int = 1
+    nabla: bool = False
+
+
+@dataclass(frozen=True)
+class Evaluated(Node):
+    r"""`\left. f \right|_{w = 0}`."""
+
+    operand: Node
+    at: tuple[Node, ...]
+
+
+@dataclass(frozen=True)
+class Relation(Node):
+    """A chain inside an expression or a condition. `relations` are as in `Link`."""
+
+    operands: tuple[Node, ...]
+    relations: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Logic(Node):
+    """Conditions joined by "and" or "or"."""
+
+    operator: str
+    operands: tuple[Node, ...]
+
+
+@dataclass(frozen=True)
+class Indicator(Node):
+    r"""`\mathbb{1}[y = k]`, `1\{y = k\}`, `I(y = k)`, `\mathbf{1}_{y = k}` or `[y = k]`."""
+
+    condition: Node
+
+
+@dataclass(frozen=True)
+class Cases(Node):
+    """A value for each condition, and one value more when the last row says "otherwise"."""
+
+    values: tuple[Node, ...]
+    conditions: tuple[Node, ...]
+
+
+@dataclass(frozen=True)
+class Matrix(Node):
+    """Rows as written, which may differ in length when they hold `Dots`."""
+
+    rows: tuple[tuple[Node, ...], ...]
+
+
+@dataclass(frozen=True)
+class Space(Node):
+    r"""`\mathbb{R}^{m \times n}`, `\mathbb{R}_+`, `\mathbb{S}^n_{++}`.
+
+    `letter` is "R", "N", "Z", "C" or "S". `sign` is "", "+", "++", ">0" or ">=0".
+    """
+
+    letter: str
+    sizes: tuple[Node, ...] = ()
+    sign: str = ""
+
+
+@dataclass(frozen=True)
+class Dots(Node):
+    r"""An ellipsis of any direction, or the placeholder in `f(\cdot)`."""
+
+
+@dataclass(frozen=True)
+class Blank(Node):
+    """Nothing: the first side of a formula that begins with a relation."""
+
+
+@dataclass(frozen=True)
+class Unreadable(Node):
+    """A whole side that could not be parsed. It never stands inside another node."""
+
+    reason: str
+
+
+def children(node: Node) -> Iterator[Node]:
+    """The nodes directly inside `node`, subscripts and the names of functions included."""
+    return _nodes(tuple(vars(node).values()))
+
+
+def walk(node: Node) -> Iterator[Node]:
+    """`node` and all that is inside it, from left to right, parents first."""
+    pending = [node]
+    while pending:
+        yield (part := pending.pop())
+        pending += reversed(list(children(part)))
+
+
+def map_children(node: Node, change: Callable[[Node], Node]) -> Node:
+    """`node` with each of its children changed."""
+
+    def changed(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(map(changed, value))
+        return change(value) if isinstance(value, Node) else value
+
+    return replace(node, **{field: changed(value) for field, value in vars(node).items()})
+
+
+def _nodes(values: tuple[object, ...]) -> Iterator[Node]:
+    for value in values:
+        if isinstance(value, Node):
+            yield value
+        elif isinstance(value, tuple):
+            yield from _nodes(value)
