@@ -12,9 +12,9 @@ magnitudes = sp.Sum(a[j, 0] * sp.Abs(theta[j, 0]), (j, 0, n - 1))
 J = gp.define("J", MSE + alpha * magnitudes)
 
 t, z = sp.symbols("t z", real=True)
-h = sp.Symbol("h", positive=True)
-q = gp.define("q", h / 2 * (t - z) ** 2 + alpha * sp.Abs(t))
-soft_threshold = sp.sign(z) * sp.Max(sp.Abs(z) - alpha / h, 0)
+tau = sp.Symbol("tau", nonnegative=True)
+q = gp.define("q", (t - z) ** 2 / 2 + tau * sp.Abs(t))
+soft_threshold = sp.sign(z) * sp.Max(sp.Abs(z) - tau, 0)
 
 topic = gp.Topic("The lasso", order=50)
 topic.derive(J, theta)

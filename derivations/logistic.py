@@ -23,12 +23,15 @@ t = gp.define("t", X * theta)
 p = gp.define("p", t.applyfunc(sigmoid))
 y_i, t_i, p_i = y[i, 0], t[i, 0], p[i, 0]
 likelihood = p_i**y_i * (1 - p_i) ** (1 - y_i)
-J = gp.define("J", -sp.Sum(y_i * sp.log(p_i) + (1 - y_i) * sp.log(1 - p_i), (i, 0, m - 1)) / m)
+fit = y_i * sp.log(p_i) + (1 - y_i) * sp.log(1 - p_i)
+J = gp.define("J", -sp.Sum(fit, (i, 0, m - 1)) / m)
 
 C = sp.Symbol("C", positive=True)
-a = gp.declare(sp.MatrixSymbol("a", n, 1), "Binary")
+a = gp.declare(sp.MatrixSymbol("a", n, 1), "NonNegative")
 penalty = sp.Sum(a[j, 0] * theta[j, 0] ** 2, (j, 0, n - 1)) / (2 * m * C)
 J_C = gp.define("J_C", J + penalty)
+s = gp.declare(sp.MatrixSymbol("s", m, 1), "NonNegative")
+J_s = gp.define("J_s", -sp.Sum(s[i, 0] * fit, (i, 0, m - 1)) / m + penalty)
 
 topic = gp.Topic("Logistic regression", order=70)
 topic.say("""

@@ -7,7 +7,7 @@ import gradproof as gp
 plain = gp.load_derivation("least_squares")
 m, n, j, X, y, theta = plain.m, plain.n, plain.j, plain.X, plain.y, plain.theta
 alpha = sp.Symbol("alpha", nonnegative=True)
-a = gp.declare(sp.MatrixSymbol("a", n, 1), "Binary")
+a = gp.declare(sp.MatrixSymbol("a", n, 1), "NonNegative")
 
 MSE = gp.define("MSE", gp.unfold(plain.J))
 squares = sp.Sum(a[j, 0] * theta[j, 0] ** 2, (j, 0, n - 1))

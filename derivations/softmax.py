@@ -27,8 +27,12 @@ def cross_entropy(targets: sp.MatrixSymbol) -> sp.Expr:
 
 J = gp.define("J", cross_entropy(Y))
 C = sp.Symbol("C", positive=True)
-a = gp.declare(sp.MatrixSymbol("a", n, 1), "Binary")
-J_C = gp.define("J_C", J + sp.Sum(a[j, 0] * W[k, j] ** 2, features, (k, 0, K - 1)) / (2 * m * C))
+a = gp.declare(sp.MatrixSymbol("a", n, 1), "NonNegative")
+penalty = sp.Sum(a[j, 0] * W[k, j] ** 2, features, (k, 0, K - 1)) / (2 * m * C)
+J_C = gp.define("J_C", J + penalty)
+s = gp.declare(sp.MatrixSymbol("s", m, 1), "NonNegative")
+weighted = -sp.Sum(s[i, 0] * Y[i, k] * sp.log(P[i, k]), (k, 0, K - 1), samples) / m
+J_s = gp.define("J_s", weighted + penalty)
 
 topic = gp.Topic("Softmax regression", order=80)
 topic.say("""
@@ -36,8 +40,8 @@ topic.say("""
     the scores $Z$ into probabilities $P$. A row of $Y$ has a single 1, at the sample's class.""")
 topic.given(X, Y, W, Z, P)
 topic.claim("The probabilities sum to one.", sp.Sum(P[i, k], (k, 0, K - 1)), 1)
-s = sp.MatrixSymbol("s", m, 1)
-topic.claim("Shifting all scores of a sample changes nothing.", softmax(Z[i, k] + s[i, 0]), P[i, k])
+d = sp.MatrixSymbol("d", m, 1)
+topic.claim("Shifting all scores of a sample changes nothing.", softmax(Z[i, k] + d[i, 0]), P[i, k])
 t = sp.Symbol("t", real=True)
 topic.claim(
     "Two classes with scores $t$ and 0 give the sigmoid.",

@@ -70,6 +70,8 @@ y_i, f_i, alpha_i, xi_i, r_i = (column[i, 0] for column in (y, f, alpha, xi, r))
 hinges = total(hinge(y_i * f_i))
 objective = dot(w, w) / 2 + C * hinges
 J = gp.define("J", objective)
+s = gp.declare(sp.MatrixSymbol("s", m, 1), "NonNegative")
+J_s = gp.define("J_s", dot(w, w) / 2 + C * total(s[i, 0] * hinge(y_i * f_i)))
 topic.say(r"From here on the labels $y$ are $\pm 1$, and the intercept $b$ is not penalised.")
 topic.given(X, y, w, b, C, f, J)
 topic.claim(
@@ -213,7 +215,7 @@ topic.mistake(
     -label * sp.log(p) + (1 - label) * sp.log(1 - p),
 )
 topic.mistake("The cost of label 1 has $e^z$ in it.", -sp.log(p), -sp.log(1 / (1 + sp.exp(z))))
-t = gp.define("t", 2 * gp.declare(sp.Symbol("s"), "Unit") - 1)
+t = gp.define("t", 2 * gp.declare(sp.Symbol("q"), "Unit") - 1)
 topic.say("Let $t$ be any score between $-1$ and 1.")
 topic.mistake("The hinge is zero there.", hinge(t), 0)
 topic.say("That is where a sample pays whatever its label: at a score of 0, both costs are 1.")
