@@ -18,7 +18,8 @@ from gradproof._kernel.proof import Proof, Unproved
 from gradproof._printing.indices import index_sides
 from gradproof._printing.kronecker import Reading, kronecker_reading, unfold_tensors
 from gradproof._printing.latex import claim_latex, latex, legend_latex, reading_latex
-from gradproof._printing.text import claim_text, condition_text, shown_args, text
+from gradproof._printing.phrases import required
+from gradproof._printing.text import claim_text, shown_args, text
 from gradproof._refute import Counterexample, refute
 
 
@@ -107,7 +108,7 @@ class Form:
         """What the proof assumes or, without one, where the formula is defined."""
         if self._result:
             return self._result.conditions
-        return tuple(map(condition_text, conditions(*self._claim.exprs)))
+        return tuple(map(required, conditions(*self._claim.exprs)))
 
     @property
     def status(self) -> str:

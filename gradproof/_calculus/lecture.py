@@ -76,7 +76,7 @@ def _lines(request: Expr, result: Expr, engine: Engine, detail: Detail) -> Itera
         yield Line(wording.opening(request.args[0]), request, grad(f, x))
     if f.shape:
         yield from _by_differentials(grad(f, x), engine, detail)
-        yield Line(f"Read off the factor of {engine.namer.reserved(f'd{x.name}')}", request, result)
+        yield Line(wording.reading_off(engine.namer.reserved(f"d{x.name}")), request, result)
     else:
         yield from _by_terms(grad(f, x), result, engine, detail)
 

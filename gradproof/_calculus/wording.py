@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from gradproof._expression.domains import Domain
 from gradproof._expression.functions import FUNCTIONS, OPERATORS
 from gradproof._expression.nodes import Expr
-from gradproof._printing.text import text
+from gradproof._printing.phrases import joined, phrase, quoted, quoted_name
 
 _LONGEST = 40  # a longer definition is cited by its name alone
 _FUNCTIONS = {
@@ -62,19 +62,23 @@ def _function(part: Expr, moving: set[Expr]) -> str | None:
     return _FUNCTIONS.get(part.op)
 
 
-def sentence(phrase: str) -> str:
-    phrase = phrase or "derivative of a linear map"
-    return phrase[0].upper() + phrase[1:]
+def sentence(applied: str) -> str:
+    applied = applied or "derivative of a linear map"
+    return applied[0].upper() + applied[1:]
 
 
-def chain_rule(through: Sequence[Expr], phrase: str) -> str:
+def chain_rule(through: Sequence[Expr], applied: str) -> str:
     if not through:
-        return sentence(phrase)
-    return _with_phrase(f"Chain rule through {_listed(map(_cited, through))}", phrase)
+        return sentence(applied)
+    return joined(": ", [phrase("Chain rule through {}", _listed(map(_cited, through))), applied])
 
 
-def differential(definition: Expr, phrase: str) -> str:
-    return _with_phrase(f"Differential of {_cited(definition)}", phrase)
+def differential(definition: Expr, applied: str) -> str:
+    return joined(": ", [phrase("Differential of {}", _cited(definition)), applied])
+
+
+def reading_off(differential: str) -> str:
+    return phrase("Read off the factor of {}", quoted_name(differential))
 
 
 def opening(f: Expr) -> str:
@@ -93,19 +97,15 @@ def recognition(found: Expr) -> str:
 
 def since(rule: str, symbols: Sequence[Expr]) -> str:
     """The rule, with what is declared of the symbols."""
-    facts = [FACTS[each.domain].format(each.name) for each in symbols]
-    return f"{rule}, since {_listed(facts)}" if facts else rule
+    facts = [phrase(FACTS[each.domain], quoted_name(each.name)) for each in symbols]
+    return phrase("{}, since {}", rule, _listed(facts)) if facts else rule
 
 
 def _cited(definition: Expr) -> str:
-    whole = f"{definition.name} = {text(definition.args[0])}"
-    return whole if len(whole) <= _LONGEST else definition.name
-
-
-def _with_phrase(rule: str, phrase: str) -> str:
-    return f"{rule}: {phrase}" if phrase else rule
+    whole = phrase("{} = {}", quoted_name(definition.name), quoted(definition.args[0]))
+    return whole if len(whole) <= _LONGEST else quoted_name(definition.name)
 
 
 def _listed(items: Iterable[str]) -> str:
     *first, last = dict.fromkeys(items)
-    return f"{', '.join(first)} and {last}" if first else last
+    return joined(" and ", [joined(", ", first), last])

@@ -12,8 +12,10 @@ from gradproof._expression.nodes import Expr, substitute, walk
 from gradproof._expression.shapes import describe
 from gradproof._kernel import Proof, prove
 from gradproof._kernel.proof import Reason
+from gradproof._printing.certificates import certificate_part
 from gradproof._printing.latex import latex
-from gradproof._printing.text import condition_text, declaration, text
+from gradproof._printing.phrases import declared, joined, phrase, quoted, required
+from gradproof._printing.text import text
 from gradproof._refute import Counterexample, refute
 
 _CROSS_CHECK_STEPS = 1_500  # what the kernel may spend on a claim that is already refuted
@@ -38,7 +40,7 @@ def check_claim(claim: Claim, names: Sequence[Expr] = (), taken: Collection[str]
 
 def hypotheses(proof: Proof) -> tuple[str, ...]:
     """The conditions and the declared domains that a proof used."""
-    return (*map(condition_text, proof.conditions), *map(declaration, proof.domains))
+    return (*map(required, proof.conditions), *map(declared, proof.domains))
 
 
 def _shape_mismatch(claim: Claim) -> str:
@@ -66,7 +68,7 @@ def _refuted(
     correct = diagnosis.correct
     return Result(
         Verdict.REFUTED,
-        " ".join(filter(None, (mismatch, diagnosis.reason))) or _plain_reason(claim),
+        joined(" ", (mismatch, diagnosis.reason)) or _plain_reason(claim),
         correct=text(correct, taken) if correct else None,
         correct_latex=latex(correct, taken) if correct else None,
         counterexample=example.as_json() if example else None,
@@ -88,7 +90,7 @@ def _plain_reason(claim: Claim) -> str:
 def _sentence(reason: Reason, names: Sequence[Expr], taken: Collection[str]) -> str:
     def shown(part: Expr | str) -> str:
         if isinstance(part, str):
-            return part
+            return certificate_part(part)
         if part.op == "grad":
             known = [each for each in walk(part) if each.op == "named"]
             form = textbook(part, list(dict.fromkeys([*known, *names])), taken)
@@ -96,6 +98,6 @@ def _sentence(reason: Reason, names: Sequence[Expr], taken: Collection[str]) -> 
                 part = form.expr
                 for definition in reversed(form.where):
                     part = substitute(part, {definition: definition.args[0]})
-        return text(part, taken)
+        return quoted(part, taken)
 
-    return reason.sentence.format(*map(shown, reason.parts))
+    return phrase(reason.sentence, *map(shown, reason.parts))

@@ -18,6 +18,7 @@ from gradproof._checking.result import Result, Verdict
 from gradproof._errors import InputError, InternalError
 from gradproof._kernel.counting import prove_identity
 from gradproof._kernel.proof import Proof
+from gradproof._printing.phrases import maths
 
 _COUNTING = (sympy.binomial, sympy.factorial, sympy.Sum)
 _PARTS = (*_COUNTING, sympy.Add, sympy.Mul, sympy.Pow, sympy.Rational, sympy.Symbol, sympy.Tuple)
@@ -70,7 +71,7 @@ def _symbols(*sides: sympy.Expr) -> list[sympy.Symbol]:
 
 def _conditions(*sides: sympy.Expr) -> tuple[str, ...]:
     counts = [symbol for symbol in _symbols(*sides) if symbol.is_integer and symbol.is_nonnegative]
-    ranges = [f"{n} is an integer >= {1 if n.is_positive else 0}" for n in counts]
+    ranges = [_range(count) for count in counts]
     powers = sorted(sympy.Tuple(*sides).atoms(sympy.Pow), key=sympy.default_sort_key)
     divisors = [
         f"{power.base} != 0"
@@ -80,6 +81,12 @@ def _conditions(*sides: sympy.Expr) -> tuple[str, ...]:
         and power.base.free_symbols <= set(_symbols(*sides)) - set(counts)
     ]
     return tuple(dict.fromkeys(ranges + divisors))
+
+
+def _range(count: sympy.Symbol) -> str:
+    least = 1 if count.is_positive else 0
+    members = rf"{sympy.latex(count)} \in \{{{least}, {least + 1}, \ldots\}}"
+    return maths(f"{count} is an integer >= {least}", lambda: members)
 
 
 def _points(*sides: sympy.Expr) -> Iterator[Point]:

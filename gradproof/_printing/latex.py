@@ -6,6 +6,7 @@ from collections.abc import Collection
 
 from gradproof._expression.claims import Claim, Comparison, Curvature, Minimiser
 from gradproof._expression.conditions import Condition
+from gradproof._expression.domains import Domain
 from gradproof._expression.nodes import Expr, size
 from gradproof._printing.kronecker import (
     TIGHT,
@@ -19,6 +20,22 @@ from gradproof._printing.matrices import matrix_notation, shows_einsum
 from gradproof._printing.terms import bracket
 from gradproof._printing.text import condition_note
 from gradproof._printing.typeset import RELATIONS, typeset
+
+_SETS = {
+    Domain.POSITIVE: r"(0, \infty)",
+    Domain.NON_NEGATIVE: r"[0, \infty)",
+    Domain.UNIT: "(0, 1)",
+    Domain.BINARY: r"\{0, 1\}",
+    Domain.SIGN: r"\{{-1}, {+1}\}",
+    Domain.ONE_HOT: r"\{0, 1\}",
+    Domain.SIMPLEX: "[0, 1]",
+}
+_QUALITIES = {
+    Domain.ONE_HOT: "one-hot",
+    Domain.SIMPLEX: "summing to one",
+    Domain.SYMMETRIC: "symmetric",
+    Domain.POS_DEF: "positive definite",
+}
 
 
 def latex(expr: Expr, names: Collection[str] = ()) -> str:
@@ -65,6 +82,13 @@ def claim_latex(claim: Claim, names: Collection[str] = ()) -> str:
             objective = _enclosed(f) if f.op in ("add", "sub") else latex(f)
             return rf"\arg\min_{{{latex(variable)}}} {objective} = {latex(point, names)}"
     return r"\text{the shapes do not fit}"
+
+
+def declaration_latex(symbol: Expr) -> str:
+    sizes = r" \times ".join(latex(size(extent)) for extent in symbol.shape)
+    members = _SETS.get(symbol.domain, r"\mathbb{R}") + f"^{{{sizes}}}" * bool(sizes)
+    quality = _QUALITIES.get(symbol.domain)
+    return rf"{latex(symbol)} \in {members}" + rf"\text{{, {quality}}}" * bool(quality)
 
 
 def condition_latex(condition: Condition) -> str:

@@ -11,6 +11,7 @@ from gradproof._expression.claims import Claim, Comparison, Curvature, IllShaped
 from gradproof._expression.domains import Domain
 from gradproof._expression.nodes import Expr, substitute, symbol, symbols, walk
 from gradproof._kernel import prove
+from gradproof._printing.phrases import joined, phrase, quoted_name
 from gradproof._printing.text import declaration
 from gradproof._refute.guesses import promising
 
@@ -46,9 +47,12 @@ def missing_assumption(claim: Claim, bold: bool = True) -> str:
     for domains in islice(promising(claim, _options(claim, bold)), _QUESTIONS):
         changed = {x: symbol(x.name, x.shape, domain) for x, domain in domains.items()}
         if prove(_redeclared(claim, changed), _STEPS):
-            facts = " and ".join(f"{x.name} {_ASSUMPTIONS[d][1]}" for x, d in domains.items())
+            facts = (
+                phrase("{} {}", quoted_name(x.name), _ASSUMPTIONS[d][1]) for x, d in domains.items()
+            )
             lines = " and ".join(map(declaration, changed.values()))
-            return f"It is true if {facts}, which was not declared: write {lines}."
+            sentence = "It is true if {}, which was not declared: write {}."
+            return phrase(sentence, joined(" and ", facts), lines)
     return ""
 
 

@@ -14,6 +14,7 @@ from gradproof._checking.diagnosis.slips import Slip, Suspect
 from gradproof._expression.claims import Claim, Comparison, IllShaped, Minimiser
 from gradproof._expression.nodes import Expr, walk, with_args
 from gradproof._kernel import prove_equal
+from gradproof._printing.phrases import joined
 
 _QUESTIONS = 4  # to the kernel, about each group of slips
 _READABLE = 1_000  # nodes of a formula that is written out
@@ -54,7 +55,7 @@ def _compare(
     if slip:
         reasons.append(slip.reason)
         correct = correct or (slip.left if slip.right is truth else None)
-    return Diagnosis(" ".join(filter(None, reasons)), correct)
+    return Diagnosis(joined(" ", reasons), correct)
 
 
 def _confirmed(slips: Iterable[Slip]) -> Slip | None:

@@ -18,6 +18,7 @@ from gradproof._checking.diagnosis.sites import (
 )
 from gradproof._expression import arrays
 from gradproof._expression.nodes import Expr, substitute, symbols
+from gradproof._printing.phrases import joined, phrase, quoted
 from gradproof._printing.text import text
 from gradproof._refute.guesses import Samples
 
@@ -49,7 +50,7 @@ class Suspect:
         for reason, view in self._views.items():
             right = view if reason else self._truth
             for factor in factors(self._values[view], self._values[given], self._pool):
-                if reasons := " ".join(filter(None, [reason, *self._scaling(factor, "")])):
+                if reasons := joined(" ", [reason, *self._scaling(factor, "")]):
                     yield Slip(reasons, _scaled(given, factor), right)
         if not self._values[given]:  # too large to evaluate
             yield Slip("The sign is flipped.", negated(given), self._truth)
@@ -63,7 +64,7 @@ class Suspect:
         own, wanted = open_parts(self._given, self._truth), open_parts(self._model, self._given)
         terms, wanted_terms = sites(own, build.SUMS), sites(wanted, build.SUMS)
         signs = (
-            Slip(f"{self._subject(term)} has the wrong sign.", term.flipped(), self._truth)
+            Slip(phrase("{} has the wrong sign.", self._subject(term)), term.flipped(), self._truth)
             for term in terms
         )
         # Where 1 - t is wanted and 1 stands, it is rather a whole factor that is missing.
@@ -88,21 +89,21 @@ class Suspect:
         """The outermost terms of the model, each with the scalars that multiply the whole."""
         scalar, core = build.hoist(self._model) if self._model.shape else (build.ONE, self._model)
         for term in (build.mul(scalar, each) for each in build.terms(core)):
-            reason = f"The term {self._quoted(term)} is missing."
+            reason = phrase("The term {} is missing.", self._quoted(term))
             yield Slip(reason, build.add(self._given, term), self._truth)
 
     def _presence(self, present: list[Site], wanted: list[Site]) -> Iterator[Slip]:
         for site in present:
-            yield Slip(f"{self._subject(site)} is extra.", site.dropped(), self._truth)
+            yield Slip(phrase("{} is extra.", self._subject(site)), site.dropped(), self._truth)
         for site in wanted:
-            reason = f"{self._subject(site)} of {self._quoted(site.parent)} is missing."
+            reason = phrase("{} of {} is missing.", self._subject(site), self._quoted(site.parent))
             yield Slip(reason, self._given, site.dropped())
 
     def _transposes(self, parts: list[Expr]) -> Iterator[Slip]:
         for part in parts:
             if part.ndim == 2 and part.shape[0] == part.shape[1]:
                 turned = part.args[0] if part.op == "transpose" else part.T
-                reason = f"The matrix {self._quoted(part)} is transposed."
+                reason = phrase("The matrix {} is transposed.", self._quoted(part))
                 yield Slip(reason, substitute(self._given, {part: turned}), self._truth)
 
     def _term_factors(self, terms: list[Site]) -> Iterator[Slip]:
@@ -114,7 +115,7 @@ class Suspect:
 
         for term, rest in zip(terms, rests, strict=True):
             for factor in factors(beyond(self._model, rest), beyond(self._given, rest), self._pool):
-                reason = " ".join(self._scaling(factor, self._subject(term)))
+                reason = joined(" ", self._scaling(factor, self._subject(term)))
                 yield Slip(reason, term.replaced(_scaled(term.part, factor)), self._truth)
 
     def _exchanges(self, present: list[Site], wanted: list[Site]) -> list[Slip]:
@@ -128,8 +129,8 @@ class Suspect:
         slips, most = [], len(text(self._given)) / 2
         for (wrong, right, context), repair in options:
             if wrong is not right and len(text(wrong)) <= most:
-                reason = "In {}, {} should be {}.".format(
-                    *map(self._quoted, (context, wrong, right))
+                reason = phrase(
+                    "In {}, {} should be {}.", *map(self._quoted, (context, wrong, right))
                 )
                 slips.append(Slip(reason, repair, self._truth))
         return sorted(slips, key=lambda slip: len(slip.reason))
@@ -138,19 +139,21 @@ class Suspect:
         """Sentences that say that `subject`, or else the whole, must be multiplied by `factor`."""
         coefficient, powers = build.factors(factor)
         if coefficient < 0:
-            yield f"{subject} has the wrong sign." if subject else "The sign is flipped."
+            yield phrase("{} has the wrong sign.", subject) if subject else "The sign is flipped."
         magnitude = build.product(max(coefficient, -coefficient), powers)
         if magnitude is not build.ONE:
             inverse = build.div(1, magnitude)
             is_extra = len(text(inverse)) < len(text(magnitude))
             verb, shown = ("divide", inverse) if is_extra else ("multiply", magnitude)
-            yield f"{subject or 'It'} is off by a factor: {verb} it by {self._quoted(shown)}."
+            yield phrase(
+                "{} is off by a factor: {} it by {}.", subject or "It", verb, self._quoted(shown)
+            )
 
     def _subject(self, site: Site) -> str:
-        return f"The {site.role} {self._quoted(site.part)}"
+        return phrase("The {} {}", site.role, self._quoted(site.part))
 
     def _quoted(self, part: Expr) -> str:
-        written = text(part, self._taken)
+        written = quoted(part, self._taken)
         return written if len(written) <= _QUOTED else f"{written[:_QUOTED]}..."
 
 

@@ -1,0 +1,69 @@
+"""Sentences that are plain text to everyone, and keep their formulas for a report to typeset."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable
+from typing import Any, NamedTuple
+
+from gradproof._expression.conditions import Condition
+from gradproof._expression.nodes import Expr
+from gradproof._printing.latex import condition_latex, declaration_latex, latex
+from gradproof._printing.names import name_latex
+from gradproof._printing.text import condition_text, declaration, text
+
+
+class Piece(NamedTuple):
+    text: str
+    latex: Callable[[], str] | None = None  # only a report pays for it
+
+
+class Phrase(str):
+    """Any operation of `str` forgets the formulas, so build on it with `phrase` and `joined`."""
+
+    pieces: tuple[Piece, ...]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return str, (str(self),)
+
+
+def pieces(words: str) -> tuple[Piece, ...]:
+    return words.pieces if isinstance(words, Phrase) else (Piece(words),)
+
+
+def _made_of(parts: Iterable[Piece]) -> Phrase:
+    kept = tuple(part for part in parts if part.text)
+    made = Phrase("".join(part.text for part in kept))
+    made.pieces = kept
+    return made
+
+
+def maths(written: str, typeset: Callable[[], str]) -> Phrase:
+    return _made_of([Piece(written, typeset)])
+
+
+def quoted(expr: Expr, names: Collection[str] = ()) -> Phrase:
+    return maths(text(expr, names), lambda: latex(expr, names))
+
+
+def quoted_name(written: str) -> Phrase:
+    return maths(written, lambda: name_latex(written))
+
+
+def declared(symbol: Expr) -> Phrase:
+    return maths(declaration(symbol), lambda: declaration_latex(symbol))
+
+
+def required(condition: Condition) -> Phrase:
+    return maths(condition_text(condition), lambda: condition_latex(condition))
+
+
+def phrase(template: str, *parts: str) -> Phrase:
+    """Each {} of the template stands for one of `parts`."""
+    between = zip(template.split("{}"), [*parts, ""], strict=True)
+    return _made_of(piece for words, part in between for piece in (Piece(words), *pieces(part)))
+
+
+def joined(separator: str, parts: Iterable[str]) -> Phrase:
+    """Empty parts are left out."""
+    kept = [part for part in parts if part]
+    return phrase(separator.join(["{}"] * len(kept)), *kept)
