@@ -192,6 +192,32 @@ def peers():
     print_table(["Job, in ms", *names, "Lead over the faster peer", "Time over BLAS"], rows())
 
 
+def floors():
+    """The NumPy calls that two jobs cannot do without, beside the bar that each is held to."""
+
+    def row(job, parts, name, bar):
+        *times, limit = best_times(parts | {name: bar}).values()
+        listed = " + ".join(f"{k} {cell_text(v)}" for k, v in zip(parts, times, strict=True))
+        return [job, listed, f"{name} {cell_text(limit)}", f"{sum(times) / limit:.2f}×"]
+
+    def rows():
+        first, _ = softmax_jobs(20_000)
+        scores = -np.random.default_rng(0).exponential(size=(20_000, SIZES["K"]))
+        parts = {"products": first["BLAS"], "`exp`": partial(np.exp, scores, out=scores.copy())}
+        yield row("Softmax value and gradient", parts, "JAX", first["JAX"])
+        values = problem("logistic", m=200_000, n=100)[-1]
+        X, w = values["X"], values["w"]
+        block, weights = X[:5_000], np.ones((5_000, 1))
+        parts = {
+            "scores": lambda: X @ w,
+            "weighting": lambda: [(weights * block).size for _ in range(len(X) // len(block))],
+            "products": lambda: [block.T @ block for _ in range(len(X) // len(block))],
+        }
+        yield row("Logistic Hessian", parts, "XᵀX", lambda: X.T @ X)
+
+    print_table(["Job, in ms", "NumPy calls alone", "Bar", "Their time over it"], rows())
+
+
 def sheet_row(name):
     f, x, sizes, values = problem(name)
     data = {each.name: jnp.asarray(values[each.name]) for each in symbols(f) if each is not x}
@@ -245,7 +271,7 @@ def checks():
     print_table(["Value and gradient, in ms", "After `bind`", "Checked on each call"], rows())
 
 
-TABLES = {"peers": peers, "sheets": sheets, "growth": growth, "checks": checks}
+TABLES = {table.__name__: table for table in (peers, floors, sheets, growth, checks)}
 
 if __name__ == "__main__":
     for table in sys.argv[1:] or TABLES:

@@ -68,13 +68,21 @@ class Idioms:
     def _laid_out(self, part: Expr) -> Expr:
         """Arrays shaped like the scores of a softmax, in the layout that the library sums fast."""
         template = self._target.spellings.get("by_columns")
-        if template and part.shape in self._by_columns:
-            if part.op == "matmul":
-                left, right = (self(permuted(arg, (1, 0))) for arg in part.args)
-                return view("{0:atom}.T", part.shape, right @ left)
-            if part.op == "slice":
-                return code(template, part.shape, self._translated(part), stem="block")
+        if template and part.op == "matmul" and part.ndim == 2 and self._is_turned(part):
+            left, right = (self(permuted(arg, (1, 0))) for arg in part.args)
+            return view("{0:atom}.T", part.shape, right @ left)
+        if template and part.op == "slice" and part.shape in self._by_columns:
+            return code(template, part.shape, self._translated(part), stem="block")
         return self._translated(part)
+
+    def _is_turned(self, product: Expr) -> bool:
+        """Whether it gives such an array, or sums one over its rows.
+
+        BLAS shares a product between threads best when the classes are its last axis.
+        """
+        left, right = (arg.shape for arg in product.args)
+        sums_rows = left[::-1] in self._by_columns and right not in self._by_columns
+        return sums_rows or product.shape in self._by_columns
 
     def _translated(self, part: Expr) -> Expr:
         match part.op:
