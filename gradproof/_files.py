@@ -20,18 +20,38 @@ _MARKS = (
 )
 
 
+NOTES_FORMATS = {
+    **dict.fromkeys((".md", ".markdown", ".mdx", ".qmd", ".rmd"), "markdown"),
+    **dict.fromkeys((".tex", ".ltx"), "latex"),
+    ".ipynb": "notebook",
+    ".rst": "rst",
+}
+
+
 def read_text(path: str | os.PathLike[str]) -> str:
+    return decode(read_bytes(path, _limits.FILE_BYTES), str(path))
+
+
+def read_bytes(path: str | os.PathLike[str], limit: int) -> bytes:
     try:
         with open(path, "rb") as stream:
-            return read_stream(stream, str(path))
+            return _limited(stream, str(path), limit)
     except OSError as error:
         raise InputError(f"{path}: cannot read it: {error.strerror}") from None
 
 
 def read_stream(stream: BinaryIO, name: str) -> str:
-    data = stream.read(_limits.FILE_BYTES + 1)
-    if len(data) > _limits.FILE_BYTES:
-        raise InputError(f"{name}: larger than the limit of {_limits.FILE_BYTES:,} bytes")
+    return decode(_limited(stream, name, _limits.FILE_BYTES), name)
+
+
+def _limited(stream: BinaryIO, name: str, limit: int) -> bytes:
+    data = stream.read(limit + 1)
+    if len(data) > limit:
+        raise InputError(f"{name}: larger than the limit of {limit:,} bytes")
+    return data
+
+
+def decode(data: bytes, name: str) -> str:
     encoding = _encoding(data)
     try:
         return data.decode(encoding)

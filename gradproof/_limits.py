@@ -9,6 +9,13 @@ AXES = 12
 SIZE = 1_000_000_000  # a size given as an integer
 DERIVATIVE_ORDER = 6
 
+NOTES_BYTES = 5_000_000  # with all that they include; in a notebook, of its text
+NOTEBOOK_BYTES = 100_000_000
+INCLUDES = 1_000
+INCLUDE_DEPTH = 20
+MACRO_DEPTH = 50
+MACRO_TOKENS = 20_000  # that macros may add to one formula
+
 # Work is counted in steps, not seconds, so that a verdict does not depend on the machine.
 KERNEL_STEPS = 80_000
 REFUTER_STEPS = 3_000_000

@@ -15,7 +15,7 @@ from gradproof import _limits
 from gradproof._errors import InputError, Place
 
 # What word processors and input methods put in place of ASCII, one character for one.
-_PLAIN = {
+PLAIN = {
     **{code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)},
     **dict.fromkeys(map(ord, "\u00a0\u2007\u2009\u202f\u3000\f"), ord(" ")),
     **dict.fromkeys(map(ord, "\u2212\u2013"), ord("-")),
@@ -35,7 +35,7 @@ class Source:
         if len(text) > _limits.FILE_BYTES:
             raise InputError(f"{file}: larger than the limit of {_limits.FILE_BYTES:,} bytes")
         self.file = file
-        self.lines = re.split(r"\r\n|\r|\n", text.translate(_PLAIN))
+        self.lines = re.split(r"\r\n|\r|\n", text.translate(PLAIN))
         # A sheet has no blocks, so indentation means nothing. Pasted sheets often have some.
         self._code = [line.lstrip(" \t") for line in self.lines]
 

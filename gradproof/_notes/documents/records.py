@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import re
+from bisect import bisect_left
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from gradproof._notes.hints import Hint
@@ -45,18 +48,21 @@ class Formula:
 
     def line_at(self, offset: int) -> Line:
         """Where a character of `latex` was written."""
-        return self.lines[self.source.count("\n", 0, self._in_source(offset))]
+        return self.lines[self.rows[max(0, min(offset, len(self.rows) - 1))] if self.rows else 0]
+
+    @cached_property
+    def rows(self) -> list[int]:
+        """The line of `source`, from 0, of each character of `latex`."""
+        breaks = [found.start() for found in re.finditer("\n", self.source)]
+        return [bisect_left(breaks, offset) for offset in self.offsets]
 
     def written(self, start: int, end: int) -> str:
-        """What the author wrote for `latex[start:end]`, on one line."""
-        last = self._in_source(end - 1)
-        while end < len(self.offsets) and self.offsets[end] <= last:  # the rest of a macro
-            end += 1
-        stop = self.offsets[end] if end < len(self.offsets) else len(self.source)
-        return " ".join(self.source[self._in_source(start) : stop].split())
-
-    def _in_source(self, offset: int) -> int:
-        return self.offsets[max(0, min(offset, len(self.offsets) - 1))] if self.offsets else 0
+        """What the author wrote for `latex[start:end]`, on one line and without comments."""
+        inside = self.offsets[start:end] or (0, len(self.source))
+        last = max(inside)
+        later = (self.offsets[index] for index in range(end, len(self.offsets)))
+        stop = next((offset for offset in later if offset > last), len(self.source))
+        return " ".join(re.sub(r"(?<![\\\d])%.*", "", self.source[min(inside) : stop]).split())
 
 
 @dataclass(frozen=True)
@@ -79,6 +85,7 @@ class Document:
     path: str
     items: tuple[Formula | Hint | Heading, ...]  # in reading order; marks are in their formulas
     remarks: tuple[Remark, ...] = ()
+    included: tuple[str, ...] = ()  # the real paths of the other files whose formulas are here
 
     @property
     def formulas(self) -> list[Formula]:

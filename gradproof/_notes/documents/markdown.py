@@ -1,0 +1,133 @@
+"""Markdown. A library finds the blocks; none keeps the places of maths, so that is done here."""
+
+from __future__ import annotations
+
+import re
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token as Block
+from mdit_py_plugins.admon import admon_plugin
+
+from gradproof._notes.documents.collector import Collector
+from gradproof._notes.documents.prose import OPENERS, PARAGRAPH_END, Prose
+from gradproof._notes.documents.text import Text
+
+_FRONT_MATTER = re.compile(r"(---|\+\+\+) *\n(?=[\w\"#][^\n]*[:=]).*?^(\1|\.\.\.) *$", re.M | re.S)
+_OPENER = (
+    r"(?P<comment><!--)|(?P<role>\{math\}`)|(?P<ticks>`+)"
+    r"|(?P<script><script type=.math/tex[^<>]*>)"
+    r"|<(?P<raw>(?i:pre|code|script|style|kbd|samp|tt|textarea))\b[^<>]*>"
+    r"|(?P<liquid>\{%-? *(?:highlight|comment)\b)"
+    r"|(?P<markup></?[A-Za-z][\w-]*(?:\s+[\w-]+=(?:\"[^\"<]*\"|'[^'<]*'))*\s*/?>"
+    r"|\]\([^\s()\]]*\)|https?://[!-#%-;=?-_a-~]+(?:[?&=/]\$\w+)*)"
+    rf"|{OPENERS}"
+)
+_MATHS_FENCE = re.compile(r"(math|katex|\{math\}|\{=latex\})(\s.*)?", re.IGNORECASE)
+_PROSE_FENCE = re.compile(r"\{(note|tip|hint|important|warning|admonition|dropdown|prf:\w+)\}.*")
+
+
+def read_markdown(text: Text, found: Collector) -> None:
+    _Reader(text, found).read()
+
+
+class _Reader(Prose):
+    def read(self) -> None:
+        front = _FRONT_MATTER.match(self.text.content)
+        offset = front.end() if front else 0
+        blocks = self._blocks()
+        # Maths may run through what the library takes for indented code or an underlined title.
+        walls = [len(self.text.content)] * (len(blocks) + 1)
+        for index, block in reversed(list(enumerate(blocks))):
+            is_wall = block.type == "fence" or block.markup.startswith("#")
+            walls[index] = self._extent(block)[0] if is_wall else walls[index + 1]
+        for block, wall in zip(blocks, walls, strict=False):
+            start, end = self._extent(block)
+            offset = self._words(offset, start, wall)
+            if offset <= start:
+                offset = self._block(block, start, end)
+        self._words(offset, walls[-1], walls[-1])
+
+    def _blocks(self) -> list[Block]:
+        parser = MarkdownIt("commonmark", {"html": False}).use(admon_plugin).disable("inline")
+        return [
+            block
+            for block in parser.parse(self.text.content)
+            if block.type in ("fence", "code_block", "heading_open")
+            and not _PROSE_FENCE.fullmatch(block.info.strip())
+        ]
+
+    def _extent(self, block: Block) -> tuple[int, int]:
+        assert block.map
+        return self.text.start_of(block.map[0]), self.text.start_of(block.map[1])
+
+    def _block(self, block: Block, start: int, end: int) -> int:
+        line = self.text.line(start)
+        if block.type == "heading_open":
+            title = self.text.content[start : self.text.until("\n", start)]
+            self.found.heading(title.strip("#> "), int(block.tag[1]), line)
+            return start  # a title may hold maths
+        if block.type == "code_block" and self._is_in_html(start):
+            return start
+        if _MATHS_FENCE.fullmatch(block.info.strip()):
+            self._fenced(block, start, end)
+        elif block.type == "code_block" and block.content.lstrip().startswith(("$$", "\\begin{")):
+            self.found.remark("this indented block is code, so its maths was not checked", line)
+        self.found.prose("\n\n")
+        return end
+
+    def _is_in_html(self, start: int) -> bool:
+        """Whether an indented block follows an opening tag, as it does in a laid-out table."""
+        previous = self.text.content[max(0, start - 200) : start].rstrip()
+        return bool(re.search(r"<(div|center|details|/summary|td|p)\b[^<>]*>\Z", previous))
+
+    def _fenced(self, block: Block, start: int, end: int) -> None:
+        content = self.text.content
+        first = self.text.until("\n", start)
+        if options := re.compile(r"(\n[ >]*:[\w-]+:.*)+").match(content, first, end):
+            first = options.end()
+        last = content.rfind(block.markup, first, end)
+        last = end if last < 0 else len(content[first:last].rstrip("`~")) + first
+        if content[first:last].lstrip("\n\t >").startswith("$$"):
+            self._words(first, last, last)
+        else:
+            self.formula(first, last, display=True)
+
+    def _words(self, offset: int, end: int, wall: int) -> int:
+        """Reads the prose up to `end`, or further if something that opens before it runs on."""
+        while (opener := self.text.find(_OPENER, offset)) and opener.start() < end:
+            self.found.prose(self.text.content[offset : opener.start()])
+            offset = self._opened(opener, wall)
+        self.found.prose(self.text.content[offset:end])
+        return max(offset, end)
+
+    def _opened(self, opener: re.Match[str], wall: int) -> int:
+        text, start = self.text, opener.end()
+        paragraph = min(wall, text.until(PARAGRAPH_END, start))
+        match opener.lastgroup:
+            case "comment":
+                return self._comment(opener)
+            case "role":
+                return self.enclosed(start, "`", paragraph, display=False) or start
+            case "script":
+                return self.enclosed(start, "</script>", wall, "display" in opener[0]) or start
+            case "ticks":
+                return self._passed(start, f"(?<!`){opener[0]}(?!`)", paragraph)
+            case "raw":
+                return self._passed(start, f"(?i)</{opener['raw'].lower()}>", len(text.content))
+            case "liquid":
+                return self._passed(start, r"\{%-? *end(highlight|comment)", len(text.content))
+            case "markup":
+                return start
+        return self.maths_at(opener, wall)
+
+    def _passed(self, start: int, closer: str, limit: int) -> int:
+        closing = self.text.find(closer, start)
+        return closing.end() if closing and closing.end() <= limit else start
+
+    def _comment(self, opener: re.Match[str]) -> int:
+        start = opener.end()
+        if not (closing := self.text.find("-->", start)):
+            self.found.remark("this comment is never closed", self.text.line(start))
+            return start
+        self.found.comment(self.text, start, closing.start())
+        return closing.end()

@@ -1,0 +1,87 @@
+"""Jupyter notebooks. A line is a line of the file, as editors and GitHub count, and of its cell."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from gradproof import _limits
+from gradproof._errors import InputError
+from gradproof._notes.documents.collector import Collector
+from gradproof._notes.documents.markdown import read_markdown
+from gradproof._notes.documents.records import Line
+from gradproof._notes.documents.text import Text, unix_lines
+
+_STRING = r'"(?:[^"\\]++|\\.)*+"'
+_SOURCE = re.compile(rf'"source"\s*:\s*({_STRING}|\[(?:[\s,]++|{_STRING})*+\])|{_STRING}')
+_MAGIC = re.compile(r"%%(latex|markdown)\b")
+
+
+def read_notebook(content: str, file: str, found: Collector) -> None:
+    size = 0
+    for number, cell in enumerate(_cells(unix_lines(content), file), 1):
+        pieces = cell.get("source", [])
+        source = "".join(piece for _, piece in pieces)
+        if cell.get("cell_type") != "markdown" and not _MAGIC.match(source):
+            continue
+        if (size := size + len(source)) > _limits.NOTES_BYTES:
+            raise InputError(f"{file}: its text is past the limit of {_limits.NOTES_BYTES:,} bytes")
+        lines = [Line(file, line, number, row) for row, line in enumerate(_lines(pieces), 1)]
+        read_markdown(Text(source, file, lines), found)
+        found.prose("\n\n")
+
+
+def _lines(pieces: list[tuple[int, str]]) -> Iterator[int]:
+    """The line of the file on which each line of a cell starts."""
+    line, starts_line = 1, True
+    for line, piece in filter(lambda pair: pair[1], pieces):
+        yield from [line] * (starts_line + piece.count("\n", 0, -1))
+        starts_line = piece.endswith("\n")
+    yield from [line] * starts_line
+
+
+def _cells(content: str, file: str) -> list[dict[str, Any]]:
+    """With each source as pairs of a line of the file and a piece of text."""
+    try:
+        json.loads(content)  # first as it is, for the place of an error
+        notebook = json.loads(_with_lines(content))
+    except json.JSONDecodeError as error:
+        raise InputError(f"{file}:{error.lineno}: this is not a notebook: {error.msg}") from None
+    except (RecursionError, ValueError):
+        raise InputError(f"{file}: this is not a notebook: its JSON is too deep or long") from None
+    match notebook:
+        case {"cells": list(cells)} | {"worksheets": [{"cells": list(cells)}]}:
+            return [_cell(cell, number, file) for number, cell in enumerate(cells, 1)]
+    raise InputError(f"{file}: this is not a notebook: it has no list of cells")
+
+
+def _cell(cell: object, number: int, file: str) -> dict[str, Any]:
+    match cell:
+        case {"source": {"pieces": list(pieces)}}:
+            return {**cell, "source": [(line, _text(piece)) for line, piece in pieces]}
+        case dict() if "source" not in cell:
+            return cell
+    raise InputError(f"{file}: cell {number} has no text as its source")
+
+
+def _text(piece: str) -> str:
+    return unix_lines(piece).encode(errors="replace").decode()  # JSON allows lone surrogates
+
+
+def _with_lines(content: str) -> str:
+    """No JSON library keeps places, so they are written into the text before it is parsed."""
+    line, counted = 1, 0
+
+    def located(source: re.Match[str]) -> str:
+        nonlocal line, counted
+        if not source[1]:
+            return source[0]
+        pairs = []
+        for piece in re.compile(_STRING).finditer(content, *source.span(1)):
+            line, counted = line + content.count("\n", counted, piece.start()), piece.start()
+            pairs.append(f"[{line}, {piece[0]}]")
+        return f'"source": {{"pieces": [{", ".join(pairs)}]}}'
+
+    return _SOURCE.sub(located, content)

@@ -1,0 +1,134 @@
+"""reStructuredText.
+
+Docutils drops the content of Sphinx's directives and the lines of inline maths, so it is not used.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+
+from gradproof._notes.documents.collector import Collector
+from gradproof._notes.documents.prose import OPENERS, PARAGRAPH_END, Prose
+from gradproof._notes.documents.text import Text
+
+_OPENER = (
+    r"(?P<explicit>^[ \t]*(?:(?:[-*+]|\d+\.|#\.) +)?\.\.(?=\s))"
+    r"|(?P<title>^(?=[ ]*\S).*\n(?P<rule>[=\-~^\"'`#*+_])(?P=rule){2,}[ \t]*$)"
+    r"|(?P<doctest>^[ \t]*>>> )|(?P<literal>::[ \t]*\n[ \t]*\n)|(?P<code>``)"
+    r"|(?P<role>(?::[\w:.-]{1,40}:)?`)"
+    rf"|{OPENERS}"
+)
+_DIRECTIVE = re.compile(r"[ \t]+(?:\|[^|\n]*\| +)?([\w:-]+?) ?::(?=\s|\Z)|[ \t]+\[[^\]\n]+\]")
+_OPTIONS = re.compile(r"^[ \t]*:[\w-]+:.*", re.MULTILINE)
+_PARAGRAPH = re.compile(r"\S.*(?:\n[ \t]*\S.*)*")
+_CODE = re.compile(
+    r"code.*|sourcecode|parsed-literal|literalinclude|doctest|test\w+|raw|ipython|jupyter-\w+"
+    r"|plot|graphviz|tikz|highlight|image|toctree|todo"
+)
+
+
+def read_rst(text: Text, found: Collector) -> None:
+    _Reader(text, found).read()
+
+
+class _Reader(Prose):
+    def __init__(self, text: Text, found: Collector) -> None:
+        super().__init__(text, found)
+        self._rules: list[str] = []  # the character under the titles of each level
+        self._default_role = ""
+
+    def read(self) -> None:
+        offset, content = 0, self.text.content
+        while opener := self.text.find(_OPENER, offset):
+            self.found.prose(content[offset : opener.start()])
+            offset = self._opened(opener)
+        self.found.prose(content[offset:])
+
+    def _opened(self, opener: re.Match[str]) -> int:
+        text, start = self.text, opener.end()
+        paragraph = text.until(PARAGRAPH_END, start)
+        match opener.lastgroup:
+            case "explicit":
+                return self._explicit(start)
+            case "title":
+                self._rules += {opener["rule"]} - set(self._rules)
+                level = self._rules.index(opener["rule"]) + 1
+                self.found.heading(opener[0].partition("\n")[0], level, text.line(opener.start()))
+                return start
+            case "doctest":
+                return paragraph
+            case "literal":
+                self.found.prose(":\n\n")
+                line = text.content[text.starts[text.row(opener.start())] : opener.start()]
+                margin = re.match(r"\s*(([-*+]|\d+\.|#\.) +)?", line.expandtabs())
+                return self._block_end(opener.start(), margin.end() if margin else 0)
+            case "code":
+                return text.past("``", start) if text.until("``", start) < paragraph else start
+            case "role":
+                return self._interpreted(opener, paragraph)
+        return self.maths_at(opener, paragraph)
+
+    def _interpreted(self, opener: re.Match[str], paragraph: int) -> int:
+        closing = self.text.find(r"`(:[\w:.-]{1,40}:|_)?", opener.end())
+        if not closing or closing.end() > paragraph:
+            return opener.end()
+        if (opener[0][:-1] or closing[1] or self._default_role).strip(":") == "math":
+            self.formula(opener.end(), closing.start(), display=False)
+        return closing.end()
+
+    def _explicit(self, start: int) -> int:
+        """What follows two dots: a directive, a footnote or a comment."""
+        text = self.text
+        margin = text.content[text.starts[text.row(start - 1)] : start - 2]
+        directive = _DIRECTIVE.match(text.content, start)
+        name = (directive[1] or "footnote").lower() if directive else ""
+        if directive and name not in ("math", "gradproof") and not _CODE.fullmatch(name):
+            argument = text.content[directive.end() : text.until("\n", start)].strip()
+            if name == "default-role":
+                self._default_role = argument
+            elif name == "include":
+                self._include(argument, start)
+            return directive.end()  # the content is prose
+        if re.compile(r"[ \t]*\n[ \t]*\n").match(text.content, start):
+            return start  # an empty comment
+        end = self._block_end(start, len(margin.expandtabs()))
+        if directive and name == "math":
+            self._equations(directive.end(), end)
+        elif not directive or name == "gradproof":
+            self.found.comment(text, start, end)
+        self.found.prose("\n\n" * bool(directive))
+        return end
+
+    def _equations(self, start: int, end: int) -> None:
+        """Blank lines separate them, unless the block brings its own environment."""
+        block = _OPTIONS.sub(lambda option: " " * len(option[0]), self.text.content[start:end])
+        spans = [paragraph.span() for paragraph in _PARAGRAPH.finditer(block)]
+        first = None
+        depth = 0
+        for left, right in spans:
+            first = left if first is None else first
+            depth += block.count(r"\begin{", left, right) - block.count(r"\end{", left, right)
+            if depth <= 0 or right == spans[-1][1]:
+                self.formula(start + first, start + right, display=True)
+                first, depth = None, 0
+
+    def _include(self, name: str, at: int) -> None:
+        if name.startswith("<") or not name.endswith((".rst", ".txt", ".inc")):
+            return  # one of Docutils' own, or code
+        path = os.path.join(os.path.dirname(self.text.file), name)
+        with self.found.files.include([path], self.text.line(at)) as text:
+            if text:
+                self.found.files.included.append(os.path.realpath(text.file))
+                read_rst(text, self.found)
+
+    def _block_end(self, start: int, margin: int) -> int:
+        """The end of the last line that is indented further than `margin`."""
+        text = self.text
+        end = text.until("\n", start)
+        for row in range(text.row(start) + 1, len(text.starts)):
+            line = text.content[text.starts[row] : text.start_of(row + 1)].rstrip()
+            if line and line.expandtabs()[: margin + 1].strip():
+                break
+            end = text.starts[row] + len(line) if line else end
+        return end
