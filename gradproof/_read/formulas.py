@@ -141,7 +141,7 @@ class FormulaReader:
             case ast.Slice():
                 raise InputError("only the full slice : is supported; multiply by a Binary mask")
             case ast.Subscript():
-                return _subscript(*values)
+                return subscript(*values)
             case ast.Call():
                 return self._call(part, values)
             case ast.IfExp():
@@ -222,7 +222,7 @@ def _attribute(owner: Expr, name: str) -> Value:
     raise InputError(f"unknown attribute {name}" + f"; call it, as in .{name}()" * (name in CALLS))
 
 
-def _subscript(owner: Value, index: Value) -> Value:
+def subscript(owner: Value, index: Value) -> Value:
     if isinstance(owner, tuple):
         if not -len(owner) <= integer(index) < len(owner):
             raise InputError(f"there is no entry {integer(index)}")
