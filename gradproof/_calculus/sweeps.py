@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from gradproof._calculus import axes, rules
 from gradproof._calculus.build import ONE, ZERO, add, hoist, is_zero, mul, spread
@@ -11,6 +11,8 @@ from gradproof._expression.nodes import Expr, walk
 
 # Called with a node and its finished adjoint or differential; returns the form to go on with.
 Settle = Callable[[Expr, Expr], Expr]
+Pull = Callable[[Expr, Expr, int, Expr], Expr]
+Push = Callable[[Expr, Expr, Sequence[Expr]], Expr]
 
 
 def _as_it_is(node: Expr, derivative: Expr) -> Expr:
@@ -29,7 +31,13 @@ def path(f: Expr, x: Expr) -> list[Expr]:
 
 
 def reverse(
-    f: Expr, x: Expr, seed: Expr = ONE, settle: Settle = _as_it_is, *, reuse: bool = True
+    f: Expr,
+    x: Expr,
+    seed: Expr = ONE,
+    settle: Settle = _as_it_is,
+    *,
+    reuse: bool = True,
+    pull: Pull = rules.pull,
 ) -> Expr:
     """The gradient of `sum(seed * f)` by `x`, with `seed` held fixed. `f` holds no `grad`.
 
@@ -46,12 +54,18 @@ def reverse(
         adjoint = settle(node, adjoint)
         for at, arg in enumerate(node.args):
             if arg in arriving and not is_zero(adjoint) and (node.op, at) != ("where", 0):
-                arriving[arg].append(rules.pull(node, values.get(node, node), at, adjoint))
+                arriving[arg].append(pull(node, values.get(node, node), at, adjoint))
     return spread(ZERO, x.shape)
 
 
 def differential(
-    f: Expr, x: Expr, direction: Expr, settle: Settle = _as_it_is, *, reuse: bool = True
+    f: Expr,
+    x: Expr,
+    direction: Expr,
+    settle: Settle = _as_it_is,
+    *,
+    reuse: bool = True,
+    push: Push = rules.push,
 ) -> Expr:
     """The derivative of `f` as `x` moves along `direction`. `f` holds no `grad`.
 
@@ -64,7 +78,7 @@ def differential(
         if node is not x:
             moved = [changes.get(arg, ZERO) for arg in node.args]
             still = all(map(is_zero, moved))
-            change = ZERO if still else rules.push(node, values.get(node, node), moved)
+            change = ZERO if still else push(node, values.get(node, node), moved)
             changes[node] = settle(node, change)
     return spread(changes.get(f, ZERO), f.shape)
 
