@@ -8,6 +8,8 @@ NUMBER_BITS = 12_000  # numerator or denominator of a constant
 AXES = 12
 SIZE = 1_000_000_000  # a size given as an integer
 DERIVATIVE_ORDER = 6
+POLYNOMIAL_FEATURES = 1_000_000
+POLYNOMIAL_ENTRIES = 500_000_000  # rows times features: 4 GB
 
 NOTES_BYTES = 5_000_000  # with all that they include; in a notebook, of its text
 NOTEBOOK_BYTES = 100_000_000
