@@ -8,6 +8,12 @@ NUMBER_BITS = 12_000  # numerator or denominator of a constant
 AXES = 12
 SIZE = 1_000_000_000  # a size given as an integer
 DERIVATIVE_ORDER = 6
+
+# A formula in notes that is past one of these is skipped.
+FORMULA_CHARACTERS = 50_000
+FORMULA_DEPTH = 40
+FORMULA_TERMS = 200  # terms of one sum, or factors of one term
+READINGS = 24  # of one ambiguous side
 POLYNOMIAL_FEATURES = 1_000_000
 POLYNOMIAL_ENTRIES = 500_000_000  # rows times features: 4 GB
 

@@ -1,1 +1,25 @@
-"""From the LaTeX of one formula to its syntax tree."""
+"""From the LaTeX of one formula to its syntax tree.
+
+| Stage | Modules |
+|---|---|
+| Characters to nested tokens | `lexer`, `markup`, `words`, `brackets` |
+| Tokens to statements and their sides | `layout`, `formulas` |
+| A side to a tree | `expressions`, `scripts`, `operators`, `tables`, `reach`, `series` |
+| Its other readings | `choices` |
+"""
+
+from gradproof._notes.syntax.calls import settle_calls
+from gradproof._notes.syntax.formulas import parse_formula
+from gradproof._notes.syntax.series import Progression, progression
+from gradproof._notes.syntax.statements import Link, Reading, Side, Statement
+
+__all__ = [
+    "Link",
+    "Progression",
+    "Reading",
+    "Side",
+    "Statement",
+    "parse_formula",
+    "progression",
+    "settle_calls",
+]

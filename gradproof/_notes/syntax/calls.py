@@ -72,3 +72,9 @@ def unscripted(node: Node) -> Node:
 def with_core(node: Node, core: Node) -> Node:
     """The scripts of `node`, on `core`."""
     return replace(node, base=with_core(node.base, core)) if isinstance(node, Scripted) else core
+
+
+def closed(node: Node) -> Node:
+    """What was in brackets, so that in `(a(b + c))^2` the power is not moved to `b + c`."""
+    call = unscripted(node)
+    return Product((node,)) if isinstance(call, Call) and not call.certain else node

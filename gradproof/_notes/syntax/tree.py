@@ -95,7 +95,7 @@ class Add(Node):
 
 @dataclass(frozen=True)
 class Product(Node):
-    """Two or more factors that stand side by side. One that is a product had brackets."""
+    """Factors that stand side by side. There are two or more, once calls are settled."""
 
     factors: tuple[Node, ...]
 

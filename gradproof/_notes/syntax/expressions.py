@@ -1,0 +1,325 @@
+"""The tokens of one side as a tree."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from fractions import Fraction
+
+from gradproof import _limits
+from gradproof._notes.syntax import operators
+from gradproof._notes.syntax.calls import certain, closed, unscripted, with_core
+from gradproof._notes.syntax.choices import Choices
+from gradproof._notes.syntax.reach import Item, Prefix, bind
+from gradproof._notes.syntax.scripts import scripted
+from gradproof._notes.syntax.tables import condition, listing, table
+from gradproof._notes.syntax.tokens import (
+    BREAKS,
+    NAMES,
+    SCRIPTS,
+    TOO_DEEP,
+    Malformed,
+    Token,
+    Tokens,
+    at,
+    holds,
+    split,
+    without,
+)
+from gradproof._notes.syntax.tree import (
+    Bars,
+    Binary,
+    Call,
+    Derivative,
+    Dots,
+    Evaluated,
+    Factorial,
+    Indicator,
+    Listing,
+    Logic,
+    Name,
+    Node,
+    Number,
+    Power,
+    Relation,
+    Transpose,
+)
+from gradproof._notes.syntax.vocabulary import FUNCTIONS
+
+_ONE = Number(Fraction(1))
+_TWO = Number(Fraction(2))
+_DIGITS = 100
+_SUMS = {"Sigma": "sum", "Pi": "prod"}
+
+
+def parse_side(tokens: Tokens, choices: Choices) -> Node:
+    last = at(tokens, len(tokens) - 1)
+    if len(tokens) > 1 and is_equation_number(last) and tokens[-2].kind not in ("sign", "operator"):
+        numbered = (False, True) if tokens[-2].kind in (*NAMES, "_", "prime") else (True, False)
+        if choices.pick("whether the number in brackets is a label", numbered):
+            tokens = tokens[:-1]
+    return parse(tokens, choices)
+
+
+def is_equation_number(token: Token) -> bool:
+    return token.is_a("bracket", "()") and [each.kind for each in token.inner] == ["number"]
+
+
+def parse(tokens: Tokens, choices: Choices) -> Node:
+    """An expression, a list or a condition."""
+    tokens = without(tokens, *BREAKS)
+    if fault := next((token for token in tokens if token.kind == "bad"), None):
+        raise Malformed(fault.text)
+    if not tokens:
+        raise Malformed("an operand is missing")
+    factors = _Factors(tokens, choices)
+    if holds(tokens, "relation", "keyword"):
+        return condition(tokens, factors.parse)
+    if holds(tokens, "separator"):
+        return listing("", tokens, factors.parse)
+    return bind(factors.items(), choices)
+
+
+class _Factors:
+    """Reads factors, each with its scripts and arguments, and the operators between them."""
+
+    def __init__(self, tokens: Tokens, choices: Choices) -> None:
+        self._tokens = list(tokens)
+        self._position = 0
+        self._choices = choices
+        self._items: list[Item] = []
+
+    def parse(self, tokens: Tokens) -> Node:
+        return parse(tokens, self._choices)
+
+    def items(self) -> list[Item]:
+        if len(self._tokens) == 1 and self._next().is_a("operator", "cdot"):
+            return [Dots()]
+        while self._position < len(self._tokens):
+            if fraction := operators.slashed(self._tokens, self._position):
+                token, self._position = fraction
+            else:
+                token = self._take()
+            if token.kind == "group" and self._opens(token):
+                self._tokens[self._position : self._position] = token.inner
+            elif token.is_a("bar", "|") and self._next().kind == "_":
+                self._evaluate()
+            else:
+                self._items.append(self._item(token))
+        return self._items
+
+    def _next(self) -> Token:
+        return at(self._tokens, self._position)
+
+    def _take(self) -> Token:
+        self._position += 1
+        return self._tokens[self._position - 1]
+
+    def _scripts(self) -> list[Token]:
+        scripts = []
+        while self._next().kind in SCRIPTS:
+            scripts.append(self._take())
+        if len(scripts) > _limits.DERIVATIVE_ORDER:
+            raise Malformed(TOO_DEEP)
+        return scripts
+
+    def _opens(self, group: Token) -> bool:
+        """Whether braces are to be read as they are shown, which is not at all."""
+        before = self._items[-1] if self._items else "+"
+        question = "whether braces stand for brackets"
+        if self._next().kind in SCRIPTS:
+            return self._choices.pick(question, (False, True))
+        if isinstance(before, Prefix) or before == "/":
+            return False
+        alone = before == "+" and self._next().kind in ("sign", "nothing")
+        if alone or not holds(group.inner, "sign"):
+            return True
+        signed = group.inner[0].kind == "sign"
+        return self._choices.pick(question, (signed, not signed))
+
+    def _evaluate(self) -> None:
+        """An evaluation bar applies to the whole term before it."""
+        scripts = self._scripts()
+        if len(scripts) > 1:
+            raise Malformed("a difference between two limits is not checked")
+        signs = [k + 1 for k, item in enumerate(self._items) if item in ("+", "-")]
+        start = max(signs, default=0)
+        points = tuple(map(self.parse, split(scripts[0].inner, _is_separator)[0]))
+        self._items[start:] = [Evaluated(bind(self._items[start:], self._choices), points)]
+
+    def _item(self, token: Token) -> Item:
+        match token.kind:
+            case "sign" | "operator":
+                return token.text
+            case "big":
+                return self._big(token.text)
+            case "nabla" | "partial":
+                if token.kind == "partial" and not holds([self._next()], "_", "^"):
+                    raise Malformed(r"\partial stands outside a derivative")
+                return operators.nabla(token.kind, self._scripts(), self.parse)
+            case "letter" if self._is_big(token):
+                return operators.big(_SUMS[token.text], self._scripts(), self.parse)
+            case "letter" | "word" | "text" | "accent" | "number":
+                return self._indicator(token) or self._named(token)
+            case "fraction":
+                return self._fraction(*token.parts)
+            case "bars":
+                return self._bars(token)
+        return self._postfixed(closed(self._enclosed(token)))
+
+    def _postfixed(self, node: Node) -> Node:
+        node = scripted(node, self._scripts(), self.parse, named=False)
+        if self._next().kind == "factorial":
+            self._take()
+            return Factorial(node)
+        return node
+
+    def _enclosed(self, token: Token) -> Node:
+        match token.kind:
+            case "bracket" | "group":
+                node = listing(token.text, token.inner, self.parse)
+                if isinstance(node, Relation | Logic):
+                    return Listing("{}", (node,), ()) if token.text == "{}" else Indicator(node)
+                return node
+            case "binomial":
+                return Binary("binom", *map(self.parse, token.parts))
+            case "root":
+                degree = self.parse(token.parts[1]) if token.parts[1] else _TWO
+                return Power(closed(self.parse(token.inner)), Binary("/", _ONE, degree))
+            case "environment":
+                return table(token, self.parse)
+            case "dots":
+                return Dots()
+            case "^" | "_" | "prime":
+                raise Malformed("a script has nothing to stand on")
+        raise Malformed(f"{token.text} is not understood here")
+
+    def _big(self, operator: str) -> Item:
+        scripts = self._scripts()
+        ahead = self._next()
+        if operator in ("min", "max") and not scripts and ahead.kind == "bracket":
+            return self._postfixed(self._call(Name(operator), self._take(), known=True))
+        return operators.big(operator, scripts, self.parse)
+
+    def _is_big(self, token: Token) -> bool:
+        r"""Whether `\Sigma` is a sum, as in `\Sigma_{i=1}^m`, or a matrix, as in `\Sigma_k^{-1}`."""
+        if token.text not in _SUMS or token.font or self._next().kind not in ("^", "_"):
+            return False
+        ahead = self._tokens[self._position : self._position + 12]
+        count = 1 + (at(ahead, 1).kind in ("^", "_"))
+        scripts = {script.kind: script.inner for script in ahead[:count]}
+        below, above = scripts.get("_", []), scripts.get("^", [])
+        if holds(below, "relation"):
+            return True
+        if len(below) != 1 or holds(above, "sign", "mark", "fraction", "bracket"):
+            return False
+        if at(ahead, count).kind in ("nothing", "sign", "operator") or not _uses(
+            ahead[count:], below[0].text
+        ):
+            return False
+        return self._choices.pick(rf"whether \{token.text} is a name", (True, False))
+
+    def _indicator(self, token: Token) -> Node | None:
+        if token.text not in ("1", "I", "chi", "delta", "Ind"):
+            return None
+        ahead = self._next()
+        inside = ahead.inner if ahead.kind in ("bracket", "_") else []
+        if len(inside) == 1 and inside[0].kind == "bracket":
+            inside = inside[0].inner
+        if not holds(inside, "relation"):
+            return None
+        self._take()
+        return self._postfixed(Indicator(condition(inside, self.parse)))
+
+    def _named(self, token: Token) -> Item:
+        base = self._leaf(token)
+        if not isinstance(unscripted(base), Name):
+            if isinstance(base, Number) and self._next().kind == "number":
+                raise Malformed("two numbers stand side by side")
+            return self._postfixed(base)
+        head = scripted(base, self._scripts(), self.parse, named=True)
+        name, ahead = unscripted(head), self._next()
+        if not isinstance(name, Name):
+            return self._postfixed(head)
+        known = name.text in FUNCTIONS or (name.font == "blackboard" and name.text in "EV")
+        script = None if head is name else head
+        if ahead.kind == "bracket" and (known or _takes_arguments(head, ahead)):
+            return self._applied(self._call(name, self._take(), known, script))
+        if known and ahead.kind not in ("nothing", "operator"):
+            return Prefix("function", lambda x: certain(Call(name, (x,), script=script)))
+        return self._postfixed(head)
+
+    def _leaf(self, token: Token) -> Node:
+        font = "" if token.font == "upright" else token.font
+        if token.kind == "number":
+            if token.text.count(".") > 1 or len(token.text) > _DIGITS:
+                raise Malformed(f"{token.text[:20]} is not a number that can be read")
+            return Number(Fraction(token.text), font)
+        if token.kind != "accent":
+            return Name(token.text, font)
+        node = self.parse(token.inner)
+        if token.text == "underline":
+            return node
+        name = unscripted(node)
+        if not isinstance(name, Name):
+            raise Malformed(f"a {token.text} is understood only on a name")
+        return with_core(node, replace(name, accents=(token.text, *name.accents)))
+
+    def _call(self, name: Name, bracket: Token, known: bool, script: Node | None = None) -> Node:
+        pieces, cuts = split(bracket.inner, lambda token: token.kind in ("separator", "bar"))
+        arguments = tuple(map(self.parse, pieces))
+        separators = tuple(cut.text for cut in cuts)
+        call = Call(name, arguments, separators, bracket.text[0], script=script)
+        plain = len(arguments) == 1 and not isinstance(arguments[0], Relation | Logic | Dots)
+        return call if plain and not known else certain(call)
+
+    def _applied(self, call: Node) -> Node:
+        node = self._postfixed(call)
+        match node:
+            case Power(Call(Name("log" | "ln" | "sin" | "cos"), (argument,)) as inner, exponent):
+                if inner is call and self._choices.pick("what is raised to the power", (0, 1)):
+                    return replace(inner, arguments=(Power(closed(argument), exponent),))
+        return node
+
+    def _fraction(self, above: Tokens, below: Tokens) -> Item:
+        found = operators.derivative(above, below, self.parse)
+        if isinstance(found, Prefix):
+            return found
+        if not isinstance(found, Derivative):
+            return self._postfixed(Binary("/", self.parse(above), self.parse(below)))
+        ahead = self._next()
+        if ahead.is_a("bracket", "()") and not holds(ahead.inner, "sign", "operator", "fraction"):
+            point = listing("()", ahead.inner, self.parse)
+            points = point.items if isinstance(point, Listing) else (point,)
+            options = (True,) if len(points) > 1 else (True, False)
+            at_point = isinstance(point, Name | Listing)
+            if at_point and self._choices.pick("whether the bracket is an argument", options):
+                self._take()
+                same = found.variables[0] in points
+                return self._postfixed(found if same else Evaluated(found, points))
+        return self._postfixed(found)
+
+    def _bars(self, token: Token) -> Node:
+        scripts = self._scripts()
+        orders = [self.parse(script.inner) for script in scripts if script.kind == "_"]
+        bars = Bars(self.parse(token.inner), token.text == "||", orders[0] if orders else None)
+        if len(orders) > 1:
+            raise Malformed("a norm has two subscripts")
+        return scripted(bars, without(scripts, "_"), self.parse, named=False)
+
+
+def _is_separator(token: Token) -> bool:
+    return token.kind == "separator"
+
+
+def _takes_arguments(head: Node, bracket: Token) -> bool:
+    """Whether the bracket after a name may hold its arguments."""
+    if bracket.text not in ("()", "[]", "{}") or holds(bracket.inner, "environment", "dots"):
+        return bracket.text == "()" and holds(bracket.inner, "separator")
+    if isinstance(head, Power) and head.base == Name("e"):
+        return False
+    several = holds(bracket.inner, "separator", "relation")
+    return not (several and (isinstance(head, Transpose) or bracket.text == "[]"))
+
+
+def _uses(tokens: Tokens, letter: str) -> bool:
+    return any(t.text == letter or any(_uses(part, letter) for part in t.parts) for t in tokens)

@@ -1,0 +1,166 @@
+"""A formula as statements, each with its conditions and remarks."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from gradproof import _limits
+from gradproof._notes.syntax.choices import all_readings
+from gradproof._notes.syntax.expressions import is_equation_number, parse, parse_side
+from gradproof._notes.syntax.layout import Clause, clauses
+from gradproof._notes.syntax.markup import tokenize
+from gradproof._notes.syntax.statements import Link, Reading, Side, Statement
+from gradproof._notes.syntax.tokens import (
+    INFIXES,
+    NAMES,
+    SCRIPTS,
+    Malformed,
+    Token,
+    Tokens,
+    at,
+    holds,
+    split,
+    without,
+)
+from gradproof._notes.syntax.tree import Blank, Node, Unreadable
+
+_CONNECTIVES = ("implies", "iff", "where", "subject to", "and", "or", "text")
+_RESTRICTING = ("!=", "<", "<=", ">", ">=")
+_DEFINING = re.compile(r"def\w*\.?|Delta|定义|记为?", re.IGNORECASE)
+
+
+def parse_formula(latex: str, words: Collection[str] = ()) -> tuple[Statement, ...]:
+    """The statements of a formula. What cannot be parsed is an `Unreadable` side, never an error.
+
+    `words` are names of several letters to be read as one even when they are written bare.
+    """
+    try:
+        if len(latex) > _limits.FORMULA_CHARACTERS:
+            raise Malformed(f"it is longer than {_limits.FORMULA_CHARACTERS:,} characters")
+        found = clauses(tokenize(latex, words))
+    except Malformed as fault:
+        return (Statement((Side((Reading(Unreadable(str(fault))),), 0, len(latex)),)),)
+    return tuple(_statement(draft, latex) for draft in _drafts(found, latex))
+
+
+@dataclass
+class _Draft:
+    tokens: list[Token] = field(default_factory=list)
+    connective: str = ""
+    conditions: list[Node] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+
+
+def _drafts(found: list[Clause], latex: str) -> list[_Draft]:
+    """What stands before the first statement belongs to it, and all else to the one before."""
+    drafts = [_Draft()]
+    restricting = False
+    for clause in found:
+        draft, tokens = drafts[-1], clause.tokens
+        listed = restricting and clause.cause in ("and", "or", "comma") and bool(draft.tokens)
+        restricting = clause.cause in ("if", "for") or listed or _restricts(clause, draft)
+        if clause.words:
+            draft.remarks.append(clause.words)
+        elif clause.cause == "otherwise":
+            draft.conditions.append(Unreadable("otherwise"))
+        elif restricting:
+            _restrict(draft, clause)
+        elif draft.tokens and not clause.is_chain and clause.cause in ("gap", "row", "comma"):
+            _add_loose(drafts, clause, latex)
+        else:
+            if draft.tokens:
+                drafts.append(draft := _Draft())
+            draft.tokens = list(tokens)
+            draft.connective = clause.cause if clause.cause in _CONNECTIVES else ""
+            restricting = False
+    return [draft for draft in drafts if draft.tokens]
+
+
+def _restricts(clause: Clause, draft: _Draft) -> bool:
+    r"""Whether a clause after an equation is a condition: `(x > 0)`, `i \ne k`, `j = 1, \dots, n`."""
+    tokens = without(clause.tokens, *SCRIPTS)
+    if clause.cause not in ("gap", "comma") or not holds(draft.tokens, "relation"):
+        return False
+    if len(tokens) == 1 and tokens[0].kind == "bracket":
+        return holds(tokens[0].inner, "relation")
+    relations = [token.text for token in tokens if token.kind == "relation"]
+    if not relations or at(tokens, 1).kind != "relation" or draft.connective == "subject to":
+        return False
+    counts = (
+        relations == ["="] and at(tokens, 2).kind == "number" and holds(tokens, "separator", "dots")
+    )
+    equation = any(token.is_a("relation", "=", ":=") for token in draft.tokens)
+    return counts or (equation and all(relation in _RESTRICTING for relation in relations))
+
+
+def _restrict(draft: _Draft, clause: Clause) -> None:
+    tokens: Tokens = clause.tokens
+    if len(tokens) == 1 and tokens[0].kind == "bracket":
+        tokens = tokens[0].inner
+    tokens = tokens[at(tokens, 0).is_a("keyword", "if", "for") :]
+    if clause.cause == "or":
+        draft.conditions[-1:] = [Unreadable('a condition has an "or"')]
+    else:
+        draft.conditions.append(_tree(tokens))
+
+
+def _add_loose(drafts: list[_Draft], clause: Clause, latex: str) -> None:
+    """An expression that stands apart: a label, a remark, or perhaps the rest of the last side."""
+    draft, tokens = drafts[-1], clause.tokens
+    if len(tokens) == 1 and is_equation_number(tokens[0]):
+        return
+    wordy = tokens[0].kind == "word" and not holds(tokens, *INFIXES, "bracket")
+    aside = len(tokens) == 1 and tokens[0].kind in ("bracket", "dots") and clause.cause != "row"
+    if wordy or aside:
+        draft.remarks.append(latex[tokens[0].start : tokens[-1].end])
+    elif holds(draft.tokens, "relation") and clause.cause != "comma":
+        reason = "it is not clear whether what stands apart from this side belongs to it"
+        draft.tokens.append(Token("bad", reason, tokens[0].start, tokens[-1].end))
+    else:
+        drafts.append(_Draft(list(tokens)))
+
+
+def _statement(draft: _Draft, latex: str) -> Statement:
+    tokens, conditions = draft.tokens, list(draft.conditions)
+    if _ends_with_condition(tokens):
+        conditions.insert(0, _tree(tokens[-1].inner))
+        tokens = tokens[:-1]
+    pieces, cuts = split(tokens, lambda token: token.kind == "relation")
+    edges = [tokens[0].start, *(cut.end for cut in cuts)]
+    sides = tuple(map(_side, pieces, edges))
+    links = tuple(_link(cut, latex) for cut in cuts)
+    return Statement(sides, links, draft.connective, tuple(conditions), tuple(draft.remarks))
+
+
+def _ends_with_condition(tokens: Tokens) -> bool:
+    r"""As in `w_j = 0 (j = 1, \dots, n)`, but not in `P(y = 1)`."""
+    last, before = tokens[-1], at(tokens, len(tokens) - 2)
+    if not last.is_a("bracket", "()") or before.kind in ("nothing", *INFIXES):
+        return False
+    if not holds(last.inner, "relation") or holds(last.inner, "bar") or before.text == "1":
+        return False
+    return holds(last.inner, "dots") or before.kind not in (*NAMES, *SCRIPTS)
+
+
+def _side(tokens: Tokens, edge: int) -> Side:
+    if not tokens:
+        return Side((Reading(Blank()),), edge, edge)
+    readings, exhaustive = all_readings(partial(parse_side, tokens))
+    return Side(readings, tokens[0].start, max(token.end for token in tokens), exhaustive)
+
+
+def _tree(tokens: Tokens) -> Node:
+    return all_readings(partial(parse, tokens))[0][0].tree
+
+
+def _link(token: Token, latex: str) -> Link:
+    if not token.parts or not token.inner:
+        return Link(token.text)
+    note = token.inner
+    if token.text == "=" and _DEFINING.fullmatch("".join(each.text for each in note)):
+        return Link(":=")
+    link = Link(token.text, latex[note[0].start : note[-1].end])
+    return replace(link, given=(_tree(note),)) if holds(note, "relation") else link

@@ -1,0 +1,182 @@
+"""What subscripts, superscripts and primes mean."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from gradproof._notes.syntax.calls import MINUS_ONE
+from gradproof._notes.syntax.tokens import NAMES, Malformed, Token, Tokens, at, holds, split_at
+from gradproof._notes.syntax.tree import (
+    Add,
+    Entry,
+    Name,
+    Negative,
+    Node,
+    Number,
+    Power,
+    Prime,
+    Product,
+    Space,
+    Transpose,
+)
+
+Parse = Callable[[Tokens], Node]
+
+_MARKS = {"*": "star", "dagger": "dagger", "+": "plus", "-": "minus"}
+_SIGNS = ("+", "++", ">0", ">=0")
+_INDEX_LETTERS = frozenset("ijklmnpqrstabc")
+
+
+def scripted(base: Node, scripts: Tokens, parse: Parse, named: bool) -> Node:
+    """`base` under its scripts. Those that label a name become part of it when it is `named`."""
+    if isinstance(base, Name) and base.font == "blackboard" and base.text in "RNZCS":
+        return _space(base.text, scripts, parse)
+    labels = _Labels(base, named)
+    raised: list[Tokens] = []
+    for script in scripts:
+        if script.kind == "_":
+            labels.add(lower=indices(script.inner, parse))
+        elif script.kind == "prime":
+            raised.append([script])
+        else:
+            raised += _pieces(script.inner)
+    for piece in raised:
+        _raise(labels, piece, parse)
+    return labels.node
+
+
+def indices(tokens: Tokens, parse: Parse) -> tuple[Node, ...]:
+    """`ij` and `i,j` are two indices, `t+1` is one, and `new` is a word."""
+    if len(tokens) == 1 and tokens[0].is_a("bracket", "()", "[]"):
+        tokens = tokens[0].inner
+    pieces = split_at(tokens, "separator")
+    if len(pieces) > 1:
+        return tuple(_index(piece, parse) for piece in pieces)
+    if word := _label(tokens):
+        return (word,)
+    index = _index(tokens, parse)
+    simple = all(token.kind in (*NAMES, "number", "_", "prime") for token in tokens)
+    return index.factors if simple and isinstance(index, Product) else (index,)
+
+
+def _index(tokens: Tokens, parse: Parse) -> Node:
+    if len(tokens) == 1 and tokens[0].kind not in ("accent", "letter", "number", "bad"):
+        if not tokens[0].parts:  # a word, or a sign as in x_+, X_{:,j} and w_{\max}
+            return Name(tokens[0].text)
+    return parse(tokens)
+
+
+def _label(tokens: Tokens) -> Name | None:
+    letters = [token.text for token in tokens if token.kind == "letter" and len(token.text) == 1]
+    if len(letters) == len(tokens) > 2 and not _INDEX_LETTERS.issuperset(letters):
+        return Name("".join(letters))
+    return None
+
+
+class _Labels:
+    """A node that takes labels as part of its name, for as long as it is a bare name."""
+
+    def __init__(self, node: Node, named: bool) -> None:
+        self.node = node
+        self._named = named
+
+    @property
+    def name(self) -> Name | None:
+        return self.node if self._named and isinstance(self.node, Name) else None
+
+    def add(self, lower: tuple[Node, ...] = (), upper: tuple[Node, ...] = ()) -> None:
+        if name := self.name:
+            self.node = replace(name, lower=name.lower + lower, upper=name.upper + upper)
+        else:
+            self.node = Entry(self.node, lower, upper)
+
+
+def _is_transpose(token: Token) -> bool:
+    return token.text == "T" and token.kind in ("letter", "mark")
+
+
+def _is_mark(token: Token) -> bool:
+    return token.kind in ("prime", "mark") or token.is_a("operator", "*")
+
+
+def _pieces(tokens: Tokens) -> list[Tokens]:
+    r"""Several superscripts in one: `(i)T`, `(k)^T`, `(i)2`, `*T`, `\prime\prime`."""
+    first, rest = at(tokens, 0), tokens[1:]
+    if len(tokens) == 1 and first.kind == "^":
+        return _pieces(first.inner)
+    if len(tokens) == 1 and first.kind == "group":
+        return _pieces(first.inner)
+    if not rest or len(rest) > 3:
+        return [tokens]
+    if _is_mark(first):
+        return [[first], *_pieces(rest)]
+    if first.kind == "bracket" and len(first.inner) <= 3 and len(rest) == 1:
+        second = rest[0].inner[0] if rest[0].kind == "^" and len(rest[0].inner) == 1 else rest[0]
+        if _is_transpose(second) or _is_mark(second) or second.kind == "number":
+            return [[first], [second]]
+    return [tokens]
+
+
+def _raise(labels: _Labels, tokens: Tokens, parse: Parse) -> None:
+    first, node, name = tokens[0], labels.node, labels.name
+    alone = len(tokens) == 1
+    if alone and _is_transpose(first):
+        labels.node = Transpose(node)
+    elif len(tokens) == 2 and first.is_a("sign", "-") and _is_transpose(tokens[1]):
+        labels.node = Transpose(Power(node, MINUS_ONE))
+    elif alone and first.kind == "prime":
+        labels.node = replace(name, primes=name.primes + 1) if name else Prime(node)
+    elif alone and first.text in _MARKS:
+        if name is None:
+            raise Malformed(f"the superscript {first.text} is understood only on a name")
+        labels.node = replace(name, accents=(*name.accents, _MARKS[first.text]))
+    elif first.is_a("operator", "odot", "circ") and not alone:
+        labels.node = Power(node, parse(tokens[1:]), entrywise=True)
+    elif not isinstance(node, Number) and node != Name("e") and (upper := _upper(tokens, parse)):
+        labels.add(upper=upper)
+    else:
+        labels.node = Power(node, parse(tokens))
+
+
+def _upper(tokens: Tokens, parse: Parse) -> tuple[Node, ...]:
+    """The labels in `x^{(i)}`, `w^{(t+1)}` or `w^{new}`. `p^{(1-y)}` has none: it is a power."""
+    first = tokens[0]
+    if len(tokens) > 1:
+        return (word,) if (word := _label(tokens)) else ()
+    if first.kind in ("word", "text", "big"):
+        return (Name(first.text),)
+    if not first.is_a("bracket", "()", "[]", "<>") or holds(first.inner, "fraction", "^"):
+        return ()
+    found = indices(first.inner, parse)
+    return found if all(map(_counts, found)) else ()
+
+
+def _counts(node: Node) -> bool:
+    if isinstance(node, Add):
+        steps = (term.operand if isinstance(term, Negative) else term for term in node.terms[1:])
+        return isinstance(node.terms[0], Name) and all(isinstance(step, Number) for step in steps)
+    return isinstance(node, Name | Number)
+
+
+def _space(letter: str, scripts: Tokens, parse: Parse) -> Space:
+    sizes: list[Node] = []
+    sign = ""
+    for script in scripts:
+        inner = script.inner if script.parts else [script]
+        written = "".join(token.text for token in inner)
+        if written in _SIGNS:
+            sign = written
+        elif script.kind == "^":
+            sizes += map(parse, _sizes(inner))
+        else:
+            raise Malformed(f"this subscript of the set {letter} is not understood")
+    return Space(letter, tuple(sizes), sign)
+
+
+def _sizes(tokens: Tokens) -> list[list[Token]]:
+    if len(tokens) == 1 and tokens[0].kind in ("bracket", "group"):
+        tokens = tokens[0].inner
+    if len(tokens) == 3 and tokens[1].is_a("letter", "x"):
+        return [[tokens[0]], [tokens[2]]]
+    return split_at(tokens, "operator", "separator")
