@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
 from typing import Any
 
 import sympy as sp
 from sympy.core.assumptions import check_assumptions
 
+from gradproof._api.verdicts import stated
 from gradproof._checking.check import check_claim
 from gradproof._checking.counting import check_counting, is_counting
 from gradproof._checking.result import Result, Verdict
 from gradproof._errors import InputError
+from gradproof._printing import notebook
+from gradproof._printing.phrases import maths
 from gradproof._printing.sympy_names import Sympy, Vocabulary, assumptions, sympy_input
 from gradproof._read.sympy_claims import read_claim, sides
 from gradproof._read.sympy_nodes import Argmin, Concave, Convex, MatrixArgmin
@@ -19,6 +23,16 @@ _ALREADY_TRUE = (
     "Not proved: SymPy had reduced the claim to True, so its sides were not seen, and were "
     "compared at 0 points. To have them checked, write check(left, right)."
 )
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class SympyResult(Result):
+    """A result that a notebook shows with its claim."""
+
+    claim: str = field(compare=False)
+
+    def _heading(self) -> str:
+        return f"\n\n{notebook.formulas(self.claim)}"
 
 
 def check(left: Sympy, right: Sympy = None, *, relation: str = "==") -> Result:
@@ -31,13 +45,14 @@ def check(left: Sympy, right: Sympy = None, *, relation: str = "==") -> Result:
         return Result(Verdict.TESTED, _ALREADY_TRUE)
     first, second, compared = sides(left, right, relation)
     if second is not None and compared == "==" and is_counting(first, second):
-        return check_counting(first, second)
+        formula = maths("the claim", lambda: f"{sp.latex(first)} = {sp.latex(second)}")
+        return SympyResult(**vars(check_counting(first, second)), claim=formula)
     claim, vocabulary = read_claim(first, second, compared)
     result = check_claim(claim, vocabulary.names, vocabulary.taken)
     if result.counterexample and (name := _outside(result.counterexample, vocabulary)):
         reason = f"No proof. The only counterexample found breaks an assumption on {name}."
-        return Result(Verdict.TESTED, reason)
-    return result
+        result = Result(Verdict.TESTED, reason)
+    return SympyResult(**vars(result), claim=stated("the claim", claim, vocabulary.taken))
 
 
 def convex(expr: Sympy, *variables: Sympy) -> Sympy:

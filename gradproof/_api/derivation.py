@@ -7,10 +7,11 @@ from functools import cached_property
 from typing import Any
 
 from gradproof import _calculus
-from gradproof._api.forms import Context, Form, Step, display
+from gradproof._api.forms import Context, Form, Steps
 from gradproof._expression.arrays import grad
 from gradproof._expression.claims import Comparison, Minimiser
 from gradproof._expression.nodes import Expr, walk
+from gradproof._printing import notebook
 
 
 class Derivation:
@@ -44,16 +45,15 @@ class Derivation:
         return {name: form for name, form in found.items() if form}
 
     @property
-    def steps(self) -> tuple[Step, ...]:
-        return tuple(step for form in self.forms.values() for step in form.steps)
+    def steps(self) -> Steps:
+        return Steps(step for form in self.forms.values() for step in form.steps)
 
     def text(self, steps: bool = False) -> str:
         """As the terminal shows it."""
         paragraphs = []
         for form in self.forms.values():
             if steps and form.steps:
-                listed = (f"{number}. {step}" for number, step in enumerate(form.steps, 1))
-                paragraphs.append("\n".join(each.replace("\n", "\n ") for each in listed))
+                paragraphs.append(str(form.steps))
             paragraphs.append(repr(form))
         return "\n\n".join(paragraphs)
 
@@ -62,7 +62,10 @@ class Derivation:
 
     def _repr_latex_(self) -> str:
         lines = (line for form in self.forms.values() for line in form.equations)
-        return display(dict.fromkeys(lines))
+        return notebook.displayed(dict.fromkeys(lines))
+
+    def _repr_markdown_(self) -> str:
+        return notebook.paragraphs(*(form._repr_markdown_() for form in self.forms.values()))
 
 
 def derivation(

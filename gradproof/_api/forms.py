@@ -15,10 +15,11 @@ from gradproof._expression.claims import Comparison, Minimiser
 from gradproof._expression.conditions import conditions
 from gradproof._expression.nodes import Expr, walk
 from gradproof._kernel.proof import Proof, Unproved
+from gradproof._printing import notebook
 from gradproof._printing.indices import index_sides
 from gradproof._printing.kronecker import Reading, kronecker_reading, unfold_tensors
 from gradproof._printing.latex import claim_latex, latex, legend_latex, reading_latex
-from gradproof._printing.phrases import required
+from gradproof._printing.phrases import joined, phrase, required
 from gradproof._printing.text import claim_text, shown_args, text
 from gradproof._refute import Counterexample, refute
 
@@ -76,7 +77,25 @@ class Step:
         return "\n  ".join(lines + _where_lines(self._context.bodies(self._glossed)))
 
     def _repr_latex_(self) -> str:
-        return display(self.equations)
+        return notebook.displayed(self.equations)
+
+    def _repr_markdown_(self) -> str:
+        heading = f"{notebook.prose(self.rule)} (**{self.verdict}**)"
+        return notebook.paragraphs(heading, self._repr_latex_())
+
+
+class Steps(tuple[Step, ...]):
+    """In order, and numbered when they are shown."""
+
+    __slots__ = ()
+
+    def __str__(self) -> str:
+        listed = (f"{number}. {step}" for number, step in enumerate(self, 1))
+        return "\n".join(each.replace("\n", "\n ") for each in listed)
+
+    def _repr_markdown_(self) -> str:
+        listed = (f"**{number}.** {step._repr_markdown_()}" for number, step in enumerate(self, 1))
+        return notebook.paragraphs(*listed)
 
 
 class Form:
@@ -116,8 +135,8 @@ class Form:
         return self.verdict + f", given {'; '.join(self.conditions)}" * bool(self.conditions)
 
     @cached_property
-    def steps(self) -> tuple[Step, ...]:
-        return tuple(Step(step, self._context) for step in self._steps())
+    def steps(self) -> Steps:
+        return Steps(Step(step, self._context) for step in self._steps())
 
     @cached_property
     def sympy(self) -> Any:
@@ -175,7 +194,12 @@ class Form:
         return "\n  ".join(filter(None, [*lines, self.status, self._result.reason]))
 
     def _repr_latex_(self) -> str:
-        return display(self.equations)
+        return notebook.displayed(self.equations)
+
+    def _repr_markdown_(self) -> str:
+        given = phrase(", given {}", joined("; ", self.conditions)) if self.conditions else ""
+        status = f"**{self.verdict}**{notebook.prose(given)}"
+        return notebook.paragraphs(self._repr_latex_(), status, notebook.prose(self._result.reason))
 
 
 def _checked(
@@ -188,11 +212,6 @@ def _checked(
     if isinstance(proof, Proof):
         return Result(Verdict.PROVED, conditions=hypotheses(proof))
     return Result(Verdict.TESTED, f"Not proved: {proof.reason}. {found.reason}")
-
-
-def display(equations: Iterable[str]) -> str:
-    """Lines of LaTeX as one displayed formula."""
-    return "$$\\begin{gathered}\n" + " \\\\\n".join(equations) + "\n\\end{gathered}$$"
 
 
 def _is_differential(definition: Expr) -> bool:

@@ -10,7 +10,7 @@ from gradproof._api import targets
 from gradproof._errors import InputError
 from gradproof._expression.nodes import Expr
 from gradproof._files import read_text
-from gradproof._read.sheet import read_sheet
+from gradproof._read.sheet import ParsedSheet, read_sheet
 
 if TYPE_CHECKING:
     from gradproof._api.derivation import Derivation
@@ -101,6 +101,23 @@ class Sheet:
 
     def __repr__(self) -> str:
         return f"<Sheet {self._parsed.file}: {', '.join(self._parsed.scope)}>"
+
+    def _repr_markdown_(self) -> str:
+        from gradproof._api.verdicts import stated
+        from gradproof._printing import notebook
+        from gradproof._printing.latex import declaration_latex, latex
+
+        sheet, taken = self._parsed, tuple(self._parsed.scope)
+        lines = [r", \quad ".join(map(declaration_latex, sheet.symbols))]
+        lines += [f"{latex(each)} = {latex(each.args[0], taken)}" for each in sheet.definitions]
+        claims = [stated(each.source, each.claim, taken) for each in sheet.assertions]
+        listed = "\n".join(f"- Claimed: {notebook.prose(claim)}" for claim in claims)
+        return notebook.paragraphs(notebook.displayed(lines), listed)
+
+
+def parsed(sheet: Sheet | str | os.PathLike[str]) -> ParsedSheet:
+    """The contents of a sheet, or of what `Sheet` would read."""
+    return (sheet if isinstance(sheet, Sheet) else Sheet(sheet))._parsed
 
 
 def _is_file_name(text: str) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, fields
 
 from gradproof._checking.check import check_claim
@@ -11,6 +11,9 @@ from gradproof._checking.result import Result, Verdict
 from gradproof._errors import InputError
 from gradproof._expression.claims import Claim, Comparison, IllShaped, Minimiser
 from gradproof._expression.nodes import Expr, walk
+from gradproof._printing import notebook
+from gradproof._printing.latex import claim_latex
+from gradproof._printing.phrases import maths
 from gradproof._read.sheet import Assertion, ParsedSheet
 
 
@@ -24,13 +27,12 @@ class CheckedClaim(Result):
     source: str
     subject: str = "right formula"  # what `correct` is, such as "gradient"
 
-    def details(self) -> list[str]:
-        """The evidence, a sentence to a line."""
-        remedy = f" The {self.subject} is {self.correct}" if self.correct else ""
-        lines = [self.reason + remedy, self.example, *self.certificate]
-        if self.conditions:
-            lines.append(f"Given {'; '.join(self.conditions)}")
-        return [line for line in lines if line]
+    def _subject(self) -> str:
+        return self.subject
+
+    def _heading(self) -> str:
+        written = f"{notebook.code(self.source)}, line {self.line}"
+        return notebook.paragraphs(written, notebook.formulas(self.source))
 
     def __str__(self) -> str:
         heading = f"{self.file}:{self.line}: {self.verdict}  {self.source}"
@@ -48,6 +50,9 @@ class Verdicts(tuple[CheckedClaim, ...]):
     def __str__(self) -> str:
         return "\n".join([*map(str, self), summary(self)])
 
+    def _repr_markdown_(self) -> str:
+        return notebook.paragraphs(*(each._repr_markdown_() for each in self), summary(self))
+
 
 def check_assertion(sheet: ParsedSheet, assertion: Assertion) -> CheckedClaim:
     try:
@@ -59,9 +64,16 @@ def check_assertion(sheet: ParsedSheet, assertion: Assertion) -> CheckedClaim:
         file=sheet.file,
         line=assertion.line,
         end_line=assertion.end_line,
-        source=assertion.source,
+        source=stated(assertion.source, assertion.claim, tuple(sheet.scope)),
         subject=_subject(assertion.claim),
     )
+
+
+def stated(written: str, claim: Claim, taken: Collection[str]) -> str:
+    """The words for a claim, remembering its formula unless it has none."""
+    if isinstance(claim, IllShaped):
+        return written
+    return maths(written, lambda: claim_latex(claim, taken))
 
 
 def _subject(claim: Claim) -> str:
