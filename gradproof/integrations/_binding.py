@@ -1,0 +1,92 @@
+"""The caller's values for a sheet's names, and compiled formulas that take them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gradproof._compile import compile_function
+from gradproof._errors import InputError
+from gradproof._expression.nodes import Expr, size, size_names, symbols
+from gradproof._expression.shapes import describe
+from gradproof._read.sheet import ParsedSheet
+
+Array = NDArray[np.float64]
+Values = Mapping[str, Any]  # for symbols and sizes, by name
+
+
+class Formulas:
+    """Compiled expressions, which pick what they need from the values and check it."""
+
+    def __init__(self, exprs: Sequence[Expr]) -> None:
+        arrays = symbols(*exprs)
+        carried = size_names(*arrays)
+        arguments = arrays + [size(name) for name in size_names(*exprs) if name not in carried]
+        self._names = [each.name for each in arguments]
+        self._function = compile_function(arguments, exprs)
+
+    def __call__(self, values: Values) -> list[Array]:
+        """Outside a formula's domain the result is NaN, which is for the caller to report."""
+        with np.errstate(all="ignore"):
+            results = self._function(*(values[name] for name in self._names))
+        return [np.asarray(each, dtype=float) for each in results]
+
+
+def floats(name: str, value: Any) -> Array:
+    try:
+        return np.asarray(value).astype(float, casting="same_kind", copy=False)
+    except (TypeError, ValueError):
+        kind = type(value).__name__
+        raise InputError(f"{name} must be a dense array of real numbers, not this {kind}") from None
+
+
+def check_domain(symbol: Expr, value: Array) -> None:
+    try:
+        Formulas([symbol])({symbol.name: value})
+    except ValueError as error:
+        raise InputError(str(error)) from None
+
+
+def open_symbols(sheet: ParsedSheet, f: Expr, data: Values) -> list[Expr]:
+    """The symbols of `f` that `data` gives no value, in the order of the sheet."""
+    for name in data:
+        if name not in sheet.scope or sheet.scope[name].op == "named":
+            declared = listed(sheet.symbols)
+            raise InputError(f"{sheet.file}: has no symbol or size {name}; it declares {declared}")
+    used = symbols(f)
+    return [each for each in sheet.symbols if each in used and each.name not in data]
+
+
+def sizes_of(sheet: ParsedSheet, data: Values) -> dict[str, int]:
+    """The sizes that `data` states, or that its arrays carry."""
+    sizes = {name: _size(name, data[name]) for name in data if sheet.scope[name].op == "size"}
+    for symbol in (each for each in sheet.symbols if each.name in data):
+        found = tuple(np.shape(data[symbol.name]))
+        if not all(isinstance(length, Integral) for length in found):
+            hint = "give an array; for one from Dask, call compute_chunk_sizes() first"
+            raise InputError(f"the shape of {symbol.name} is unknown: {hint}")
+        wanted = tuple(
+            sizes.setdefault(extent, length) if isinstance(extent, str) else extent
+            for extent, length in zip(symbol.shape, found, strict=False)
+        )
+        if found != wanted or len(found) != symbol.ndim:
+            here = f", here {wanted}" * (len(found) == symbol.ndim)
+            cause = f"is declared as {describe(symbol.shape)}{here}, but has shape {found}"
+            raise InputError(f"{symbol.name} {cause}")
+        if 0 in found:
+            raise InputError(f"{symbol.name} is empty")
+    return sizes
+
+
+def listed(exprs: Iterable[Expr]) -> str:
+    return ", ".join(each.name for each in exprs) or "none"
+
+
+def _size(name: str, value: Any) -> int:
+    if not isinstance(value, Integral) or int(value) < 1:
+        raise InputError(f"the size {name} must be a positive integer")
+    return int(value)

@@ -1,0 +1,178 @@
+"""A per-sample loss as a custom objective and metric for XGBoost and LightGBM."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Mapping
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from gradproof._api import targets
+from gradproof._api.sheet import Sheet, parsed
+from gradproof._calculus.raw import resolved
+from gradproof._errors import InputError
+from gradproof._expression.claims import Comparison, Curvature
+from gradproof._expression.domains import Domain
+from gradproof._expression.nodes import Expr, number, substitute, symbol, symbols, walk
+from gradproof._kernel import prove, prove_equal
+from gradproof._read.sheet import ParsedSheet
+from gradproof._refute import Counterexample, refute
+from gradproof.integrations import _binding
+from gradproof.integrations._binding import Array, Formulas, Values, floats, listed
+from gradproof.integrations._samples import SampleLoss, as_symbol, for_each_sample, sample_loss
+
+_METRIC = "loss"
+_WEIGHTS = "(weights)"
+
+
+class BoostingLoss:
+    """The loss `of`, as a function of the raw scores `wrt`. Pass it as the objective.
+
+    `data` gives values to constants. The one symbol left over is the label. The loss may be that
+    of one sample, of each, or their sum or mean; all four train alike, as the built-in ones do.
+    """
+
+    def __init__(
+        self,
+        sheet: Sheet | str | os.PathLike[str],
+        /,
+        of: str | None = None,
+        wrt: str | None = None,
+        **data: Any,
+    ) -> None:
+        contents = parsed(sheet)
+        f, scores, self._labels = _roles(contents, of, wrt, data)
+        loss = sample_loss(f, scores)
+        self._scores = scores
+        given = {
+            each: floats(each.name, data[each.name]) for each in symbols(f) if each.name in data
+        }
+        for each, value in given.items():
+            _binding.check_domain(each, value)
+        self._values = _binding.sizes_of(contents, data) | {x.name: v for x, v in given.items()}
+        self._per_sample = [each for each in given if scores.shape[0] in each.shape]
+        self._derivatives = Formulas([loss.summed, loss.gradient, loss.curvature])
+        mean = loss.weighted_mean(symbol(_WEIGHTS, scores.shape[:1], Domain.NON_NEGATIVE))
+        self._mean = Formulas([mean]) if mean else None
+        if doubt := _doubt(loss, given):
+            warnings.warn(doubt, stacklevel=2)
+
+    # The libraries read these signatures: XGBoost the last name, LightGBM the number of arguments.
+    def __call__(self, first: Any, second: Any, sample_weight: Any = None) -> tuple[Array, Array]:
+        """The gradient and the Hessian's diagonal, times the sample weights.
+
+        Like the metrics, it takes `(scores, dataset)` or `(labels, scores, sample_weight)`.
+        """
+        values = self._arguments(first, second, sample_weight)
+        # The value is computed too, since log(f) has a finite gradient where it is undefined.
+        value, gradient, curvature = self._derivatives(values)
+        if not all(np.isfinite(each).all() for each in (value, gradient, curvature)):
+            span = f"{values[self._scores.name].min():g} to {values[self._scores.name].max():g}"
+            raise InputError(f"the loss or a derivative is not finite at some score from {span}")
+        if not curvature.any() and gradient.any():
+            warnings.warn(
+                "the Hessian is 0 at every sample, so the trees may not grow", stacklevel=2
+            )
+        weights = values[_WEIGHTS].reshape(-1, *[1] * (gradient.ndim - 1))
+        return gradient * weights, curvature * weights
+
+    def xgboost_metric(self, first: Any, second: Any, sample_weight: Any = None) -> Any:
+        """The weighted mean loss, for `custom_metric` or `eval_metric`."""
+        value = self._metric(first, second, sample_weight)
+        return (_METRIC, value) if _is_dataset(second) else value
+
+    def lightgbm_metric(self, first: Any, second: Any, sample_weight: Any = None) -> Any:
+        """The weighted mean loss, for `feval` or `eval_metric`."""
+        return _METRIC, self._metric(first, second, sample_weight), False
+
+    def _metric(self, first: Any, second: Any, weights: Any) -> float:
+        if self._per_sample:
+            raise InputError(f"a metric cannot know its samples' {listed(self._per_sample)}")
+        if self._mean is None:
+            raise InputError("for a metric, write the loss entry by entry, without diag or eye")
+        return float(self._mean(self._arguments(first, second, weights))[0])
+
+    def _arguments(self, first: Any, second: Any, weights: Any) -> dict[str, Any]:
+        if _is_dataset(second):
+            first, second, weights = second.get_label(), first, second.get_weight()
+        scores = floats("the scores", second)
+        if scores.ndim != self._scores.ndim:
+            cause = f"the model gives scores of shape {scores.shape}"
+            raise InputError(f"{cause}; declare Real[m] for one per sample, Real[m, K] for K")
+        has_weights = weights is not None and np.size(weights)
+        weights = floats("the weights", weights) if has_weights else np.ones(len(scores))
+        if weights.shape != scores.shape[:1]:
+            raise InputError(f"expected a weight for each of {len(scores)} samples")
+        labels = _shaped(floats("the labels", first), self._labels, scores)
+        named = {self._scores.name: scores, self._labels.name: labels, _WEIGHTS: weights}
+        return self._values | named
+
+
+def _is_dataset(value: Any) -> bool:
+    return hasattr(value, "get_label")
+
+
+def _roles(
+    sheet: ParsedSheet, of: str | None, wrt: str | None, data: Values
+) -> tuple[Expr, Expr, Expr]:
+    """The loss, the scores and the labels, the last two with an axis of samples."""
+    f = (of is None and _last_loss(sheet, wrt)) or targets.objective(sheet, of)
+    written = targets.variable(sheet, f, wrt)
+    scores = as_symbol(written)
+    f = substitute(resolved(f), {resolved(written): scores})
+    if scores not in symbols(f) or scores.name in data:
+        raise InputError(f"{sheet.file}: the loss must vary with the scores {scores.name}")
+    left = [each for each in _binding.open_symbols(sheet, f, data) if each is not scores]
+    if len(left) != 1 or left[0].shape[:1] != scores.shape[:1]:
+        wanted = f"beside {scores.name}, one symbol with an entry per sample stands for the labels"
+        cause = f"{wanted}, and all others need values; without one are: {listed(left)}"
+        raise InputError(f"{sheet.file}: {cause}")
+    if scores.shape:
+        return f, scores, left[0]
+    lifted = for_each_sample(f, [scores, *left], "samples")
+    return lifted[f], lifted[scores], lifted[left[0]]
+
+
+def _last_loss(sheet: ParsedSheet, wrt: str | None) -> Expr | None:
+    """Among the definitions that use the scores, the last scalar, or else the last."""
+    scores = sheet.scope.get(wrt or "")
+    found = [each for each in reversed(sheet.definitions) if scores in walk(each)]
+    return min(found, key=lambda each: bool(each.shape), default=None)
+
+
+def _shaped(labels: Array, declared: Expr, scores: Array) -> Array:
+    """The libraries hold classes as numbers from 0, and may flatten several targets."""
+    if declared.ndim < 2 or scores.ndim < 2:
+        return labels
+    if labels.size == scores.size:
+        return labels.reshape(scores.shape)
+    classes = np.arange(scores.shape[1])
+    if labels.ndim != 1 or not np.isin(labels, classes).all():
+        raise InputError(f"the labels must be classes from 0 to {classes[-1]}")
+    return np.equal.outer(labels, classes).astype(float)
+
+
+def _doubt(loss: SampleLoss, given: Mapping[Expr, Array]) -> str | None:
+    """Why a leaf's Newton step, -sum(gradient) / sum(Hessian), may mislead."""
+    constants = {
+        each: number(Fraction(str(value)))
+        for each, value in given.items()
+        if not each.shape and np.isfinite(value)
+    }
+    curvature, subject = substitute(loss.curvature, constants), f"the Hessian by {loss.scores.name}"
+    if prove_equal(curvature, number(0)):
+        return f"{subject} is 0, so a leaf has no Newton step; smooth the loss"
+    claim = Comparison(curvature, ">=", number(0))
+    found = refute(claim, "quick")
+    if not found and (prove(claim) or prove(Curvature(loss.summed, "convex", (loss.scores,)))):
+        return None
+    found = found or refute(claim)
+    if isinstance(found, Counterexample):
+        example = found.as_json()
+        point = ", ".join(f"{name} = {value}" for name, value in example["values"].items())
+        evidence = f"at {point} it is {example['left']}"
+        return f"{subject} can be negative, so a leaf may step uphill: {evidence}"
+    return f"could not decide whether {subject} can be negative. {found.reason}"

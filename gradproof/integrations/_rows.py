@@ -1,0 +1,166 @@
+"""Splits an objective into a sum over rows and the rest, and has the kernel check the split.
+
+To evaluate a formula on some of the rows is to weight each of its sums over rows by a mask of 0
+and 1. So it is a sum over rows when, for every mask, its values at the mask and at the complement
+add up to the whole.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from textwrap import shorten
+
+from gradproof._errors import InputError
+from gradproof._expression import arrays
+from gradproof._expression.claims import Comparison
+from gradproof._expression.domains import Domain
+from gradproof._expression.lowering import lower, without_corner
+from gradproof._expression.nodes import (
+    Expr,
+    number,
+    size,
+    substitute,
+    symbol,
+    unnamed,
+    walk,
+    with_args,
+)
+from gradproof._kernel import prove
+from gradproof._printing.text import text
+from gradproof._refute import refute
+
+_ADDITIVE = ("add", "sub", "neg", "named")
+_LINEAR = ("mul", "div", "matmul", "einsum", "outer", "transpose", "sum", "mean", "trace", "diag")
+_SHOWN = 80  # characters of a formula in a message
+
+
+@dataclass(frozen=True)
+class Split:
+    """The objective is `rest`, plus `block` summed over the blocks of any partition of the rows.
+
+    In both, the symbol `count` stands for the number of all rows.
+    """
+
+    block: Expr
+    rest: Expr
+    count: Expr
+
+
+def split(f: Expr, rows: str) -> Split:
+    """`f` is a scalar that holds no `grad`, and `rows` is the name of a size."""
+    count = symbol(f"{rows} (all rows)", (), Domain.POSITIVE)
+    for part in walk(f):
+        if _needs_all_rows(part, rows):
+            raise _refusal(f, "is not written as", rows, part)
+    block, rest = _separated(_counted(f, rows, count), rows)
+    mask = symbol("(mask)", (rows,), Domain.BINARY)
+    halves = weighted(block, mask) + weighted(block, 1 - mask)
+    whole = substitute(block + rest, {count: size(rows)})
+    for claim in (Comparison(halves, "==", block), Comparison(whole, "==", f)):
+        if not prove(claim):
+            finding = "is not" if refute(claim) else "could not be proved to be"
+            raise _refusal(f, finding, rows, _culprit(f, rows))
+    return Split(block, rest, count)
+
+
+def weighted(f: Expr, weights: Expr) -> Expr:
+    """`f` with `weights` in each of its sums along their axis."""
+    (rows,) = weights.shape
+    done: dict[Expr, Expr] = {}
+
+    def visit(root: Expr) -> Expr:
+        for part in walk(root, into=lambda part: () if part in done else part.args):
+            if part in done:
+                continue
+            has_rows = any(rows in arg.shape for arg in part.args)
+            if simpler := without_corner(part) or (has_rows and lower(part)):
+                done[part] = visit(simpler)
+            else:
+                rebuilt = with_args(part, map(done.__getitem__, part.args))
+                done[part] = _weighted_einsum(rebuilt, weights) if part.op == "einsum" else rebuilt
+        return done[root]
+
+    return visit(f)
+
+
+def _weighted_einsum(einsum: Expr, weights: Expr) -> Expr:
+    inputs, output = einsum.data
+    extents = (extent for operand in einsum.args for extent in operand.shape)
+    axes = dict(zip("".join(inputs), extents, strict=True))
+    summed = [name for name in axes if axes[name] == weights.shape[0] and name not in output]
+    subscripts = f"{','.join([*inputs, *summed])}->{output}"
+    return arrays.einsum(subscripts, *einsum.args, *[weights] * len(summed))
+
+
+def _needs_all_rows(part: Expr, rows: str) -> bool:
+    """Whether it relates rows other than by a sum, which a mask could not describe."""
+    if part.op == "symbol":
+        return part.shape.count(rows) > 1
+    if part.op in ("inv", "solve", "det", "logdet"):
+        return rows in part.args[0].shape
+    return part.op == "basis" and rows in part.shape
+
+
+def _counted(f: Expr, rows: str, count: Expr) -> Expr:
+    """`f` with `count` wherever it uses the number of rows, as a mean does."""
+    done = {size(rows): count}
+    for part in (part for part in walk(f) if part not in done):
+        done[part] = with_args(part, map(done.__getitem__, part.args))
+        if part.op == "mean":
+            (x,) = done[part].args
+            extents = [size(x.shape[axis]) for axis in part.data.axes]
+            if size(rows) in extents:
+                done[part] = arrays.total(x, *part.data)
+                for extent in extents:
+                    done[part] /= done.get(extent, extent)
+    return done[f]
+
+
+def _separated(f: Expr, rows: str) -> tuple[Expr, Expr]:
+    """The terms that hold rows and those that do not, found by linearity alone."""
+    with_rows: dict[Expr, Expr] = {}
+    others: dict[Expr, Expr] = {}
+    for part in walk(f):
+        holding = [arg for arg in part.args if arg in with_rows]
+        terms = part.args if part.op in _ADDITIVE else holding
+        if not holding and rows not in part.shape:
+            others[part] = part
+        elif _is_linear(part, holding, rows) and any(term in others for term in terms):
+            for side in (with_rows, others):
+                picked = {term: side.get(term, arrays.zeros(term.shape)) for term in terms}
+                side[part] = with_args(part, (picked.get(arg, arg) for arg in part.args))
+        else:
+            with_rows[part] = part
+    return with_rows.get(f, number(0)), others.get(f, number(0))
+
+
+def _is_linear(part: Expr, varying: Sequence[Expr], rows: str) -> bool:
+    """Whether it has no rows of its own, and is linear in the arguments `varying`."""
+    if any(rows in each.shape for each in (part, *part.args)):
+        return False
+    is_divisor = part.op == "div" and part.args[1] in varying
+    return part.op in _ADDITIVE or (part.op in _LINEAR and len(varying) == 1 and not is_divisor)
+
+
+def _culprit(f: Expr, rows: str) -> Expr:
+    """For a message: the first part that does more with a sum over rows than to scale it."""
+    pooled: set[Expr] = set()
+    for part in walk(f, into=lambda part: (without_corner(part) or part).args):
+        sums = [arg for arg in part.args if arg in pooled]
+        is_along_rows = isinstance(part.data, arrays.Along) and any(
+            part.args[0].shape[axis] == rows for axis in part.data.axes
+        )
+        if is_along_rows and part.op not in ("sum", "mean", "norm1"):
+            return part
+        if sums and not _is_linear(part, sums, rows):
+            return part
+        if sums or (rows not in part.shape and any(rows in arg.shape for arg in part.args)):
+            pooled.add(part)
+    return f
+
+
+def _refusal(f: Expr, finding: str, rows: str, culprit: Expr) -> InputError:
+    title = f.name if f.op == "named" else "the objective"
+    shown = shorten(text(unnamed(culprit)), _SHOWN, placeholder=" ...")
+    return InputError(f"{title} {finding} a sum over the {rows} rows: {shown} joins the rows")

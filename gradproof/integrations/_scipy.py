@@ -1,0 +1,217 @@
+"""An objective as the functions of one flat vector that `scipy.optimize.minimize` calls."""
+
+from __future__ import annotations
+
+import math
+import os
+import warnings
+from collections.abc import Callable, Sequence
+from functools import cached_property, reduce
+from itertools import combinations_with_replacement
+from operator import add
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gradproof._api import targets
+from gradproof._api.sheet import Sheet, parsed
+from gradproof._calculus.raw import resolved
+from gradproof._errors import InputError
+from gradproof._expression.arrays import grad, total
+from gradproof._expression.domains import Domain
+from gradproof._expression.nodes import Expr, size_names, substitute, symbol
+from gradproof._expression.shapes import describe
+from gradproof._read.sheet import ParsedSheet
+from gradproof.integrations import _binding
+from gradproof.integrations._binding import Array, Formulas, Values, floats, listed
+from gradproof.integrations._coordinates import Coordinates
+
+Operator = Callable[[Expr], list[Expr]]  # linear: from an objective to some of its derivatives
+Evaluator = Callable[[Values], list[Array]]
+
+
+class ScipyProblem:
+    """`fun`, `jac`, `hess` and `hessp` of the formula `of`, for `scipy.optimize.minimize`.
+
+    `data` gives values to symbols, and to any size that no array carries. The symbols left over
+    are the variables; `wrt` names them when there are several, in their order in the vector. Go
+    between their values and that vector with `pack` and `unpack`.
+    """
+
+    def __init__(
+        self,
+        sheet: Sheet | str | os.PathLike[str],
+        /,
+        of: str | None = None,
+        wrt: str | Sequence[str] | None = None,
+        **data: Any,
+    ) -> None:
+        contents = parsed(sheet)
+        self._f = resolved(targets.objective(contents, of))
+        if self._f.shape:
+            raise InputError(f"an objective is a scalar, not {describe(self._f.shape)}")
+        variables = _variables(contents, self._f, wrt, data)
+        sizes = _binding.sizes_of(contents, data)
+        if unknown := [name for name in size_names(self._f, *variables) if name not in sizes]:
+            raise InputError(f"no array carries the size {unknown[0]}; give it as {unknown[0]}=...")
+        self._parts = [Coordinates(variable, sizes) for variable in variables]
+        self._symbols = [part.symbol for part in self._parts]
+        self._directions = [symbol(f"{z.name} (direction)", z.shape) for z in self._symbols]
+        self._ends = np.cumsum([part.free.sum() for part in self._parts])
+        self._values: dict[str, Any] = dict(sizes)
+        self._bind({each: data[each.name] for each in contents.symbols if each.name in data})
+
+    @property
+    def x0(self) -> Array:
+        """Zeros: a `Positive` variable is then 1, a `Unit` one 1/2, a `PosDef` one the identity."""
+        return np.zeros(self._ends[-1])
+
+    @property
+    def bounds(self) -> list[tuple[float | None, None]] | None:
+        """For `minimize`, when a variable is `NonNegative`. Otherwise None."""
+        lows = [
+            0.0 if part.variable.domain is Domain.NON_NEGATIVE else None
+            for part in self._parts
+            for _ in range(part.free.sum())
+        ]
+        return [(low, None) for low in lows] if 0.0 in lows else None
+
+    def pack(self, /, **values: ArrayLike) -> Array:
+        """The vector for these values of the variables. One that is left out is as in `x0`."""
+        variables = [part.variable for part in self._parts]
+        if others := [name for name in values if all(name != x.name for x in variables)]:
+            raise InputError(f"{others[0]} is not among the variables: {listed(variables)}")
+        runs = zip(self._parts, self._runs(self.x0), strict=True)
+        return np.concatenate(
+            [
+                part.packed(values[part.variable.name]) if part.variable.name in values else run
+                for part, run in runs
+            ]
+        )
+
+    def unpack(self, x: ArrayLike) -> dict[str, Any]:
+        """The value of each variable, by name."""
+        arrays = self._at(self._unpacked, x)
+        return {z.name: array[()] for z, array in zip(self._symbols, arrays, strict=True)}
+
+    def fun(self, x: ArrayLike) -> float:
+        """The value. Where it is undefined: infinity, with a warning."""
+        (value,) = self._at(self._value, x)
+        return _defined(float(value))
+
+    def jac(self, x: ArrayLike) -> Array:
+        """The gradient."""
+        return self.fun_and_jac(x)[1]
+
+    def fun_and_jac(self, x: ArrayLike) -> tuple[float, Array]:
+        """Both, sharing their work: for `minimize(..., jac=True)`."""
+        value, *gradients = self._at(self._value_and_gradients, x)
+        return _defined(float(value)), self._flat(gradients)
+
+    def hess(self, x: ArrayLike) -> Array:
+        """The Hessian."""
+        places = np.split(np.arange(self._ends[-1]), self._ends[:-1])
+        hessian = np.empty((self._ends[-1],) * 2)
+        pairs = combinations_with_replacement(zip(self._parts, places, strict=True), 2)
+        blocks = self._at(self._hessian_blocks, x)
+        for ((one, rows), (other, columns)), block in zip(pairs, blocks, strict=True):
+            free = block[one.free][:, other.free]
+            hessian[np.ix_(rows, columns)], hessian[np.ix_(columns, rows)] = free, free.T
+        return hessian
+
+    def hessp(self, x: ArrayLike, p: ArrayLike) -> Array:
+        """The Hessian times `p`, without forming the Hessian."""
+        point = self._named(self._symbols, x) | self._named(self._directions, p)
+        return self._flat(self._products(self._values | point))
+
+    def _bind(self, data: dict[Expr, Any]) -> None:
+        for each, value in data.items():
+            self._values[each.name] = floats(each.name, value)
+            _binding.check_domain(each, self._values[each.name])
+
+    def _evaluator(self, operator: Operator) -> Evaluator:
+        return self._compiled(operator, self._f)
+
+    def _compiled(self, operator: Operator, f: Expr) -> Formulas:
+        return Formulas(
+            operator(substitute(f, {part.variable: part.value for part in self._parts}))
+        )
+
+    def _gradients(self, f: Expr) -> list[Expr]:
+        return [grad(f, z) for z in self._symbols]
+
+    @cached_property
+    def _value(self) -> Evaluator:
+        return self._evaluator(lambda f: [f])
+
+    @cached_property
+    def _value_and_gradients(self) -> Evaluator:
+        return self._evaluator(lambda f: [f, *self._gradients(f)])
+
+    @cached_property
+    def _hessian_blocks(self) -> Evaluator:
+        pairs = list(combinations_with_replacement(self._symbols, 2))
+        return self._evaluator(lambda f: [grad(grad(f, one), other) for one, other in pairs])
+
+    @cached_property
+    def _products(self) -> Evaluator:
+        def slope(f: Expr) -> Expr:
+            pairs = zip(self._gradients(f), self._directions, strict=True)
+            return reduce(add, (total(gradient * direction) for gradient, direction in pairs))
+
+        return self._evaluator(lambda f: self._gradients(slope(f)))
+
+    @cached_property
+    def _unpacked(self) -> Formulas:
+        return Formulas([part.value for part in self._parts])
+
+    def _at(self, evaluator: Evaluator, x: ArrayLike) -> list[Array]:
+        return evaluator(self._values | self._named(self._symbols, x))
+
+    def _runs(self, x: ArrayLike) -> list[Array]:
+        vector = floats("x", x)
+        if vector.shape != (self._ends[-1],):
+            cause = f"expected a vector of {self._ends[-1]} entries, not shape {vector.shape}"
+            raise InputError(f"{cause}; pack makes one from the values of the variables")
+        return np.split(vector, self._ends[:-1])
+
+    def _named(self, symbols: Sequence[Expr], x: ArrayLike) -> dict[str, Array]:
+        triples = zip(symbols, self._parts, self._runs(x), strict=True)
+        return {each.name: part.spread(run) for each, part, run in triples}
+
+    def _flat(self, arrays: Sequence[Array]) -> Array:
+        pairs = zip(self._parts, arrays, strict=True)
+        return np.concatenate([array[part.free] for part, array in pairs])
+
+
+def _variables(
+    sheet: ParsedSheet, f: Expr, wrt: str | Sequence[str] | None, data: Values
+) -> list[Expr]:
+    left = _binding.open_symbols(sheet, f, data)
+    if not left:
+        raise InputError(f"{sheet.file}: every symbol has a value, so nothing is left to vary")
+    if wrt is None and len(left) == 1:
+        return left
+    if wrt is None:  # or data that was forgotten would be fitted
+        cause = f"{listed(left)} have no value; give values, or name the variables in wrt"
+        raise InputError(f"{sheet.file}: {cause}")
+    names = wrt.replace(",", " ").split() if isinstance(wrt, str) else wrt
+    chosen = list(dict.fromkeys(targets.variable(sheet, f, name) for name in names))
+    if set(chosen) != set(left):
+        cause = f"wrt names {listed(chosen)}, but the symbols without a value are {listed(left)}"
+        raise InputError(f"{sheet.file}: {cause}")
+    return chosen
+
+
+def _defined(value: float) -> float:
+    """A line search steps back from infinity, but takes NaN for progress or for an error."""
+    if math.isfinite(value):
+        return value
+    warnings.warn(
+        f"the objective is {value} at a point that was tried. An optimiser may stop there and "
+        "report success, so check that jac is small at its result",
+        RuntimeWarning,
+        stacklevel=3,
+    )
+    return math.inf
