@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from gradproof._checking.result import Result
+from gradproof._notes.documents.records import Formula
+from gradproof._notes.hints import Hint
 
 
 @dataclass(frozen=True)
@@ -16,11 +18,11 @@ class Step:
     step is `result.reason`.
     """
 
-    formula: int  # its position among the document's formulas
-    line: int
-    end_line: int
-    source: str  # LaTeX, with macros expanded
+    formula: Formula | Hint  # a hint when the claim is its `assert`
+    start: int  # in `formula.latex`; a link after the first starts at its relation
+    end: int
     result: Result
+    left: int = 0  # where its left side starts, for showing the whole step
     reading: str = ""  # the claim as sheet text, with the shapes that it was given
     hint: str = ""  # what would settle a skip, as it is written after `gradproof:`
     subject: str = "right formula"  # what the correction is, such as "gradient"
@@ -41,8 +43,9 @@ class Role(StrEnum):
 class Remark:
     """How a formula that claims nothing was read."""
 
-    formula: int
-    line: int
+    formula: Formula
+    start: int
+    end: int
     role: Role
     reading: str = ""
 
@@ -51,9 +54,9 @@ class Remark:
 class Notice:
     """Something that deserves a look, and is no verdict."""
 
-    line: int
+    formula: Formula | Hint
+    start: int
     message: str
-    formula: int | None = None
 
 
 @dataclass(frozen=True)
