@@ -28,7 +28,7 @@ _TAME_POINTS = 3
 _ROUNDS = 240
 _WALK = 3  # thresholds crossed one after another, to reach a region that needs several
 _IMPROVING_STEPS = 60_000  # for a clearer counterexample, after a faint one
-_SHRINK_STEPS = 150_000  # for the sizes, and again for the values
+_SHRINK_STEPS = 300_000  # for the sizes, and again for the values
 
 
 @dataclass(frozen=True)

@@ -133,6 +133,7 @@ def _simpler_arrays(x: Expr, value: Floats) -> Iterator[Floats]:
 
 def _simpler_numbers(value: float) -> list[float]:
     near = [math.floor(value), math.ceil(value), 0.5, -0.5, 0.25]
+    near += [math.floor(value) + quarters / 4 for quarters in (1, 2, 3)]
     rounded = (float(with_bits(np.asarray(value), bits)) for bits in (1, 2, 3, 6, 12, 24))
     options = dict.fromkeys(map(float, [*range(-_SMALL, _SMALL + 1), *near, *rounded]))
     return sorted((v for v in options if _complexity(v) < _complexity(value)), key=_complexity)
