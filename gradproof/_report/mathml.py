@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import html
 import re
 from collections.abc import Iterator
-from xml.etree.ElementTree import Element, fromstring, tostring
+from xml.etree.ElementTree import Element, tostring
 
-from latex2mathml.converter import convert
+from latex2mathml.converter import convert_to_element
 
 _TOKEN = re.compile(r"\\[A-Za-z]+|\\.|.")
 _OPENING = ("{", "(", "[", r"\left", r"\begin")
@@ -17,6 +18,7 @@ _THIN = "0.17em"
 _ENDS_OPERAND = tuple(")]}|‖!∞")
 _TIGHT = tuple("∞‖|/∇∂!()[]")
 _ROWS = ("math", "mrow", "mstyle", "mtd", "msqrt")
+_DROPPED = ("xmlns", "href", "style", "class")
 
 
 def inline(latex: str) -> str:
@@ -42,7 +44,10 @@ def _pieces(latex: str) -> Iterator[str]:
 
 
 def _converted(latex: str, display: str) -> str:
-    root = fromstring(convert(latex, xmlns="", display=display))
+    root = convert_to_element(latex, display=display)  # its strings would let \text hold markup
+    for node in root.iter():
+        node.text = node.text and html.unescape(node.text)
+        node.attrib = {key: value for key, value in node.items() if key not in _DROPPED}
     for row in root.iter():
         if row.tag in _ROWS:
             for before, item, after in zip([None, *row], row, [*row[1:], None], strict=False):
