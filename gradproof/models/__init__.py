@@ -1,0 +1,23 @@
+"""scikit-learn estimators that train with the compiled derivations, and say how well they did."""
+
+from gradproof.models._evidence import Evidence, RankWarning, SeparationWarning
+from gradproof.models._logistic import LogisticRegression, SoftmaxRegression
+from gradproof.models._polynomial import PolynomialFeatures
+from gradproof.models._regression import ElasticNet, Lasso, LinearRegression, Ridge
+from gradproof.models._solvers.descent import GradientDescent
+from gradproof.models._svm import LinearSVM
+
+__all__ = [
+    "ElasticNet",
+    "Evidence",
+    "GradientDescent",
+    "Lasso",
+    "LinearRegression",
+    "LinearSVM",
+    "LogisticRegression",
+    "PolynomialFeatures",
+    "RankWarning",
+    "Ridge",
+    "SeparationWarning",
+    "SoftmaxRegression",
+]

@@ -1,0 +1,77 @@
+"""What the estimators share: recording a fit, and predicting from weights."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+from gradproof._errors import InputError
+from gradproof.models._checks import new_data
+from gradproof.models._evidence import Array, Solution
+from gradproof.models._solvers.descent import GradientDescent
+
+
+class Model(BaseEstimator):  # type: ignore[misc]
+    """A fitted model holds only arrays and plain records, never compiled code."""
+
+    def _forget(self) -> None:
+        """Which attributes a fit sets depends on the solver and the data."""
+        for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
+            delattr(self, name)
+
+    def _record(self, solutions: Sequence[Solution]) -> None:
+        """Called by `fit`. Of several targets or classes, the least certain gives the evidence."""
+        worst = max(solutions, key=lambda each: (not each.evidence.converged, each.evidence.value))
+        self.evidence_ = worst.evidence
+        self.n_iter_ = max(each.iterations for each in solutions)
+        if worst.path is not None:
+            self.path_ = [each.path for each in solutions] if len(solutions) > 1 else worst.path
+        for warning in {type(each.warning): each.warning for each in solutions}.values():
+            if warning is not None:
+                warnings.warn(warning, stacklevel=3)
+
+
+class LinearModel(Model):
+    fit_intercept: bool
+    coef_: Array
+    intercept_: Any
+
+    def _set_weights(self, theta: Array) -> None:
+        """The last axis holds any intercept, then the weights."""
+        if not np.isfinite(theta).all():
+            raise InputError("the weights are too large for floating point; rescale X or y")
+        self.coef_ = theta[..., int(self.fit_intercept) :].copy()
+        intercept = theta[..., 0].copy() if self.fit_intercept else np.zeros(theta.shape[:-1])
+        self.intercept_ = intercept[()]
+
+    def _scores(self, X: Any) -> Array:
+        return np.asarray(new_data(self, X) @ self.coef_.T + self.intercept_)
+
+
+class LinearClassifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
+    classes_: Array
+
+    def decision_function(self, X: Any) -> Array:
+        """A score for each class. With two classes, one score that is positive for the second."""
+        scores = self._scores(X)
+        if len(self.classes_) > 2:
+            return scores
+        return scores[:, 0] if scores.shape[1] == 1 else scores[:, 1] - scores[:, 0]
+
+    def predict(self, X: Any) -> Array:
+        """The class of the highest score."""
+        scores = self.decision_function(X)
+        chosen = scores.argmax(axis=1) if scores.ndim > 1 else (scores > 0).astype(int)
+        return np.asarray(self.classes_[chosen])
+
+
+def check_solver(solver: Any, names: Collection[str]) -> None:
+    if not isinstance(solver, GradientDescent) and not (
+        isinstance(solver, str) and solver in names
+    ):
+        listed = ", ".join(map(repr, names))
+        raise InputError(f"solver must be {listed} or a GradientDescent(...), not {solver!r}")

@@ -1,0 +1,125 @@
+"""Checks of parameters and data. Each failure is an `InputError` that names its cause."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_array
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from gradproof._errors import InputError
+from gradproof.models._evidence import Array, Stopping
+from gradproof.models._solvers.design import Samples
+
+_FLOATS = [np.float64, np.float32]
+_LARGEST = 1e300  # past this, the difference of two entries or a sum of them overflows
+
+
+def check_number(
+    name: str, value: Any, *, positive: bool = False, most: float | None = None
+) -> float:
+    """A number from 0 up to `most`, which by default is any finite number."""
+    if isinstance(value, Real) and not isinstance(value, bool):
+        number = float(value)
+        fits = math.isfinite(number) if most is None else number <= most
+        if fits and (number > 0 if positive else number >= 0):
+            return number
+    wanted = f"{'a finite' if most is None else 'a'} number {'above' if positive else 'from'} 0"
+    limit = f" to {most:g}" if most is not None and math.isfinite(most) else ""
+    raise InputError(f"{name} must be {wanted}{limit}, not {value!r}")
+
+
+def check_integer(name: str, value: Any, least: int = 1) -> int:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise InputError(f"{name} must be an integer from {least}, not {value!r}")
+    return int(value)
+
+
+def check_flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def check_stopping(model: Any) -> Stopping:
+    tol, max_iter = check_number("tol", model.tol), check_integer("max_iter", model.max_iter)
+    return Stopping(tol, max_iter, bool(model.verbose))
+
+
+@contextmanager
+def as_input_errors() -> Iterator[None]:
+    """scikit-learn's messages name the cause well. NaN is followed by advice that is not ours."""
+    try:
+        yield
+    except ValueError as error:
+        message = str(error)
+        raise InputError(message.partition("\n")[0] if "NaN" in message else message) from None
+
+
+def training_data(
+    model: Any, X: Any, y: Any, sample_weight: Any = None, **options: Any
+) -> tuple[Samples, Array, Array]:
+    """The rows of positive weight, their targets, and which of the given rows they are."""
+    fit_intercept = check_flag("fit_intercept", model.fit_intercept)
+    with as_input_errors():
+        X, y = validate_data(model, X, y, dtype=_FLOATS, ensure_all_finite=False, **options)
+        _check_entries(X)
+        weights = _weights(sample_weight, len(X))
+    kept = weights > 0
+    if not kept.all():
+        X, y, weights = X[kept], y[kept], weights[kept]
+    total, precision = float(weights.sum()), float(np.finfo(X.dtype).eps)
+    X = X.astype(float, copy=False)
+    return Samples(X, fit_intercept, weights / weights.mean(), total, precision), y, kept
+
+
+def numeric_targets(y: Array) -> Array:
+    with as_input_errors():
+        return np.asarray(check_array(y.astype(float), ensure_2d=False, input_name="y"))
+
+
+def encoded_labels(y: Array) -> tuple[Array, Array]:
+    """The classes in order, and the position of each label among them."""
+    with as_input_errors():
+        check_classification_targets(y)
+    classes = np.unique(y)
+    if len(classes) < 2:
+        raise InputError(f"y holds only one class, {classes[0]}; a classifier needs at least two")
+    return classes, np.searchsorted(classes, y)
+
+
+def new_data(model: Any, X: Any) -> Array:
+    check_is_fitted(model)
+    with as_input_errors():
+        return np.asarray(validate_data(model, X, dtype=np.float64, reset=False))
+
+
+def _check_entries(X: Array) -> None:
+    flat = X.ravel(order="K")
+    with np.errstate(over="ignore", invalid="ignore"):
+        if np.isfinite(flat @ flat):  # the quickest pass there is, and nearly always enough
+            return
+    if (bad := ~(abs(X.astype(float)) <= _LARGEST)).any():
+        row, column = np.argwhere(bad)[0]
+        value = X[row, column]
+        what = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else "too large a value"
+        raise InputError(f"X contains {what}, first in row {row} and column {column}")
+
+
+def _weights(sample_weight: Any, count: int) -> Array:
+    if sample_weight is None:
+        return np.ones(count)
+    if isinstance(sample_weight, Real):
+        sample_weight = np.full(count, sample_weight)
+    weights = check_array(sample_weight, dtype=float, ensure_2d=False, input_name="sample_weight")
+    if weights.shape != (count,):
+        raise InputError(f"sample_weight must have shape ({count},), not {weights.shape}")
+    if (weights < 0).any() or not weights.any():
+        raise InputError("a sample_weight must not be negative, and they must not all be zero")
+    return np.asarray(weights)

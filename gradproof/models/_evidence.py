@@ -1,0 +1,81 @@
+"""What a fit knows about its own optimality, and how it says so."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.exceptions import ConvergenceWarning
+
+Array = NDArray[Any]
+EPS = float(np.finfo(float).eps)
+
+
+class RankWarning(UserWarning):
+    """The columns are dependent, so the data does not determine the weights."""
+
+
+class SeparationWarning(ConvergenceWarning):
+    """The loss keeps falling as the weights grow, so no finite optimum exists."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """How near a fit is to its optimum. `value` has no units, and is 0 at the optimum.
+
+    `optimum` is "local" for a loss that is not proved convex, and "none" when none is finite.
+    """
+
+    solver: str
+    measure: str
+    value: float
+    tolerance: float
+    optimum: Literal["global", "local", "none"] = "global"
+
+    @property
+    def converged(self) -> bool:
+        return bool(self.value <= self.tolerance) and self.optimum != "none"
+
+    def __str__(self) -> str:
+        if self.optimum == "none":
+            return f"No finite optimum exists, so {self.solver} stopped on the way."
+        figures = f"the {self.measure} is {self.value:.1e}, and the tolerance {self.tolerance:.1e}"
+        if not self.converged:
+            return f"Not converged by {self.solver}: {figures}."
+        return f"A {self.optimum} optimum, by {self.solver}: {figures}."
+
+
+@dataclass(frozen=True)
+class Solution:
+    """A solver's answer. A fit that has something to warn of carries the warning."""
+
+    theta: Array
+    evidence: Evidence
+    iterations: int
+    warning: Warning | None = None
+    path: Array | None = None
+
+
+def shortfall(evidence: Evidence, out_of_iterations: bool) -> Warning | None:
+    """The warning for a solver that stopped early, if it did."""
+    if evidence.converged:
+        return None
+    stalled = "Rounding errors stopped its progress: the problem is too ill-conditioned for this."
+    return ConvergenceWarning(f"{evidence} {'Raise max_iter.' if out_of_iterations else stalled}")
+
+
+@dataclass(frozen=True)
+class Stopping:
+    """When an iterative solver stops, and whether it shows its progress."""
+
+    tol: float
+    max_iter: int
+    verbose: bool = False
+
+    def report(self, iteration: int, measure: str, value: float) -> None:
+        """Prints iterations 1 to 9, then 10, 20 and so on, so that a long fit stays readable."""
+        if self.verbose and len(str(iteration).rstrip("0")) == 1:
+            print(f"iteration {iteration}: {measure} {value:.1e}", file=sys.stderr, flush=True)

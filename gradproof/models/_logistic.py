@@ -1,0 +1,183 @@
+"""Logistic and softmax regression."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from scipy import linalg, special
+
+from gradproof.models._base import LinearClassifier, check_solver
+from gradproof.models._checks import check_number, check_stopping, encoded_labels, training_data
+from gradproof.models._evidence import (
+    Array,
+    Evidence,
+    SeparationWarning,
+    Solution,
+    Stopping,
+    shortfall,
+)
+from gradproof.models._losses import Loss, cross_entropy
+from gradproof.models._solvers.descent import GradientDescent, descend
+from gradproof.models._solvers.design import Design, Samples
+from gradproof.models._solvers.linalg import sample_rows
+from gradproof.models._solvers.newton import Smooth, minimise
+from gradproof.models._solvers.rank import decorrelated, rank_warning
+from gradproof.models._solvers.separation import is_separated
+
+_SEPARATED = (
+    "The classes are separated, wholly or in part, so no finite optimum exists: the loss keeps "
+    "falling as the weights grow, and their size here means nothing. Use a finite C."
+)
+
+
+class _CrossEntropyClassifier(LinearClassifier):
+    _one_score_for_two_classes: bool
+
+    def __init__(
+        self,
+        C: float = 1.0,
+        *,
+        fit_intercept: bool = True,
+        solver: str | GradientDescent = "auto",
+        tol: float = 1e-8,
+        max_iter: int = 1000,
+        verbose: bool = False,
+    ) -> None:
+        self.C = C
+        self.fit_intercept = fit_intercept
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """The labels `y` may be numbers or strings."""
+        C = check_number("C", self.C, positive=True, most=math.inf)
+        check_solver(self.solver, ["auto"])
+        stopping = check_stopping(self)
+        self._forget()
+        samples, y, _ = training_data(self, X, y, sample_weight)
+        self.classes_, labels = encoded_labels(y)
+        is_binary = len(self.classes_) == 2 and self._one_score_for_two_classes
+        targets = labels.astype(float) if is_binary else np.eye(len(self.classes_))[labels]
+        l2 = 1 / C / samples.total
+
+        if isinstance(self.solver, GradientDescent):
+            loss = cross_entropy(samples.with_ones(), targets, samples.weights, samples.penalty(l2))
+            solution = descend(self.solver, loss, samples, verbose=self.verbose)
+            if not l2:  # descent stops too early to tell
+                verdict, _ = _by_newton(
+                    samples, targets, labels, l2, replace(stopping, verbose=False)
+                )
+                if verdict.evidence.optimum == "none":
+                    solution = _without_optimum(solution)
+        else:
+            solution, rank = _by_newton(samples, targets, labels, l2, stopping)
+            if not l2:
+                self.rank_ = rank
+        self._set_weights(np.atleast_2d(solution.theta))
+        self._record([solution])
+        return self
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """The logarithm of each class's probability, in the order of `classes_`."""
+        scores = self.decision_function(X)
+        if scores.ndim == 1:
+            return np.asarray(special.log_expit(np.column_stack([-scores, scores])))
+        return np.asarray(special.log_softmax(scores, axis=1))
+
+    def predict_proba(self, X: Any) -> Array:
+        """The probability of each class, in the order of `classes_`."""
+        return np.exp(self.predict_log_proba(X))
+
+
+class LogisticRegression(_CrossEntropyClassifier):
+    """Minimises ‖w‖²/2 + C·Σ cross-entropy. With more than two classes it is softmax regression.
+
+    `C=math.inf` is no penalty. `solver` is "auto", for Newton's method down to a gradient norm of
+    `tol`, or a `GradientDescent`.
+    """
+
+    _one_score_for_two_classes = True
+
+
+class SoftmaxRegression(_CrossEntropyClassifier):
+    """Minimises ‖W‖²/2 + C·Σ cross-entropy, with a row of weights for every class, even for two.
+
+    The rows, and the intercepts, sum to zero. The parameters are those of `LogisticRegression`.
+    """
+
+    _one_score_for_two_classes = False
+
+
+def _by_newton(
+    samples: Samples, targets: Array, labels: Array, l2: float, stopping: Stopping
+) -> tuple[Solution, int]:
+    given = Design.of(samples, l2)
+    design, rank = decorrelated(given)
+    loss = cross_entropy(design.matrix, targets, samples.weights, design.penalty)
+    reduced = _Contrasts if targets.ndim > 1 else lambda loss: loss
+    f: Smooth = reduced(loss)
+    start, sample = np.zeros(f.size), None
+    size = max(4096, 16 * f.size)
+    if 3 * size <= loss.count:
+        sample = reduced(loss.on(sample_rows(loss.count, size)))
+        start = _rough_fit(sample)
+    # Without a penalty the loss may tend to 0, and only a fixed unit of progress ends the search.
+    floor = 0.0 if l2 else 1e-3 * samples.weights.min() / loss.count
+    run = minimise(f, start, stopping, floor=floor, sample=sample)
+
+    theta = f.expanded(run.last.theta) if isinstance(f, _Contrasts) else run.last.theta
+    theta = theta.reshape(loss.shape)
+    evidence = Evidence("Newton's method", "gradient norm", run.norm, stopping.tol)
+    warning = shortfall(evidence, run.iterations >= stopping.max_iter) or rank_warning(given, rank)
+    solution = Solution(design.restore(theta), evidence, max(run.iterations, 1), warning)
+    by_class = theta if theta.ndim > 1 else np.array([0 * theta, theta])
+    if not l2 and is_separated(design.matrix, labels, samples.weights, by_class):
+        solution = _without_optimum(solution)
+    return solution, rank
+
+
+def _rough_fit(sample: Smooth) -> Array:
+    """A start from a few rows, unless they are so nearly separated that it would mislead."""
+    run = minimise(sample, np.zeros(sample.size), Stopping(0.03, 12))
+    return run.last.theta if run.norm <= 0.03 else run.path[min(run.iterations, 4)].theta
+
+
+def _without_optimum(solution: Solution) -> Solution:
+    evidence = replace(solution.evidence, optimum="none")
+    return replace(solution, evidence=evidence, warning=SeparationWarning(_SEPARATED))
+
+
+class _Contrasts:
+    """A softmax loss over weights that sum to zero across the classes.
+
+    A common shift of the scores changes nothing, so the whole Hessian is singular.
+    """
+
+    def __init__(self, loss: Loss) -> None:
+        self._loss = loss
+        classes, self._width = loss.shape
+        self._basis = linalg.helmert(classes)
+        self.count, self.size = loss.count, (classes - 1) * self._width
+
+    def expanded(self, theta: Array) -> Array:
+        return np.ravel(self._basis.T @ theta.reshape(-1, self._width))
+
+    def _reduced(self, array: Array) -> Array:
+        """Along the first axis."""
+        by_class = array.reshape(self._basis.shape[1], -1)
+        return np.reshape(self._basis @ by_class, (self.size, *array.shape[1:]))
+
+    def value_and_gradient(self, theta: Array) -> tuple[float, Array]:
+        value, gradient = self._loss.value_and_gradient(self.expanded(theta))
+        return value, self._reduced(gradient)
+
+    def hessian(self, theta: Array) -> Array:
+        return self._reduced(self._reduced(self._loss.hessian(self.expanded(theta))).T)
+
+    def hvp(self, theta: Array, direction: Array) -> Array:
+        return self._reduced(self._loss.hvp(self.expanded(theta), self.expanded(direction)))

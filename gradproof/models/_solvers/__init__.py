@@ -1,0 +1,1 @@
+"""Optimisers. They see arrays and compiled losses, and know nothing of estimators."""

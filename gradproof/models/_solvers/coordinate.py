@@ -1,0 +1,155 @@
+"""MSE + l2·‖w‖²/2 + l1·‖w‖₁, by coordinate descent with exact solves on the support.
+
+A sweep of soft thresholding proposes which weights are not zero, and their signs. There the
+objective is quadratic, so Newton steps finish what would take correlated columns many sweeps.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gradproof.models._evidence import EPS, Array, Evidence, Solution, Stopping, shortfall
+from gradproof.models._losses import soft_threshold, squared_error
+from gradproof.models._solvers.design import Design, Samples
+from gradproof.models._solvers.least_squares import Target
+from gradproof.models._solvers.linalg import Factor, triangle
+
+_WORKING_SET = 128  # the fewest columns whose Hessian is formed together
+
+
+def violations(theta: Array, gradient: Array, thresholds: Array) -> Array:
+    """The subgradient of least size, which is zero exactly at a minimiser."""
+    at_zero = gradient - np.clip(gradient, -thresholds, thresholds)
+    return np.where(theta == 0, at_zero, gradient + thresholds * np.sign(theta))
+
+
+@dataclass
+class _Quadratic:
+    """The curvature of the smooth part, in some of the columns."""
+
+    columns: Array
+    matrix: Array
+    penalty: Array
+
+    @cached_property
+    def hessian(self) -> Array:
+        loss = squared_error(self.matrix, np.zeros(len(self.matrix)), self.penalty)
+        return loss.hessian(np.zeros(loss.size))
+
+    @cached_property
+    def root(self) -> Array:
+        upper = triangle(self.matrix) * np.sqrt(2 / len(self.matrix))
+        return triangle(np.vstack([upper, np.diag(np.sqrt(self.penalty))]))
+
+    def factor(self, chosen: Array) -> Factor:
+        return Factor(self.hessian[np.ix_(chosen, chosen)], lambda: self.root[:, chosen])
+
+    def bend(self, step: Array) -> float:
+        """stepᵀH step, by the root once the Hessian has been found wanting."""
+        if "root" in vars(self):
+            return float(np.sum((self.root @ step) ** 2))
+        return float(step @ self.hessian @ step)
+
+
+class CoordinateDescent:
+    """Keeps the Hessian of the working columns, for any number of targets."""
+
+    def __init__(self, samples: Samples, l1: float, l2: float, stopping: Stopping) -> None:
+        self._samples, self._l1, self._stopping = samples, l1, stopping
+        self._design = Design.of(samples, l2)
+        self._matrix = samples.weighted(self._design.matrix)
+        self._working: _Quadratic | None = None
+
+    def solve(self, y: Array) -> Solution:
+        design, stopping, target = self._design, self._stopping, Target.of(y, self._samples)
+        loss = squared_error(self._matrix, target.values, design.penalty)
+        with np.errstate(over="ignore"):
+            thresholds = design.padded(np.minimum(self._l1 / target.unit / design.scale, 1e100))
+        theta, last = np.zeros(loss.size), np.inf
+        for iteration in range(stopping.max_iter + 1):
+            gradient = loss.gradient(theta)
+            unmet = abs(violations(theta, gradient, thresholds))
+            worst, rounding = float(unmet.max()), 16 * EPS * float(1 + abs(theta).sum())
+            stopping.report(iteration, "KKT residual", worst)
+            # A small residual can hide a long, flat valley, so go on while it still falls.
+            is_settled = worst <= stopping.tol and (worst >= last or not theta[unmet > 0].size)
+            if worst <= rounding or is_settled or iteration == stopping.max_iter:
+                break
+            working = self._working_set(theta, unmet)
+            at = working.columns
+            theta[at] = _improved(working, theta[at], gradient[at], thresholds[at], rounding)
+            last = worst
+        evidence = Evidence("coordinate descent", "KKT residual", worst, stopping.tol + rounding)
+        theta = (design.restore(theta) + target.shift(design)) * target.unit
+        return Solution(theta, evidence, max(iteration, 1), shortfall(evidence, True))
+
+    def _working_set(self, theta: Array, unmet: Array) -> _Quadratic:
+        """The support, and as many again of the columns that most want to join it."""
+        priority = np.where(theta != 0, np.inf, unmet)
+        priority[: self._design.start] = np.inf
+        size = max(_WORKING_SET, 2 * np.count_nonzero(theta))
+        wanted = np.argsort(-priority, kind="stable")[:size]
+        kept = self._working
+        if kept is None or not np.isin(wanted[priority[wanted] > 0], kept.columns).all():
+            columns = np.sort(wanted)
+            matrix = self._matrix if len(columns) == len(theta) else self._matrix[:, columns]
+            kept = self._working = _Quadratic(columns, matrix, self._design.penalty[columns])
+        return kept
+
+
+def _improved(
+    quadratic: _Quadratic, start: Array, gradient: Array, thresholds: Array, rounding: float
+) -> Array:
+    """A few rounds on the Hessian alone, which cost less than a pass over the data."""
+    theta, gradient, hessian = start.copy(), gradient.copy(), quadratic.hessian
+    for _ in range(5):
+        unmet = np.flatnonzero(abs(violations(theta, gradient, thresholds)) > rounding)
+        if not len(unmet):
+            break
+        for j in unmet:
+            if theta[j] or abs(gradient[j]) > thresholds[j] + rounding:
+                bend = hessian[j, j]
+                new = soft_threshold(theta[j] - gradient[j] / bend, thresholds[j] / bend)
+                gradient += hessian[j] * (new - theta[j])
+                theta[j] = new
+        is_inside = False
+        while not is_inside:
+            new, is_inside = _on_support(quadratic, theta, gradient, thresholds)
+            gradient += hessian @ (new - theta)
+            theta = new
+    return theta
+
+
+def _on_support(
+    quadratic: _Quadratic, theta: Array, gradient: Array, thresholds: Array
+) -> tuple[Array, bool]:
+    """The minimiser with these signs and True, or else a better point with more zeros and False."""
+    support = np.flatnonzero((theta != 0) | (thresholds == 0))
+    if not len(support):
+        return theta, True
+    slope = gradient + thresholds * np.sign(theta)
+    step = np.zeros_like(theta)
+    step[support] = -quadratic.factor(support).solve(slope[support])
+    crossing = (thresholds > 0) & (theta * step < 0)
+    reach = np.full(len(theta), np.inf)
+    reach[crossing] = -theta[crossing] / step[crossing]
+    if reach.min() > 1:
+        return theta + step, True
+
+    def at(length: float) -> Array:
+        return np.where(reach <= length, 0.0, theta + length * step)
+
+    return _best(
+        at, reach, lambda new: slope @ (new - theta) + quadratic.bend(new - theta) / 2
+    ), False
+
+
+def _best(at: Callable[[float], Array], reach: Array, change: Callable[[Array], float]) -> Array:
+    """Stopping at the first zero always helps. Going on past 2, 4, 8... zeros may help more."""
+    lengths = np.r_[np.sort(reach[reach < 1]), 1.0]
+    tried = np.unique(np.r_[2 ** np.arange(len(lengths).bit_length()) - 1, len(lengths) - 1])
+    return min((at(length) for length in lengths[tried]), key=change)

@@ -1,0 +1,157 @@
+"""A change of variables that makes the columns centred and of unit size.
+
+Solvers work in these variables, where an offset or a choice of units costs no digits. In both
+the old and the new variables, θ is the weights, after the intercept if there is one.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gradproof.models._evidence import EPS, Array
+from gradproof.models._solvers.linalg import Factor, graded_qr, power_of_two, sample_rows
+
+_WELL_CONDITIONED = 1e-8  # the least reciprocal condition number of a Gram matrix that is trusted
+
+
+@dataclass(frozen=True)
+class Samples:
+    """The rows to fit, in float64."""
+
+    X: Array
+    fit_intercept: bool
+    weights: Array  # positive, with mean 1
+    total: float  # the sum of the weights as given
+    precision: float = EPS  # of the type that X came in
+
+    def penalty(self, strength: float) -> Array:
+        """`strength` for each weight, and 0 for the intercept."""
+        return np.r_[np.zeros(int(self.fit_intercept)), np.full(self.X.shape[1], strength)]
+
+    def with_ones(self) -> Array:
+        return np.insert(self.X, 0, 1.0, axis=1) if self.fit_intercept else self.X
+
+    def weighted(self, array: Array) -> Array:
+        """Rows whose plain sum of squares is the weighted one."""
+        if (self.weights == 1).all():
+            return array
+        return np.asarray(array.T * np.sqrt(self.weights)).T
+
+
+@dataclass(frozen=True)
+class Design:
+    """`matrix` is `(X - centre) @ rotation / scale`, after a column of ones if one is wanted.
+
+    The rotation has orthonormal columns, so it keeps the norm of the weights.
+    """
+
+    matrix: Array
+    start: int  # the first column that is a feature
+    centre: Array
+    scale: Array
+    live: Array  # which features are not all zero
+    noise: Array  # the rounding error in the data of each feature, on its new scale
+    l2: float  # the strength of the penalty l2·‖w‖²/2, in the old variables
+    rotation: Array | None = None
+
+    @classmethod
+    def of(cls, samples: Samples, l2: float = 0.0) -> Design:
+        X, start = samples.X, int(samples.fit_intercept)
+        centre = middle(X) if start else np.zeros(X.shape[1])
+        matrix = np.empty((len(X), start + X.shape[1]))
+        np.subtract(X, centre, out=matrix[:, start:])
+        spread, scale = _normalise(matrix, start, l2)
+        noise = samples.precision * (abs(centre) / scale + spread / scale)
+        return cls(matrix, start, centre, scale, spread > 0, noise, l2)
+
+    @property
+    def features(self) -> Array:
+        return self.matrix[:, self.start :]
+
+    @property
+    def penalty(self) -> Array:
+        """The factor of θⱼ²/2, for each new variable."""
+        return self.padded((np.sqrt(self.l2) / self.scale) ** 2)
+
+    def padded(self, per_feature: Array) -> Array:
+        return np.concatenate([np.zeros(self.start), per_feature])
+
+    def rotated(self, basis: Array) -> Design:
+        """The design for weights that are combinations of the orthonormal columns of `basis`."""
+        mixing = self.scale[:, None] * basis
+        matrix = np.empty((len(self.matrix), self.start + basis.shape[1]))
+        matrix[:, self.start :] = self.features @ mixing
+        spread, scale = _normalise(matrix, self.start, self.l2)
+        return replace(
+            self,
+            matrix=matrix,
+            scale=scale,
+            live=spread > 0,
+            noise=np.linalg.norm(self.noise[:, None] * (mixing / scale), axis=0),
+            rotation=basis if self.rotation is None else self.rotation @ basis,
+        )
+
+    def narrowed(self) -> Design:
+        """No more features than rows: a penalised fit is a combination of the rows."""
+        count, width = self.features.shape
+        if width <= count or not self.l2:
+            return self
+        return self.rotated(graded_qr((self.features * self.scale).T)[0])
+
+    def is_resolved_by(self, gram: Factor) -> bool:
+        """Whether a factor of the mean Gram matrix shows the columns to be clearly independent."""
+        noise = (self.noise / gram.scale[self.start :])[self.live].max(initial=0)
+        has_all = len(gram.scale) <= len(self.matrix) or self.l2 > 0
+        return has_all and bool(gram.rcond > max(_WELL_CONDITIONED, 100 * noise**2))
+
+    def restore(self, theta: Array) -> Array:
+        """From the new variables to the old, along the last axis."""
+        w = theta[..., self.start :] / self.scale
+        w = w if self.rotation is None else w @ self.rotation.T
+        b = theta[..., : self.start] - (w @ self.centre)[..., None]
+        return np.concatenate([b, w], axis=-1)
+
+    def express(self, theta: Array) -> Array:
+        """From the old variables to the new, along the last axis."""
+        w = theta[..., self.start :]
+        b = theta[..., : self.start] + (w @ self.centre)[..., None]
+        w = w if self.rotation is None else w @ self.rotation
+        return np.concatenate([b, w * self.scale], axis=-1)
+
+    def pull(self, gradient: Array) -> Array:
+        """A gradient by the old variables as one by the new, along the last axis."""
+        by_b = gradient[..., : self.start]
+        by_w = gradient[..., self.start :] - by_b.sum(axis=-1, keepdims=True) * self.centre
+        by_w = by_w if self.rotation is None else by_w @ self.rotation
+        return np.concatenate([by_b, by_w / self.scale], axis=-1)
+
+
+def middle(values: Array) -> Array:
+    """Roughly the median of each column, and one of its entries, so a constant cancels exactly."""
+    sample = values[sample_rows(len(values), 255)]
+    return np.asarray(np.sort(sample, axis=0)[len(sample) // 2])
+
+
+def root_mean_square(matrix: Array) -> Array:
+    """Of each column, without overflow or underflow."""
+    with np.errstate(over="ignore"):
+        sizes = np.sqrt(np.einsum("ij,ij->j", matrix, matrix) / len(matrix))
+    for j in np.flatnonzero((sizes < 1e-140) | (sizes > 1e140)):
+        unit = power_of_two(abs(matrix[:, j]).max())
+        sizes[j] = unit * np.sqrt(np.mean((matrix[:, j] / unit) ** 2))
+    return np.asarray(sizes)
+
+
+def _normalise(matrix: Array, start: int, l2: float) -> tuple[Array, Array]:
+    """Fills in the ones and scales the features. Returns their sizes and their divisors.
+
+    A column too small to matter beside the penalty is scaled for the penalty.
+    """
+    matrix[:, :start] = 1.0
+    spread = root_mean_square(matrix)[start:]
+    scale = power_of_two(np.maximum(spread, np.sqrt(l2)))
+    if (scale != 1).any():
+        matrix *= np.r_[np.ones(start), 1 / scale]
+    return spread, scale

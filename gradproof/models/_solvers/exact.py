@@ -1,0 +1,57 @@
+"""The residual of the normal equation in about twice the working precision.
+
+Each factor is cut into slices of so few bits that BLAS multiplies and adds them without rounding
+(Ozaki, Ogita, Oishi and Rump, 2012).
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from gradproof.models._evidence import Array
+from gradproof.models._solvers.linalg import power_of_two
+
+_BLOCK_ROWS = 1024
+
+
+def correlations(X: Array, y: Array, theta: Array, weights: Array) -> Array:
+    """Xᵀ diag(weights) (y − Xθ), rounded only at the end."""
+    bits = (51 - max(_BLOCK_ROWS, X.shape[1]).bit_length()) // 2
+    terms = []
+    for start in range(0, len(X), _BLOCK_ROWS):
+        rows = slice(start, start + _BLOCK_ROWS)
+        largest = abs(X[rows]).max(axis=0)
+        scale = power_of_two(largest)
+        slices = _slices(X[rows] / scale, bits)
+        factors = np.array(_slices(np.where(largest > 0, theta * scale, 0), bits))
+        fitted = [term for part in slices for term in factors @ part.T]
+        high, low = _sum([-y[rows], *fitted])
+        factors = np.array([*_slices(high * weights[rows], bits), low * weights[rows]])
+        terms += [term * scale for part in slices for term in factors @ part]
+    return -_sum(terms)[0]
+
+
+def _slices(array: Array, bits: int) -> list[Array]:
+    """Three arrays with this sum. The first two hold `bits` bits each, on a common grid."""
+    slices, grid = [], power_of_two(abs(array).max())
+    for _ in range(2):
+        grid = grid * 2.0**-bits
+        shift = grid * (3 * 2.0**51)
+        slices.append((array + shift) - shift)
+        array = array - slices[-1]
+    return [*slices, array]
+
+
+def _sum(terms: list[Array]) -> tuple[Array, Array]:
+    """The rounded sum, and what the rounding lost."""
+    high, low = terms[0], np.zeros_like(terms[0])
+    for term in terms[1:]:
+        high, error = _two_sum(high, term)
+        low = low + error
+    return _two_sum(high, low)
+
+
+def _two_sum(a: Array, b: Array) -> tuple[Array, Array]:
+    total = a + b
+    share = total - a
+    return total, (a - (total - share)) + (b - share)

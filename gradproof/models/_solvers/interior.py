@@ -1,0 +1,134 @@
+"""A primal-dual interior point method for the SVM, with Mehrotra's predictor and corrector.
+
+Each step solves one system with as many unknowns as features, so the work grows in proportion to
+the rows, and neither C nor the scale of the columns changes the number of steps by much.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from gradproof.models._evidence import Array, Stopping
+from gradproof.models._solvers.hinge import Fit, Hinge
+
+_NEAR = 1e-7  # from this gap on, the support vectors can be told from the other rows
+_EXHAUSTED = 1e-17
+
+
+@dataclass(frozen=True)
+class _Iterate:
+    """At the optimum, α·room and μ·ξ vanish. The rows of `pairs` are α, μ, room and ξ."""
+
+    theta: Array
+    pairs: Array
+    falling: Array  # for α and for μ, whether the next step would shrink it more than its partner
+    stiffness: Array
+    gap: float
+
+
+def solve(problem: Hinge, stopping: Stopping) -> tuple[Fit, int]:
+    """The best fit found, and the number of steps taken."""
+    fits, steps = [], 0
+    with np.errstate(all="ignore"):
+        for steps, iterate in enumerate(islice(_iterates(problem), stopping.max_iter + 1)):
+            stopping.report(steps, "duality gap", iterate.gap)
+            if iterate.gap <= max(_NEAR, stopping.tol):
+                fits.append(_crossover(problem, iterate))
+                if fits[-1].gap <= stopping.tol / 100:
+                    break
+        if not any(fit.gap <= stopping.tol for fit in fits):
+            fits.append(problem.certified(iterate.theta, iterate.pairs[0].clip(0, problem.costs)))
+    return min(fits, key=lambda fit: fit.gap), steps
+
+
+def separating(problem: Hinge) -> Array | None:
+    """Weights whose least margin is 1, if the path meets any that separate the classes."""
+    with np.errstate(all="ignore"):
+        for iterate in islice(_iterates(problem), 500):
+            if (least := (problem.rows @ iterate.theta).min()) > 1e-3:
+                return np.asarray(iterate.theta / least)
+            if iterate.gap < 1e-12:
+                break
+    return None
+
+
+def _iterates(problem: Hinge) -> Iterator[_Iterate]:
+    rows, count = problem.rows, len(problem.y)
+    theta = np.zeros(rows.shape[1])
+    pairs = np.array([problem.costs / 2, problem.costs / 2, np.ones(count), np.full(count, 2.0)])
+    while True:
+        system = _System(problem, theta, pairs)
+        products = pairs[:2] * pairs[2:]
+        _, predicted = system.direction(-products)
+        w = theta[problem.start :]
+        gap = products.sum() / (w @ w / 2 + problem.costs @ pairs[3])
+        shares = predicted / pairs
+        yield _Iterate(theta, pairs, shares[:2] < shares[2:], system.stiffness, float(gap))
+
+        length = _reach(shares)
+        reached = pairs + length * predicted
+        centring = ((reached[:2] * reached[2:]).sum() / products.sum()) ** 3
+        # Aiming each product at its own share keeps rows of very different weights in step.
+        target = centring * products.sum() / 2 * problem.costs / problem.costs.sum()
+        curving = length * predicted[:2] * predicted[2:]
+        move, change = system.direction(target - products - curving)
+        length = 0.995 * _reach(change / pairs)
+        if gap < _EXHAUSTED or not length > 1e-12 or not np.isfinite(move).all():
+            return
+        theta, pairs = theta + length * move, pairs + length * change
+
+
+class _System:
+    """The KKT conditions, linearised at one point."""
+
+    def __init__(self, problem: Hinge, theta: Array, pairs: Array) -> None:
+        alpha, mu, room, xi = self._pairs = pairs
+        self._rows = problem.rows
+        self._slope, actual_room = problem.residuals(theta, alpha, xi)
+        self._missing = room - actual_room
+        self.stiffness = 1 / (xi / mu + room / alpha)
+        self._factor = problem.factor(self._rows, self.stiffness)
+
+    def direction(self, wanted: Array) -> tuple[Array, Array]:
+        """The changes of θ and of the pairs that change the two products by `wanted`."""
+        alpha, mu, room, xi = self._pairs
+        gaps = self._missing + wanted[0] / alpha - wanted[1] / mu
+        move = self._factor.solve((self.stiffness * gaps) @ self._rows - self._slope)
+        rise = self.stiffness * (gaps - self._rows @ move)
+        by_room, by_xi = (wanted[0] - room * rise) / alpha, (wanted[1] + xi * rise) / mu
+        return move, np.array([rise, -rise, by_room, by_xi])
+
+
+def _reach(shares: Array) -> float:
+    """The longest step, up to 1, that keeps every entry positive."""
+    return float(1 / np.maximum(1, -shares.min()))
+
+
+def _crossover(problem: Hinge, iterate: _Iterate) -> Fit:
+    """Puts each multiplier that is heading for a bound on it, and solves exactly for the others."""
+    costs, theta = problem.costs, iterate.theta
+    alpha = iterate.pairs[0].clip(0, costs)
+    is_zero, is_full = iterate.falling & [alpha < costs / 2, alpha >= costs / 2]
+    no_slack = np.zeros_like(alpha)
+    for _ in range(4):
+        alpha = np.where(is_zero, 0, np.where(is_full, costs, alpha))
+        free = np.flatnonzero(~is_zero & ~is_full)
+        rows, stiffness = problem.rows[free], iterate.stiffness[free]
+        factor = problem.factor(rows, stiffness)
+        for _ in range(3):
+            slope, room = problem.residuals(theta, alpha, no_slack)
+            move = factor.solve(-(stiffness * room[free]) @ rows - slope)
+            rise = -stiffness * (room[free] + rows @ move)
+            if not np.isfinite(rise).all():
+                break
+            theta, alpha[free] = theta + move, (alpha[free] + rise).clip(0, costs[free])
+        # A row can lie on the margin and yet have its multiplier at a bound.
+        is_zero = alpha <= 1e-9 * iterate.pairs[0]
+        is_full = alpha >= costs * (1 - 1e-12)
+        if not (is_zero | is_full)[free].any():
+            break
+    return problem.certified(theta, alpha)

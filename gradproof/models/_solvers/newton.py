@@ -1,0 +1,190 @@
+"""Newton's method with a line search.
+
+A small problem gets a new Hessian at every step. A large one keeps its Hessian, at first that of a
+sample of the rows, and corrects it by L-BFGS until a new one would pay for itself. With very many
+variables, each step is found by conjugate gradients.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator, cg
+
+from gradproof.models._evidence import Array, Stopping
+from gradproof.models._solvers.linalg import Factor
+
+DENSE = 2000  # the most variables for which a Hessian is formed
+_CHEAP = 2e7  # multiplications in a Hessian that is not worth keeping
+_TRIALS = 80  # in one line search
+
+
+class Smooth(Protocol):
+    """A function of a flat vector, from `count` rows. Outside its domain it is not finite."""
+
+    count: int
+    size: int
+
+    def value_and_gradient(self, theta: Array) -> tuple[float, Array]: ...
+
+    def hessian(self, theta: Array) -> Array: ...
+
+    def hvp(self, theta: Array, direction: Array) -> Array: ...
+
+
+@dataclass(frozen=True)
+class Point:
+    theta: Array
+    value: float
+    gradient: Array
+
+    @classmethod
+    def at(cls, f: Smooth, theta: Array) -> Point:
+        with np.errstate(all="ignore"):
+            value, gradient = f.value_and_gradient(theta)
+        is_finite = math.isfinite(value) and np.isfinite(gradient).all()
+        return cls(theta, value if is_finite else math.inf, gradient)
+
+
+@dataclass(frozen=True)
+class Run:
+    """`norm` is √(gᵀH⁻¹g / |f|): its square is twice the share of f that is still to be gained."""
+
+    path: list[Point]
+    norm: float
+
+    @property
+    def last(self) -> Point:
+        return self.path[-1]
+
+    @property
+    def iterations(self) -> int:
+        return len(self.path) - 1
+
+
+def minimise(
+    f: Smooth, start: Array, stopping: Stopping, *, floor: float = 0.0, sample: Smooth | None = None
+) -> Run:
+    """`floor` is added to |f| as the unit of progress, for a function that may reach 0."""
+    path = [Point.at(f, start)]
+    curvature = _Curvature(f, sample)
+    while True:
+        point = path[-1]
+        unit = abs(point.value) + floor or 1.0
+        with np.errstate(all="ignore"):
+            step = curvature.step(point, unit, stopping.tol)
+            norm = math.sqrt(abs(point.gradient @ step) / unit)
+        stopping.report(len(path) - 1, "gradient norm", norm)
+        is_met = norm <= stopping.tol
+        # One more exact step squares the error, and costs a small problem nothing.
+        is_done = is_met and (curvature.was_met or not curvature.is_cheap or norm < 1e-14)
+        if is_done or len(path) > stopping.max_iter or not math.isfinite(norm):
+            return Run(path, norm)
+        curvature.was_met = is_met
+        found = _line_search(f, point, step, 1e-10 * unit, 1 if is_met else _TRIALS)
+        if found:
+            curvature.learn(point, found)
+            path.append(found)
+        elif is_met or not curvature.discard():
+            return Run(path, norm)
+
+
+class _Curvature:
+    """The solver's current stand-in for the inverse Hessian."""
+
+    def __init__(self, f: Smooth, sample: Smooth | None) -> None:
+        self._f, self._source = f, sample or f
+        self.is_cheap = f.count * f.size**2 < _CHEAP
+        self.was_met = False
+        self._factor: Factor | None = None
+        self._pairs: list[tuple[Array, Array]] = []
+        self._norms: list[float] = []
+        self._is_exact = False
+
+    def step(self, point: Point, unit: float, tol: float) -> Array:
+        if self._f.size > DENSE:
+            self._is_exact = True
+            return self._by_conjugate_gradients(point, unit)
+        if self._factor and not self.is_cheap:
+            step = self._corrected(self._factor, point.gradient)
+            self._norms.append(math.sqrt(abs(point.gradient @ step) / unit))
+            if not self._is_stale(tol):
+                self._is_exact = False
+                return step
+        hessian = self._source.hessian(point.theta)
+        if not np.isfinite(hessian).all():
+            return np.full(self._f.size, np.nan)
+        self._factor, self._is_exact = Factor(hessian), self._source is self._f
+        step = -self._factor.solve(point.gradient)
+        self._source, self._pairs = self._f, []
+        self._norms = [math.sqrt(abs(point.gradient @ step) / unit)]
+        return step
+
+    def learn(self, old: Point, new: Point) -> None:
+        move, change = new.theta - old.theta, new.gradient - old.gradient
+        if move @ change > 0:
+            self._pairs = [*self._pairs[-30:], (move, change)]
+
+    def discard(self) -> bool:
+        """Asks for the true Hessian next. False if the last step already used it."""
+        self._factor = None
+        return not self._is_exact
+
+    def _is_stale(self, tol: float) -> bool:
+        """Whether, at the recent rate, more steps remain than a new Hessian would cost."""
+        cost = 3 + self._f.size / 15  # in gradients, with the few steps that follow it
+        recent = self._norms[-3:]
+        if recent[-1] <= tol or len(self._norms) <= cost / 2:
+            return False
+        rate = (recent[-1] / recent[0]) ** (1 / (len(recent) - 1))
+        return bool(recent[-1] * min(rate, 1) ** cost > tol)
+
+    def _corrected(self, factor: Factor, gradient: Array) -> Array:
+        """The two-loop recursion of L-BFGS, around the kept Hessian."""
+        shares = []
+        for move, change in reversed(self._pairs):
+            shares.append(move @ gradient / (move @ change))
+            gradient = gradient - shares[-1] * change
+        step = factor.solve(gradient)
+        for (move, change), share in zip(self._pairs, reversed(shares), strict=True):
+            step = step + (share - change @ step / (move @ change)) * move
+        return -step
+
+    def _by_conjugate_gradients(self, point: Point, unit: float) -> Array:
+        f, gradient = self._f, point.gradient
+        hessian = LinearOperator((f.size,) * 2, lambda v: f.hvp(point.theta, v), dtype=float)
+        accuracy = np.clip(np.sqrt(np.linalg.norm(gradient) / unit), 1e-4, 0.1)
+        step = np.asarray(cg(hessian, -gradient, rtol=accuracy, maxiter=1000)[0])
+        return step if gradient @ step < 0 else -gradient
+
+
+def _line_search(f: Smooth, start: Point, step: Array, noise: float, trials: int) -> Point | None:
+    """A lower point where the slope has flattened, by bracketing.
+
+    Near the optimum a change of value is lost in `noise`, and the slope alone decides.
+    """
+    descent = float(start.gradient @ step)
+    low, low_slope, high, high_slope = 0.0, descent, math.inf, math.inf
+    length, best = 1.0, None
+    for _ in range(trials):
+        point = Point.at(f, start.theta + length * step)
+        is_lower = point.value <= start.value + 1e-4 * length * descent + noise
+        slope = float(point.gradient @ step) if is_lower else math.inf
+        if abs(slope) <= -0.7 * descent:
+            return point
+        if point.value < (best or start).value - noise:
+            best = point
+        if slope < 0:
+            low, low_slope = length, slope
+        else:
+            high, high_slope = length, slope
+        if high == math.inf:
+            length *= 4
+        elif high_slope == math.inf:
+            length = low + (high - low) / (2 if low else 8)
+        else:
+            length = low + (high - low) * np.clip(low_slope / (low_slope - high_slope), 0.2, 0.8)
+    return best

@@ -1,0 +1,126 @@
+"""The linear support vector machine."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Self
+
+import numpy as np
+
+from gradproof._errors import InputError
+from gradproof.models._base import LinearClassifier
+from gradproof.models._checks import check_number, check_stopping, encoded_labels, training_data
+from gradproof.models._evidence import Array, Evidence, Solution, Stopping, shortfall
+from gradproof.models._solvers import interior
+from gradproof.models._solvers.design import Design, Samples
+from gradproof.models._solvers.hinge import Hinge
+from gradproof.models._solvers.rank import decorrelated
+
+_UNBOUNDED = 1e24  # a C that finds any margin above 1e-12 of the spread of the columns
+_RANGE = 1e100  # of C times the squared spread of X, so that no product leaves floating point
+
+
+class LinearSVM(LinearClassifier):
+    """Minimises ‖w‖²/2 + C·Σ hinge, with a free intercept, as `SVC(kernel="linear")` does.
+
+    `C=math.inf` is the hard margin. With more than two classes, each is fitted against the rest.
+    The fit stops at a relative duality gap of `tol`.
+
+    Attributes
+    ----------
+    multipliers_ : The α of every training row, with one row of them for each class if there are
+        more than two.
+    support_, support_vectors_ : The rows with α > 0: their positions in order, and their values.
+    dual_coef_ : α·y for those rows, so that `dual_coef_ @ support_vectors_` is `coef_`.
+    margin_ : 1/‖w‖, the distance from the boundary to either edge of the street.
+    """
+
+    def __init__(
+        self,
+        C: float = 1.0,
+        *,
+        fit_intercept: bool = True,
+        tol: float = 1e-10,
+        max_iter: int = 500,
+        verbose: bool = False,
+    ) -> None:
+        self.C = C
+        self.fit_intercept = fit_intercept
+        self.tol = tol
+        self.max_iter = max_iter
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """The labels `y` may be numbers or strings. A sample's weight multiplies its C."""
+        C = check_number("C", self.C, positive=True, most=math.inf)
+        stopping = check_stopping(self)
+        self._forget()
+        samples, y, is_kept = training_data(self, X, y, sample_weight)
+        classes, labels = encoded_labels(y)
+        positives = range(len(classes)) if len(classes) > 2 else [1]
+        signs = np.array([np.where(labels == each, 1.0, -1.0) for each in positives])
+        costs = C * samples.total / len(y) * samples.weights
+        fitter = _Fitter(samples, costs, stopping)
+        fits = [
+            fitter.solve(row, classes[each]) for row, each in zip(signs, positives, strict=True)
+        ]
+        solutions, alpha = [fit[0] for fit in fits], np.array([fit[1] for fit in fits])
+
+        self.classes_ = classes
+        self._set_weights(np.array([each.theta for each in solutions]))
+        support = alpha.any(axis=0)
+        self.support_ = np.flatnonzero(is_kept)[support]
+        self.support_vectors_ = samples.X[support]
+        self.dual_coef_ = (alpha * signs)[:, support]
+        multipliers = np.zeros((len(alpha), len(is_kept)))
+        multipliers[:, is_kept] = alpha
+        with np.errstate(divide="ignore"):
+            margins = 1 / np.hypot.reduce(abs(self.coef_), axis=1)
+        self.multipliers_ = multipliers if len(fits) > 1 else multipliers[0]
+        self.margin_ = margins if len(fits) > 1 else float(margins[0])
+        self._record(solutions)
+        return self
+
+
+class _Fitter:
+    """The columns are centred and rotated, and share one scale, since the margin is a distance."""
+
+    def __init__(self, samples: Samples, costs: Array, stopping: Stopping) -> None:
+        self._costs, self._stopping = costs, stopping
+        # The penalty counts only when there are so many columns that nothing else settles them.
+        is_wide = samples.X.shape[1] > len(samples.X)
+        self._design = design = decorrelated(Design.of(samples, 1e-300 * is_wide))[0]
+        self._unit = float(design.scale[design.live].max()) if design.live.any() else 1.0
+        self._ratios = np.where(design.live, design.scale, self._unit) / self._unit
+
+    def solve(self, signs: Array, name: Any) -> tuple[Solution, Array]:
+        """The solution and its multipliers."""
+        design, unit = self._design, self._unit
+        if np.isinf(self._costs).any():
+            costs = np.full(len(signs), self._sufficient_cost(signs, name))
+        else:
+            with np.errstate(over="ignore"):
+                costs = self._costs * unit * unit
+            if not 1 / _RANGE < costs.max() < _RANGE:
+                raise InputError(f"C is out of range for columns of size {unit:.0e}; rescale X")
+        problem = Hinge(design.features * self._ratios, signs, costs, design.start)
+        fit, steps = interior.solve(problem, self._stopping)
+        theta = design.restore(fit.theta * np.r_[np.ones(design.start), self._ratios])
+        evidence = Evidence("an interior point method", "duality gap", fit.gap, self._stopping.tol)
+        warning = shortfall(evidence, steps >= self._stopping.max_iter)
+        return Solution(theta, evidence, steps, warning), fit.alpha / unit / unit
+
+    def _sufficient_cost(self, signs: Array, name: Any) -> float:
+        """A C at which the soft margin is the hard one.
+
+        The multipliers of the hard margin sum to ‖w‖², which any feasible weights bound.
+        """
+        design = self._design
+        costs = np.full(len(signs), _UNBOUNDED)
+        theta = interior.separating(Hinge(design.features, signs, costs, design.start))
+        if theta is None:
+            raise InputError(
+                f"the hard margin is infeasible: no hyperplane separates class {name} from the "
+                "rest, so the data is not linearly separable. Use a finite C."
+            )
+        return float(2 * np.sum((theta[design.start :] / self._ratios) ** 2))
