@@ -24,6 +24,9 @@ INCLUDE_DEPTH = 20
 MACRO_DEPTH = 50
 MACRO_TOKENS = 20_000  # that macros may add to one formula
 
+TRACED_OPERATIONS = 5_000  # in one of the user's functions; past it, they are only tested
+TESTED_ENTRIES = 1_000_000  # of one argument or derivative of the user's functions
+
 # Work is counted in steps, not seconds, so that a verdict does not depend on the machine.
 KERNEL_STEPS = 80_000
 REFUTER_STEPS = 3_000_000
