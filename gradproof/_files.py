@@ -28,6 +28,10 @@ NOTES_FORMATS = {
 }
 
 
+def notes_format(path: str) -> str | None:
+    return NOTES_FORMATS.get(Path(path).suffix.lower())
+
+
 def read_text(path: str | os.PathLike[str]) -> str:
     return decode(read_bytes(path, _limits.FILE_BYTES), str(path))
 

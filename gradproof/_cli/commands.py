@@ -13,6 +13,7 @@ from gradproof._cli.inputs import read_source
 from gradproof._cli.terminal import Status, emit, guarded, say
 from gradproof._errors import InputError
 from gradproof._files import write_atomically
+from gradproof._report.formats import format_names
 
 if TYPE_CHECKING:
     from gradproof._api.sheet import Sheet
@@ -33,16 +34,16 @@ class Notation(StrEnum):
     SYMPY = "sympy"
 
 
+class Listing(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    GITHUB = "github"
+
+
 class Library(StrEnum):
     NUMPY = "numpy"
     JAX = "jax"
     TORCH = "torch"
-
-
-class Format(StrEnum):
-    HTML = "html"
-    MARKDOWN = "markdown"
-    LATEX = "latex"
 
 
 SheetPath = Annotated[
@@ -88,6 +89,7 @@ def gradproof(
       gradproof derive logistic.sheet --wrt w --hessian --steps
       gradproof export logistic.sheet --wrt w --out logistic.py
       gradproof report logistic.sheet
+      gradproof check notes.md
 
     Exit status: 0 nothing refuted, 1 something refuted, 2 bad input, 3 an internal error.
     """
@@ -97,25 +99,50 @@ def gradproof(
 def check(
     paths: Annotated[
         list[str],
-        typer.Argument(metavar="PATH...", help="Sheets, folders of them, or - for standard input."),
+        typer.Argument(
+            metavar="PATH...",
+            help="Sheets, notes (.md, .tex, .ipynb, .rst), folders, or - for a sheet on standard "
+            "input.",
+        ),
     ],
+    hints: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Hints for notes, by line number.")
+    ] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Fail unless all is proved.")] = False,
+    quiet: Annotated[
+        bool, typer.Option("--quiet", "-q", help="List only failures and notices.")
+    ] = False,
     as_json: Json = False,
-    hints: Annotated[str | None, typer.Option(hidden=True)] = None,
+    listing: Annotated[
+        Listing, typer.Option("--format", help="github writes annotations for GitHub Actions.")
+    ] = Listing.TEXT,
+    html: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Also write the notes as an annotated page.")
+    ] = None,
 ) -> None:
-    """Prove or refute each claim.
+    """Prove or refute each claim of sheets and of notes.
 
     \b
     Examples:
       gradproof check logistic.sheet
+      gradproof check notes.md --html checked.html
+      gradproof check paper.tex --hints paper.hints
       gradproof check --strict --json sheets/
+      gradproof check --format github .
+
+    \b
+    In notes, a hint says what the formulas leave out:
+      <!-- gradproof: y: Binary[m] -->
+      % gradproof: skip
     """
     with guarded():
         from gradproof._cli.checking import check_paths
+        from gradproof._cli.listings import LISTINGS
 
-        if hints is not None:
-            raise InputError("--hints is for notes, and this version reads only sheets")
-        raise typer.Exit(check_paths(paths, strict=strict, as_json=as_json))
+        if as_json and listing is Listing.GITHUB:
+            raise InputError("give --json or --format, not both")
+        shown = LISTINGS[Listing.JSON if as_json else listing](strict=strict, quiet=quiet)
+        raise typer.Exit(check_paths(paths, shown, hints=hints, html=html))
 
 
 @app.command()
@@ -183,21 +210,28 @@ def report(
         typer.Argument(metavar="[SHEET]...", help="Default: the built-in topics."),
     ] = None,
     out: Annotated[str, typer.Option(metavar="DIR", help="The folder to write to.")] = "reports",
-    kind: Annotated[Format, typer.Option("--format", help="The file format.")] = Format.HTML,
+    kind: Annotated[
+        str, typer.Option("--format", metavar="|".join(format_names()), help="The file format.")
+    ] = "html",
+    topics: Annotated[
+        list[str] | None,
+        typer.Option("--topic", metavar="NAME", help="Only this built-in topic. May be repeated."),
+    ] = None,
 ) -> None:
     """Write a report of derivations, verdicts and figures.
 
     \b
     Examples:
       gradproof report
+      gradproof report --topic ridge
       gradproof report my.sheet --out docs --format markdown
     """
     with guarded():
         from gradproof._read.sheet import read_sheet
-        from gradproof._report import write_report
+        from gradproof._report.writing import write_report
 
         parsed = [read_sheet(*read_source(path)) for path in sheets or ()]
-        written = write_report(parsed, out, kind.value, lambda title: say(title, sys.stderr))
+        written = write_report(parsed, out, kind, lambda stage: say(stage, sys.stderr), topics or ())
         say("\n".join([*written.failures, written.summary, f"Wrote {written.path}"]))
         raise typer.Exit(Status.REFUTED if written.failures else Status.OK)
 

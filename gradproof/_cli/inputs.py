@@ -1,15 +1,14 @@
-"""From the paths on a command line to sheets."""
+"""From the paths on a command line to files."""
 
 from __future__ import annotations
 
 import os
 import sys
-from pathlib import Path
 
 from gradproof._errors import InputError
-from gradproof._files import read_stream, read_text
+from gradproof._files import notes_format, read_stream, read_text
 
-NOTES = (".md", ".markdown", ".tex", ".ipynb", ".rst")
+_NOT_THE_AUTHORS = ("node_modules", "site-packages", "_build")
 
 
 def read_source(path: str) -> tuple[str, str]:
@@ -18,21 +17,27 @@ def read_source(path: str) -> tuple[str, str]:
         if sys.stdin is None:
             raise InputError("standard input is closed")
         return read_stream(sys.stdin.buffer, "<stdin>"), "<stdin>"
-    if Path(path).suffix.lower() in NOTES and os.path.isfile(path):
-        raise InputError(f"{path}: this version reads sheets, not notes; write the claims in one")
+    if notes_format(path) and os.path.isfile(path):
+        raise InputError(f"{path}: this command takes a sheet; only check reads notes")
     return read_text(path), path
 
 
-def sheets_in(folder: str) -> list[str]:
-    """The `*.sheet` files at any depth, in a fixed order. Hidden ones are left out."""
-    found = []
+def files_in(folder: str) -> list[str]:
+    """The sheets and notes at any depth, in a fixed order. Hidden ones are left out."""
+    found: list[str] = []
     for parent, folders, files in os.walk(folder, onerror=_unreadable):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        sheets = (name for name in files if name.endswith(".sheet") and not name.startswith("."))
-        found += [os.path.join(parent, name) for name in sorted(sheets)]
+        folders[:] = sorted(name for name in folders if _is_searched(parent, name))
+        wanted = (name for name in files if name.endswith(".sheet") or notes_format(name))
+        paths = (os.path.join(parent, name) for name in sorted(wanted) if not name.startswith("."))
+        found += filter(os.path.isfile, paths)
     if not found:
-        raise InputError(f"{folder}: this folder holds no .sheet file")
+        raise InputError(f"{folder}: this folder holds no .sheet file and no notes")
     return found
+
+
+def _is_searched(parent: str, name: str) -> bool:
+    is_environment = os.path.exists(os.path.join(parent, name, "pyvenv.cfg"))
+    return not (name.startswith(".") or name in _NOT_THE_AUTHORS or is_environment)
 
 
 def _unreadable(error: OSError) -> None:

@@ -105,7 +105,9 @@ def test_a_bad_file_does_not_hide_the_others(gradproof):
     ("args", "cause"),
     [
         (["empty"], "holds no .sheet file"),
-        (["notes.md"], "not notes"),
+        (["right.sheet", "--html", "a.html"], "--html is for notes"),
+        (["notes.md", "--html", "notes.md"], "choose another name"),
+        (["right.sheet", "--json", "--format", "github"], "not both"),
         (["right.sheet", "--hints", "notes.md"], "--hints is for notes"),
         ([], "Missing argument"),
     ],

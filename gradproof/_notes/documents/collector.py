@@ -17,7 +17,7 @@ from gradproof._notes.documents.tokens import Stream, Token, joined, spelled
 from gradproof._notes.hints import Forget, Hint, Mark
 from gradproof._read.source import PLAIN
 
-_PREFIX = re.compile(r"[\s%-]*gradproof\s*[:：]", re.IGNORECASE)
+_PREFIX = re.compile(r"[\s%-]*gradproof\s*[:：]:?", re.IGNORECASE)
 _HINT_LINE = re.compile(r"(?=[^\s>])(?:gradproof *[:：])?(.*)")
 _CONTEXT = 500  # characters of prose that are kept on each side of a formula
 _IN_MATHS = PLAIN | {ord("。"): ".", ord("、"): ","}
@@ -120,14 +120,17 @@ class Collector:
         marks: list[Hint] = []
         later: list[Entry] = []
         for start, end in comments:
-            row = text.row(start)
-            for hint in _hints_in(text, start, end):
+            if not (found := _hints_in(text, start, end)):
+                continue
+            row = text.row(start) - top
+            if not text.content[text.starts[top + row] : start].strip(" \t>"):
+                filled = zip(formula.rows, formula.latex, strict=True)
+                row = next((at for at, char in filled if at > row and char.strip()), row)
+            for hint in found:
                 if isinstance(hint, Switch):
                     raise InputError("off and on stand between formulas; use skip", hint.place)
                 if isinstance(hint.directive, Mark):
-                    below = not text.content[text.starts[row] : start].strip(" \t>")
-                    span = span_of_rows(formula, row - top + below, row - top + below)
-                    marks.append(replace(hint, span=span))
+                    marks.append(replace(hint, span=span_of_rows(formula, row, row)))
                 else:
                     (later if isinstance(hint.directive, Forget) else self._entries).append(hint)
         self._last_formula = len(self._entries)

@@ -49,7 +49,7 @@ def _def(stream: Stream, known: Table) -> Table:
     name = joined(stream.argument())
     pattern = [token.text for token in stream.until("{") if not token.text.isspace()]
     body = stream.until("}")
-    opener, *closers = re.split("#+[1-9]", "".join(pattern))
+    opener, *closers = re.split("#{1,8}[1-9]", "".join(pattern))
     if any(len(tokenised(delimiter)) > 1 for delimiter in (opener, *closers)):
         return {name: _unreadable(name)}
     return {name: Macro(body, [Parameter(closer=closer) for closer in closers], opener)}

@@ -82,9 +82,11 @@ def with_hints(document: Document, hints: Sequence[PlacedHint]) -> Document:
             if not (marked := dict(_marked(items, reached, placed))):
                 raise placed.hint.error(f"no formula with a relation is there in {document.path}")
             items = [marked.get(index, item) for index, item in enumerate(items)]
-        else:
-            index = (reached or [len(items)])[0] if placed.first or file != own else 0
+        elif reached or not placed.first:
+            index = reached[0] if reached and (placed.first or file != own) else 0
             ahead.setdefault(index, []).append(placed.hint)
+        else:
+            raise placed.hint.error(f"no formula comes at or after this line of {document.path}")
     merged = [new for index, item in enumerate(items) for new in (*ahead.get(index, ()), item)]
     return replace(document, items=(*merged, *ahead.get(len(items), ())))
 

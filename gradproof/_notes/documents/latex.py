@@ -126,7 +126,7 @@ class _Reader:
         if command.endswith("import"):
             return os.path.join(joined(stream.argument()), joined(stream.argument()))
         closer = "}" if stream.accept("{") else ""
-        name = []
+        name: list[Token] = []
         while (token := self._macros.next(stream)) and token.text != closer:
             if token.text.isspace() and name and not closer:
                 break

@@ -19,7 +19,7 @@ _OPENER = (
     r"|<(?P<raw>(?i:pre|code|script|style|kbd|samp|tt|textarea))\b[^<>]*>"
     r"|(?P<liquid>\{%-? *(?:highlight|comment)\b)"
     r"|(?P<markup></?[A-Za-z][\w-]*(?:\s+[\w-]+=(?:\"[^\"<]*\"|'[^'<]*'))*\s*/?>"
-    r"|\]\([^\s()\]]*\)|https?://[!-#%-;=?-_a-~]+(?:[?&=/]\$\w+)*)"
+    r"|\]\([^\s()\]]*\)|https?://(?:[!-#%-;=?-_a-~]|(?<=[?&=/])\$)+)"
     rf"|{OPENERS}"
 )
 _MATHS_FENCE = re.compile(r"(math|katex|\{math\}|\{=latex\})(\s.*)?", re.IGNORECASE)
@@ -49,12 +49,8 @@ class _Reader(Prose):
 
     def _blocks(self) -> list[Block]:
         parser = MarkdownIt("commonmark", {"html": False}).use(admon_plugin).disable("inline")
-        return [
-            block
-            for block in parser.parse(self.text.content)
-            if block.type in ("fence", "code_block", "heading_open")
-            and not _PROSE_FENCE.fullmatch(block.info.strip())
-        ]
+        kinds = ("fence", "code_block", "heading_open")
+        return [block for block in parser.parse(self.text.content) if block.type in kinds]
 
     def _extent(self, block: Block) -> tuple[int, int]:
         assert block.map
@@ -68,7 +64,9 @@ class _Reader(Prose):
             return start  # a title may hold maths
         if block.type == "code_block" and self._is_in_html(start):
             return start
-        if _MATHS_FENCE.fullmatch(block.info.strip()):
+        if _PROSE_FENCE.fullmatch(block.info.strip()):
+            self._words(self.text.until("\n", start), end, end)
+        elif _MATHS_FENCE.fullmatch(block.info.strip()):
             self._fenced(block, start, end)
         elif block.type == "code_block" and block.content.lstrip().startswith(("$$", "\\begin{")):
             self.found.remark("this indented block is code, so its maths was not checked", line)

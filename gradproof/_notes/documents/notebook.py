@@ -59,8 +59,9 @@ def _cells(content: str, file: str) -> list[dict[str, Any]]:
 
 def _cell(cell: object, number: int, file: str) -> dict[str, Any]:
     match cell:
-        case {"source": {"pieces": list(pieces)}}:
-            return {**cell, "source": [(line, _text(piece)) for line, piece in pieces]}
+        case {"source": [list(lines), *pieces]} if len(lines) == len(pieces):
+            if isinstance(cell, dict) and all(isinstance(piece, str) for piece in pieces):
+                return {**cell, "source": list(zip(lines, map(_text, pieces), strict=True))}
         case dict() if "source" not in cell:
             return cell
     raise InputError(f"{file}: cell {number} has no text as its source")
@@ -71,17 +72,18 @@ def _text(piece: str) -> str:
 
 
 def _with_lines(content: str) -> str:
-    """No JSON library keeps places, so they are written into the text before it is parsed."""
+    """No JSON library keeps places, so each source gets a list of its lines as its first item."""
     line, counted = 1, 0
 
     def located(source: re.Match[str]) -> str:
         nonlocal line, counted
         if not source[1]:
             return source[0]
-        pairs = []
+        lines, pieces = [], []
         for piece in re.compile(_STRING).finditer(content, *source.span(1)):
             line, counted = line + content.count("\n", counted, piece.start()), piece.start()
-            pairs.append(f"[{line}, {piece[0]}]")
-        return f'"source": {{"pieces": [{", ".join(pairs)}]}}'
+            lines.append(line)
+            pieces.append(piece[0])
+        return f'"source": [{", ".join([str(lines), *pieces])}]'
 
     return _SOURCE.sub(located, content)

@@ -19,6 +19,7 @@ OPENERS = (
 
 PARAGRAPH_END = r"\n[ \t>]*\n"
 _INLINE = re.compile(r"(?:\\(?:text\w*|mbox)\{[^{}\n]{0,200}\}|\\[^\n]|[^$])*+\$")
+_AMOUNT_BEFORE = re.compile(r"(?<=\d)\$(?=[\s,.])(?! *\\)")
 _NOT_PROSE = re.compile(r"\\[A-Za-z]+|\{[^{}]*\}|%.*")
 _WORD = re.compile(r"(?<![^\s(])[A-Za-z]{2,}(?![^\s,.;:)])|[^\W\d_A-Za-z\u0370-\u03ff]")
 _SENTENCE = re.compile(r"\$|(?:\b[A-Za-z]{2,}[ ,]+){2}[A-Za-z]{2}|[\u0400-\u1fff\u3040-\ud7af]{2}")
@@ -105,6 +106,8 @@ class Prose:
 
     def _inline(self, start: int, limit: int) -> int | None:
         content = self.text.content
+        if _AMOUNT_BEFORE.match(content, start - 1):
+            return None
         if not (found := _INLINE.match(content, start, limit)):
             return None
         end = found.end()
@@ -116,11 +119,11 @@ class Prose:
     def _definition(self, start: int, limit: int) -> int:
         """Pandoc takes a definition that stands outside maths."""
         stream = Stream(self.text.content)
-        stream.offset = start
+        stream.offset, stream.end = start, limit
         command = stream.take()
         assert command
         DEFINERS[command.text](stream, {})
-        end = min(limit, stream.pending[-1].at if stream.pending else stream.offset)
+        end = stream.pending[-1].at if stream.pending else stream.offset
         self.formula(start, end, display=False)
         return end
 

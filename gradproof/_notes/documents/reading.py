@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-from pathlib import Path
+from collections.abc import Sequence
 
 from gradproof import _limits
 from gradproof._errors import InputError
-from gradproof._files import NOTES_FORMATS
+from gradproof._files import NOTES_FORMATS, notes_format
 from gradproof._notes.documents.collector import Collector
 from gradproof._notes.documents.hint_file import read_hint_file, with_hints
 from gradproof._notes.documents.latex import read_latex
@@ -34,6 +34,17 @@ def parse_document(content: str, path: str = "notes.md") -> Document:
     return _parsed(content, path, Collector())
 
 
+def outermost(documents: Sequence[Document]) -> list[Document]:
+    """Those that no other one includes. A chapter needs the macros of its book."""
+    covered: set[str] = set()
+    kept = set()
+    for document in sorted(documents, key=lambda document: -len(document.included)):
+        if os.path.realpath(document.path) not in covered:
+            kept.add(document.path)
+            covered.update(document.included)
+    return [document for document in documents if document.path in kept]
+
+
 def _parsed(content: str, path: str, found: Collector) -> Document:
     if (format := _format(path)) == "notebook":
         read_notebook(content, path, found)
@@ -43,6 +54,6 @@ def _parsed(content: str, path: str, found: Collector) -> Document:
 
 
 def _format(path: str) -> str:
-    if format := NOTES_FORMATS.get(Path(path).suffix.lower()):
+    if format := notes_format(path):
         return format
     raise InputError(f"{path}: the name of notes ends in one of {', '.join(NOTES_FORMATS)}")

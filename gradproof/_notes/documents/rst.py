@@ -14,7 +14,7 @@ from gradproof._notes.documents.text import Text
 
 _OPENER = (
     r"(?P<explicit>^[ \t]*(?:(?:[-*+]|\d+\.|#\.) +)?\.\.(?=\s))"
-    r"|(?P<title>^(?=[ ]*\S).*\n(?P<rule>[=\-~^\"'`#*+_])(?P=rule){2,}[ \t]*$)"
+    r"|(?P<underline>^(?P<rule>[=\-~^\"'`#*+_])(?P=rule){2,}[ \t]*$)"
     r"|(?P<doctest>^[ \t]*>>> )|(?P<literal>::[ \t]*\n[ \t]*\n)|(?P<code>``)"
     r"|(?P<role>(?::[\w:.-]{1,40}:)?`)"
     rf"|{OPENERS}"
@@ -35,7 +35,7 @@ def read_rst(text: Text, found: Collector) -> None:
 class _Reader(Prose):
     def __init__(self, text: Text, found: Collector) -> None:
         super().__init__(text, found)
-        self._rules: list[str] = []  # the character under the titles of each level
+        self._levels: dict[str, int] = {}  # of the characters that underline titles
         self._default_role = ""
 
     def read(self) -> None:
@@ -51,10 +51,8 @@ class _Reader(Prose):
         match opener.lastgroup:
             case "explicit":
                 return self._explicit(start)
-            case "title":
-                self._rules += {opener["rule"]} - set(self._rules)
-                level = self._rules.index(opener["rule"]) + 1
-                self.found.heading(opener[0].partition("\n")[0], level, text.line(opener.start()))
+            case "underline":
+                self._heading(opener["rule"], max(0, text.row(start) - 1))
                 return start
             case "doctest":
                 return paragraph
@@ -68,6 +66,12 @@ class _Reader(Prose):
             case "role":
                 return self._interpreted(opener, paragraph)
         return self.maths_at(opener, paragraph)
+
+    def _heading(self, rule: str, row: int) -> None:
+        title = self.text.content[self.text.starts[row] : self.text.start_of(row + 1)]
+        if title.strip(f"{rule} \n"):  # or it is an overline
+            level = self._levels.setdefault(rule, len(self._levels) + 1)
+            self.found.heading(title, level, self.text.lines[row])
 
     def _interpreted(self, opener: re.Match[str], paragraph: int) -> int:
         closing = self.text.find(r"`(:[\w:.-]{1,40}:|_)?", opener.end())

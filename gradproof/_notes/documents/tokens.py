@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-_TOKEN = re.compile(r"\\[A-Za-z@]+|\\.|%[^\n]*|#+[1-9]|\s+|.", re.DOTALL)
+_TOKEN = re.compile(r"\\[A-Za-z@]+|\\.|%[^\n]*|#{1,8}[1-9]|\s+|.", re.DOTALL)
 _WORD = re.compile(r"\\[A-Za-z@]+")
 _NESTING = {"{": 1, "}": -1}
 
@@ -29,14 +29,14 @@ class Stream:
         self, content: str, on_comment: Callable[[int, int], None] = lambda start, end: None
     ) -> None:
         self.content = content
-        self.offset = 0
+        self.offset, self.end = 0, len(content)
         self.on_comment = on_comment
         self.pending: list[Token] = []  # the next one last
 
     def take(self) -> Token | None:
         if self.pending:
             return self.pending.pop()
-        while found := _TOKEN.match(self.content, self.offset):
+        while found := _TOKEN.match(self.content, self.offset, self.end):
             self.offset = found.end()
             if not found[0].startswith("%"):
                 return Token(found[0], found.start())

@@ -1,0 +1,59 @@
+"""What `check` reports beside a sheet's claims. Nothing here loads the readers of notes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from gradproof._api.verdicts import CheckedClaim
+from gradproof._checking.result import Verdict
+from gradproof._files import notes_format
+
+_COMMENTS = {"latex": "% gradproof: {}", "rst": ".. gradproof: {}"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class NoteClaim(CheckedClaim):
+    """One step of a formula in notes."""
+
+    cell: int | None = None
+    cell_line: int | None = None
+    latex: str = ""  # the step, with the author's macros expanded
+    reading: str = ""  # as a sheet would state it
+    hint: str = ""  # what would settle a skip
+    on_purpose: bool = False
+
+    @property
+    def hint_comment(self) -> str:
+        comment = _COMMENTS.get(notes_format(self.file) or "", "<!-- gradproof: {} -->")
+        return comment.format(self.hint)
+
+    def details(self) -> list[str]:
+        """With the right formula in the author's notation, and the hint ready to paste."""
+        evidence = replace(self, correct=self.correct_latex or self.correct)
+        lines = CheckedClaim.details(evidence)
+        if self.reading and self.verdict is Verdict.REFUTED:
+            lines.append(f"Read as: {'; '.join(self.reading.splitlines())}")
+        if self.hint:
+            lines.append(f"Hint: {self.hint_comment}")
+        return lines
+
+    def __str__(self) -> str:
+        verdict = f"{self.verdict} (wrong on purpose)" if self.on_purpose else self.verdict
+        heading = f"{self.file}:{self.line}: {verdict}  {_in_cell(self)}{self.source}"
+        return "\n  ".join([heading, *self.details()])
+
+
+@dataclass(frozen=True)
+class Notice:
+    file: str
+    line: int
+    message: str
+    cell: int | None = None
+    cell_line: int | None = None
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: notice  {_in_cell(self)}{self.message}"
+
+
+def _in_cell(found: NoteClaim | Notice) -> str:
+    return f"(cell {found.cell}, line {found.cell_line})  " if found.cell else ""
