@@ -22,7 +22,7 @@ _AWAITING = (*INFIXES, "separator", "big", "nabla", "partial", "bar")
 def match_brackets(tokens: Tokens) -> Tokens:
     out: list[Token] = []
     opened: list[int] = []
-    for token in tokens:
+    for token in _with_angles(tokens):
         if token.kind == "open":
             opened.append(len(out))
         elif token.kind == "close" and opened:
@@ -38,7 +38,24 @@ def is_compound(tokens: Tokens) -> bool:
     bare = without(tokens, *SCRIPTS)
     if len(bare) < 2 or tokens[0].kind in (*SCRIPTS, "operator") or bare[-1].kind in _AWAITING:
         return False
+    if tokens[0].kind == "partial" or (tokens[0].text == "d" and len(bare) == 2):
+        return False  # half of {dy}/{dx}
     return not holds(bare, "bad", "bar", "relation", "separator", "keyword", "stop", *BREAKS)
+
+
+def _with_angles(tokens: Tokens) -> Tokens:
+    """In `<w, x> + b` the two signs are brackets, but not in `a < b, c > d`."""
+    out = list(tokens)
+    marks = [k for k, token in enumerate(tokens) if token.kind in ("relation", "separator")]
+    for left, middle, right in zip(marks, marks[1:], marks[2:], strict=False):
+        if (tokens[left].text, tokens[middle].text, tokens[right].text) != ("<", ",", ">"):
+            continue
+        before, after = at(tokens, left - 1), at(tokens, right + 1)
+        opens = before.kind in ("nothing", "open", *INFIXES)
+        if opens or after.kind in ("nothing", "close", "relation", "^") or after.text == "+":
+            out[left] = replace(tokens[left], kind="open")
+            out[right] = replace(tokens[right], kind="close", text="<")
+    return out
 
 
 def _enclosed(opening: Token, inside: Tokens, closing: Token) -> list[Token]:
@@ -82,16 +99,16 @@ def _match_bars(tokens: Tokens) -> Tokens:
             out.append(token)
             continue
         innermost = out[opened[-1]].text if opened else ""
-        may_close = token.font != "left" and at(out, len(out) - 1).kind not in _AWAITING
+        may_close = token.facing != "left" and at(out, len(out) - 1).kind not in _AWAITING
         if token.text == "|" and after.is_a("bar", "|") and not (may_close and innermost == "|"):
             token = replace(token, text="||", end=after.end)
             position += 1
         if may_close and token.text == innermost:
             start = opened.pop()
             parts = (out[start + 1 :],)
-            out[start:] = [replace(out[start], kind="bars", end=token.end, parts=parts, font="")]
+            out[start:] = [replace(out[start], kind="bars", end=token.end, parts=parts)]
             continue
-        if token.font != "right" and at(tokens, position).kind != "_":
+        if token.facing != "right" and at(tokens, position).kind != "_":
             opened.append(len(out))
         out.append(token)
     return out

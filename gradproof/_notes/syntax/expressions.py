@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 from fractions import Fraction
 
@@ -14,7 +15,6 @@ from gradproof._notes.syntax.scripts import scripted
 from gradproof._notes.syntax.tables import condition, listing, table
 from gradproof._notes.syntax.tokens import (
     BREAKS,
-    NAMES,
     SCRIPTS,
     TOO_DEEP,
     Malformed,
@@ -47,21 +47,7 @@ from gradproof._notes.syntax.vocabulary import FUNCTIONS
 
 _ONE = Number(Fraction(1))
 _TWO = Number(Fraction(2))
-_DIGITS = 100
-_SUMS = {"Sigma": "sum", "Pi": "prod"}
-
-
-def parse_side(tokens: Tokens, choices: Choices) -> Node:
-    last = at(tokens, len(tokens) - 1)
-    if len(tokens) > 1 and is_equation_number(last) and tokens[-2].kind not in ("sign", "operator"):
-        numbered = (False, True) if tokens[-2].kind in (*NAMES, "_", "prime") else (True, False)
-        if choices.pick("whether the number in brackets is a label", numbered):
-            tokens = tokens[:-1]
-    return parse(tokens, choices)
-
-
-def is_equation_number(token: Token) -> bool:
-    return token.is_a("bracket", "()") and [each.kind for each in token.inner] == ["number"]
+_NUMBER = re.compile(r"(\d{1,50}(\.\d{1,50})?|\.\d{1,50})(e-\d{1,3})?")
 
 
 def parse(tokens: Tokens, choices: Choices) -> Node:
@@ -110,6 +96,9 @@ class _Factors:
     def _next(self) -> Token:
         return at(self._tokens, self._position)
 
+    def _ahead(self) -> Tokens:
+        return self._tokens[self._position : self._position + 12]
+
     def _take(self) -> Token:
         self._position += 1
         return self._tokens[self._position - 1]
@@ -150,14 +139,18 @@ class _Factors:
         match token.kind:
             case "sign" | "operator":
                 return token.text
+            case "stop":
+                return "cdot"
+            case "either":
+                raise Malformed("a formula with two signs is not checked")
             case "big":
                 return self._big(token.text)
             case "nabla" | "partial":
                 if token.kind == "partial" and not holds([self._next()], "_", "^"):
                     raise Malformed(r"\partial stands outside a derivative")
                 return operators.nabla(token.kind, self._scripts(), self.parse)
-            case "letter" if self._is_big(token):
-                return operators.big(_SUMS[token.text], self._scripts(), self.parse)
+            case "letter" if big := operators.stands_for_big(token, self._ahead(), self._choices):
+                return operators.big(big, self._scripts(), self.parse)
             case "letter" | "word" | "text" | "accent" | "number":
                 return self._indicator(token) or self._named(token)
             case "fraction":
@@ -191,6 +184,8 @@ class _Factors:
                 return Dots()
             case "^" | "_" | "prime":
                 raise Malformed("a script has nothing to stand on")
+            case "bar":
+                raise Malformed(f"a {token.text} has no partner")
         raise Malformed(f"{token.text} is not understood here")
 
     def _big(self, operator: str) -> Item:
@@ -198,25 +193,9 @@ class _Factors:
         ahead = self._next()
         if operator in ("min", "max") and not scripts and ahead.kind == "bracket":
             return self._postfixed(self._call(Name(operator), self._take(), known=True))
+        if operator == "sum" and len(scripts) == 1 and scripts[0].inner[0].kind == "sign":
+            return scripted(Name("Sigma"), scripts, self.parse, named=True)
         return operators.big(operator, scripts, self.parse)
-
-    def _is_big(self, token: Token) -> bool:
-        r"""Whether `\Sigma` is a sum, as in `\Sigma_{i=1}^m`, or a matrix, as in `\Sigma_k^{-1}`."""
-        if token.text not in _SUMS or token.font or self._next().kind not in ("^", "_"):
-            return False
-        ahead = self._tokens[self._position : self._position + 12]
-        count = 1 + (at(ahead, 1).kind in ("^", "_"))
-        scripts = {script.kind: script.inner for script in ahead[:count]}
-        below, above = scripts.get("_", []), scripts.get("^", [])
-        if holds(below, "relation"):
-            return True
-        if len(below) != 1 or holds(above, "sign", "mark", "fraction", "bracket"):
-            return False
-        if at(ahead, count).kind in ("nothing", "sign", "operator") or not _uses(
-            ahead[count:], below[0].text
-        ):
-            return False
-        return self._choices.pick(rf"whether \{token.text} is a name", (True, False))
 
     def _indicator(self, token: Token) -> Node | None:
         if token.text not in ("1", "I", "chi", "delta", "Ind"):
@@ -240,7 +219,7 @@ class _Factors:
         name, ahead = unscripted(head), self._next()
         if not isinstance(name, Name):
             return self._postfixed(head)
-        known = name.text in FUNCTIONS or (name.font == "blackboard" and name.text in "EV")
+        known = name.text in FUNCTIONS or (name.font == "blackboard" and name.text in ("E", "V"))
         script = None if head is name else head
         if ahead.kind == "bracket" and (known or _takes_arguments(head, ahead)):
             return self._applied(self._call(name, self._take(), known, script))
@@ -251,14 +230,16 @@ class _Factors:
     def _leaf(self, token: Token) -> Node:
         font = "" if token.font == "upright" else token.font
         if token.kind == "number":
-            if token.text.count(".") > 1 or len(token.text) > _DIGITS:
+            if not _NUMBER.fullmatch(token.text):
                 raise Malformed(f"{token.text[:20]} is not a number that can be read")
             return Number(Fraction(token.text), font)
         if token.kind != "accent":
             return Name(token.text, font)
         node = self.parse(token.inner)
         if token.text == "underline":
-            return node
+            return closed(node)
+        if token.text == "bar" and isinstance(node, Listing) and len(node.items) == 2:
+            return Listing("", (node.items[0], Dots(), node.items[1]), (",", ","))
         name = unscripted(node)
         if not isinstance(name, Name):
             raise Malformed(f"a {token.text} is understood only on a name")
@@ -319,7 +300,3 @@ def _takes_arguments(head: Node, bracket: Token) -> bool:
         return False
     several = holds(bracket.inner, "separator", "relation")
     return not (several and (isinstance(head, Transpose) or bracket.text == "[]"))
-
-
-def _uses(tokens: Tokens, letter: str) -> bool:
-    return any(t.text == letter or any(_uses(part, letter) for part in t.parts) for t in tokens)

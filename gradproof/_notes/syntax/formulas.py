@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import dataclass, field
+from itertools import pairwise
 
 from gradproof import _limits
-from gradproof._notes.syntax.choices import all_readings
-from gradproof._notes.syntax.expressions import is_equation_number, parse, parse_side
-from gradproof._notes.syntax.layout import Clause, clauses
+from gradproof._notes.syntax.chains import chain, is_equation_number, usual_tree
+from gradproof._notes.syntax.layout import CONDITIONS, Clause, clauses
 from gradproof._notes.syntax.markup import tokenize
-from gradproof._notes.syntax.statements import Link, Reading, Side, Statement
+from gradproof._notes.syntax.statements import Reading, Side, Statement
 from gradproof._notes.syntax.tokens import (
     INFIXES,
     NAMES,
@@ -22,14 +20,12 @@ from gradproof._notes.syntax.tokens import (
     Tokens,
     at,
     holds,
-    split,
     without,
 )
-from gradproof._notes.syntax.tree import Blank, Node, Unreadable
+from gradproof._notes.syntax.tree import Node, Unreadable
 
 _CONNECTIVES = ("implies", "iff", "where", "subject to", "and", "or", "text")
 _RESTRICTING = ("!=", "<", "<=", ">", ">=")
-_DEFINING = re.compile(r"def\w*\.?|Delta|定义|记为?", re.IGNORECASE)
 
 
 def parse_formula(latex: str, words: Collection[str] = ()) -> tuple[Statement, ...]:
@@ -58,10 +54,12 @@ def _drafts(found: list[Clause], latex: str) -> list[_Draft]:
     """What stands before the first statement belongs to it, and all else to the one before."""
     drafts = [_Draft()]
     restricting = False
-    for clause in found:
+    for previous, clause in pairwise([Clause("row"), *found]):
         draft, tokens = drafts[-1], clause.tokens
         listed = restricting and clause.cause in ("and", "or", "comma") and bool(draft.tokens)
-        restricting = clause.cause in ("if", "for") or listed or _restricts(clause, draft)
+        restricting = clause.cause in CONDITIONS or listed or _restricts(clause, draft)
+        if clause.cause == "colon" and draft.tokens and draft.conditions:
+            drafts.append(draft := _Draft(conditions=[draft.conditions.pop()]))
         if clause.words:
             draft.remarks.append(clause.words)
         elif clause.cause == "otherwise":
@@ -72,15 +70,14 @@ def _drafts(found: list[Clause], latex: str) -> list[_Draft]:
             _add_loose(drafts, clause, latex)
         else:
             if draft.tokens:
-                drafts.append(draft := _Draft())
+                drafts.append(draft := _Draft(remarks=[previous.words] * bool(previous.words)))
             draft.tokens = list(tokens)
             draft.connective = clause.cause if clause.cause in _CONNECTIVES else ""
-            restricting = False
     return [draft for draft in drafts if draft.tokens]
 
 
 def _restricts(clause: Clause, draft: _Draft) -> bool:
-    r"""Whether a clause after an equation is a condition: `(x > 0)`, `i \ne k`, `j = 1, \dots, n`."""
+    r"""Whether a later clause is a condition: `(x > 0)`, `i \ne k` or `j = 1, \dots, n`."""
     tokens = without(clause.tokens, *SCRIPTS)
     if clause.cause not in ("gap", "comma") or not holds(draft.tokens, "relation"):
         return False
@@ -104,7 +101,7 @@ def _restrict(draft: _Draft, clause: Clause) -> None:
     if clause.cause == "or":
         draft.conditions[-1:] = [Unreadable('a condition has an "or"')]
     else:
-        draft.conditions.append(_tree(tokens))
+        draft.conditions.append(usual_tree(tokens))
 
 
 def _add_loose(drafts: list[_Draft], clause: Clause, latex: str) -> None:
@@ -126,12 +123,9 @@ def _add_loose(drafts: list[_Draft], clause: Clause, latex: str) -> None:
 def _statement(draft: _Draft, latex: str) -> Statement:
     tokens, conditions = draft.tokens, list(draft.conditions)
     if _ends_with_condition(tokens):
-        conditions.insert(0, _tree(tokens[-1].inner))
+        conditions.insert(0, usual_tree(tokens[-1].inner))
         tokens = tokens[:-1]
-    pieces, cuts = split(tokens, lambda token: token.kind == "relation")
-    edges = [tokens[0].start, *(cut.end for cut in cuts)]
-    sides = tuple(map(_side, pieces, edges))
-    links = tuple(_link(cut, latex) for cut in cuts)
+    sides, links = chain(tokens, latex)
     return Statement(sides, links, draft.connective, tuple(conditions), tuple(draft.remarks))
 
 
@@ -143,24 +137,3 @@ def _ends_with_condition(tokens: Tokens) -> bool:
     if not holds(last.inner, "relation") or holds(last.inner, "bar") or before.text == "1":
         return False
     return holds(last.inner, "dots") or before.kind not in (*NAMES, *SCRIPTS)
-
-
-def _side(tokens: Tokens, edge: int) -> Side:
-    if not tokens:
-        return Side((Reading(Blank()),), edge, edge)
-    readings, exhaustive = all_readings(partial(parse_side, tokens))
-    return Side(readings, tokens[0].start, max(token.end for token in tokens), exhaustive)
-
-
-def _tree(tokens: Tokens) -> Node:
-    return all_readings(partial(parse, tokens))[0][0].tree
-
-
-def _link(token: Token, latex: str) -> Link:
-    if not token.parts or not token.inner:
-        return Link(token.text)
-    note = token.inner
-    if token.text == "=" and _DEFINING.fullmatch("".join(each.text for each in note)):
-        return Link(":=")
-    link = Link(token.text, latex[note[0].start : note[-1].end])
-    return replace(link, given=(_tree(note),)) if holds(note, "relation") else link

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 from gradproof._notes.syntax.tokens import (
     BREAKS,
     INFIXES,
     NAMES,
     SCRIPTS,
+    SPACE,
     WIDE,
     Token,
     Tokens,
@@ -20,21 +22,27 @@ from gradproof._notes.syntax.tokens import (
 )
 from gradproof._notes.syntax.vocabulary import CASES, MATRICES
 
+CONDITIONS = ("if", "for")
+
 _OPEN_ENDED = (*INFIXES, "big", "nabla")
-_SPACE = 5
+_PUNCTUATION = ("tab", "keyword", "separator")
+_AHEAD = 40  # tokens searched for the relation of a statement that may begin here
 
 
 @dataclass
 class Clause:
-    """`cause` is what began it: "start", "row", "gap", "comma", "text" or a keyword's meaning."""
+    """`cause` is what began it: "row", "gap", "comma", "colon", "text" or a keyword's meaning."""
 
     cause: str
     tokens: list[Token] = field(default_factory=list)
     words: str = ""
+    is_chain: bool = False
+    aligned: bool = False
 
-    @property
-    def is_chain(self) -> bool:
-        return holds(self.tokens, "relation")
+    def add(self, token: Token, aligned: bool = False) -> None:
+        self.tokens.append(token)
+        if token.kind == "relation":
+            self.is_chain, self.aligned = True, self.aligned or aligned
 
 
 def clauses(tokens: Tokens) -> list[Clause]:
@@ -42,21 +50,23 @@ def clauses(tokens: Tokens) -> list[Clause]:
     found: list[Clause] = []
     chain: Clause | None = None
     for row in _joined(split_at(list(_flattened(tokens)), "row")):
-        pieces = _with_lists(list(_pieces(row)))
-        if pieces and chain and pieces[0].cause == "row" and _continues(pieces[0], chain):
-            chain.tokens += pieces.pop(0).tokens
-        elif pieces:
-            chains = [
-                piece for piece in pieces if piece.is_chain and piece.cause not in ("if", "for")
-            ]
-            written = [piece for piece in pieces if piece.tokens]
-            chain = next(iter(chains or written), chain)
+        pieces = _with_lists(list(_pieces(list(_with_implications(row)))))
+        first = pieces[0] if pieces else Clause("")
+        if chain and first.cause == "row" and at(first.tokens, 0).kind == "relation":
+            for token in pieces.pop(0).tokens:
+                chain.add(token)
+            chain = _main([chain, *(piece for piece in pieces if piece.cause == "implies")])
+        else:
+            chain = _main(pieces) or chain
         found += pieces
     return found
 
 
-def _continues(piece: Clause, chain: Clause) -> bool:
-    return at(piece.tokens, 0).kind == "relation" or chain.tokens[-1].kind == "relation"
+def _main(pieces: list[Clause]) -> Clause | None:
+    """The clause that a later row continues: the one that is aligned, or else the last."""
+    written = [piece for piece in pieces if piece.tokens]
+    chains = [p for p in written[1:] if p.is_chain and p.cause in ("implies", "iff", "comma")]
+    return next(iter([piece for piece in written if piece.aligned] + chains[::-1] + written), None)
 
 
 def _flattened(tokens: Tokens) -> Iterator[Token]:
@@ -83,91 +93,105 @@ def _joined(rows: list[list[Token]]) -> list[list[Token]]:
     joined: list[list[Token]] = []
     aligned = False
     for row in rows:
-        bare = without(row, "tab")
-        if not bare:
+        written = [position for position, token in enumerate(row) if token.kind != "tab"]
+        if not written:
             continue
-        if joined and _goes_on(joined[-1], row, aligned):
-            last = joined[-1]
-            while last[-1].kind == "tab":
-                last.pop()
-            if last[-1].kind in INFIXES and last[-1].text == bare[0].text:
-                last.pop()  # the sign is repeated after the break, as in Russian books
-                if bare[0].is_a("sign", "-"):
-                    bare[0] = replace(bare[0], kind="bad", text="a minus stands before a minus")
-            start = row.index(without(row, "tab")[0])
-            last += [replace(bare[0], space=0), *row[start + 1 :]]
+        first, *rest = row[written[0] : written[-1] + 1]
+        if joined and _goes_on(joined[-1], [first, *rest], aligned and row[0].kind == "tab"):
+            if joined[-1][-1].is_a(first.kind, first.text) and first.kind in INFIXES:
+                joined[-1].pop()  # the sign is repeated after the break, as in Russian books
+                if first.text == "-":
+                    first = replace(first, kind="bad", text="a minus stands before a minus")
+            joined[-1] += [replace(first, space=0), *rest]
         else:
-            joined.append(list(row))
-        aligned = aligned or any(
-            {token.kind, at(row, k + 1).kind} == {"tab", "relation"} for k, token in enumerate(row)
-        )
+            joined.append(row[: written[-1] + 1])
+        aligned = aligned or any({a.kind, b.kind} == {"tab", "relation"} for a, b in pairwise(row))
     return joined
 
 
-def _goes_on(previous: Tokens, row: Tokens, aligned: bool) -> bool:
-    first = next(token for token in row if token.kind != "tab")
-    last = next(token for token in reversed(previous) if token.kind != "tab")
+def _goes_on(previous: Tokens, row: Tokens, indented: bool) -> bool:
+    last = _last(previous)
     if last.kind in _OPEN_ENDED and last.text != ":":
         return True
-    if first.is_a("sign", "-"):
-        indented = aligned and row[0].kind == "tab"
+    if row[0].is_a("sign", "-"):
         return last.kind != "separator" and (indented or not holds(row, "relation"))
-    return first.kind in ("sign", "operator")
+    return row[0].kind in ("sign", "operator")
+
+
+def _last(tokens: Tokens) -> Token:
+    """The last token but for its scripts."""
+    bare = without(tokens[-4:], *SCRIPTS)
+    return at(bare, len(bare) - 1)
+
+
+def _with_implications(row: Tokens) -> Iterator[Token]:
+    r"""An arrow between two equations is `\Rightarrow`."""
+    stated = True
+    for position, token in enumerate(row):
+        if token.is_a("relation", "->") and stated and _begins_statement(row, position + 1):
+            yield replace(token, kind="keyword", text="implies")
+            continue
+        if token.kind not in BREAKS and (token.kind == "relation" or position == 0):
+            stated = token.is_a("relation", "=", "<", "<=", ">", ">=")
+        yield token
+
+
+def _begins_statement(row: Tokens, position: int) -> bool:
+    ahead = row[position : position + _AHEAD]
+    marks = [each for each in ahead if each.kind in ("relation", "separator", "keyword", "text")]
+    return at(marks, 0).kind == "relation" and marks[0].text != "->"
 
 
 def _pieces(row: Tokens) -> Iterator[Clause]:
     piece = Clause("row")
-    related = False
     for position, token in enumerate(row):
-        last = at(piece.tokens, len(piece.tokens) - 1)
-        cause = _cut(last, token, row, position, related)
-        if cause and (piece.tokens or piece.words):
+        cause = _cut(piece, row, position)
+        if cause and piece.tokens:
             yield piece
-            piece, related = Clause(cause), False
-        elif token.kind == "keyword" and (
-            cause in ("if", "for") or piece.cause not in ("if", "for")
-        ):
-            piece.cause = cause or piece.cause
-        if cause == "text":
+            piece = Clause(cause)
+        elif token.kind == "keyword" and piece.cause not in CONDITIONS:
+            piece.cause = cause
+        if token.kind == "text" and cause:
             yield Clause("text", words=token.text)
-            piece = Clause(piece.cause if piece.cause in ("if", "for", "row") else "text")
-        elif token.kind not in ("tab", "keyword", "separator") and not (
-            cause and token.kind == "stop"
-        ):
-            piece.tokens.append(token)
-            related = related or token.kind == "relation"
+        elif token.kind not in _PUNCTUATION and not (cause and token.text in (".", ":")):
+            piece.add(token, holds([at(row, position - 1), at(row, position + 1)], "tab"))
     if piece.tokens or piece.cause == "otherwise":
         yield piece
 
 
-def _cut(last: Token, token: Token, row: Tokens, position: int, related: bool) -> str:
-    """Why a new clause begins at `token`, or nothing if none does."""
-    after = at(row, position + 1 + (at(row, position + 1).kind == "tab"))
-    if token.kind == "keyword":
-        return token.text
-    if token.kind == "separator":
-        return "comma"
+def _cut(piece: Clause, row: Tokens, position: int) -> str:
+    """Why a new clause begins at this position, or nothing if none does."""
+    token, last = row[position], _last(piece.tokens)
+    after = at(without(row[position + 1 : position + 3], "tab"), 0)
+    if token.kind in ("keyword", "separator"):
+        return token.text if token.kind == "keyword" else "comma"
+    if token.is_a("relation", ":") and (piece.cause in CONDITIONS or last.kind == "nothing"):
+        return "colon"
     if token.kind == "stop":
-        return (
-            "gap" if after.kind in ("nothing", "text", "keyword") or after.space >= _SPACE else ""
-        )
-    if last.kind in _OPEN_ENDED or token.kind in (*INFIXES, *SCRIPTS, "tab"):
-        wide = token.space >= WIDE and token.is_a("sign", "-") and related
-        return (
-            "gap"
-            if wide and last.kind not in _OPEN_ENDED and holds(row[position:][:30], "relation")
-            else ""
-        )
-    if token.kind == "text" and not (last.kind == "nothing" and after.kind in (*INFIXES, *SCRIPTS)):
-        return "text"
-    if last.kind == "nothing" or (not related and holds(row[max(0, position - 3) : position], "big")):
+        ends = after.kind in ("nothing", "text", "keyword", "stop") or after.space >= SPACE
+        return "gap" if ends else ""
+    if last.kind in _OPEN_ENDED:
         return ""
-    if token.space >= WIDE or at(row, position - 1).kind == "tab":
-        return "gap"
+    if token.kind == "text":
+        is_name = (
+            last.kind == "nothing" and after.kind in (*INFIXES, *SCRIPTS) and after.text != ":"
+        )
+        return "" if is_name else "text"
+    return "gap" if piece.tokens and _stands_apart(row, position, piece.is_chain) else ""
+
+
+def _stands_apart(row: Tokens, position: int, after_chain: bool) -> bool:
+    token = row[position]
+    if token.is_a("sign", "-"):
+        return after_chain and token.space >= WIDE and _begins_statement(row, position)
+    if token.kind in (*INFIXES, *SCRIPTS, "tab"):
+        return False
+    if token.space >= WIDE or row[position - 1].kind == "tab":
+        return True
     # In `a = 1 \; b = 2` the middle is no product.
-    named = token.kind in NAMES and token.space >= _SPACE
     ahead = without(row[position + 1 : position + 4], *SCRIPTS)
-    return "gap" if related and named and at(ahead, 0).kind == "relation" else ""
+    spaced_name = token.kind in NAMES and token.space >= SPACE
+    return after_chain and spaced_name and at(ahead, 0).kind == "relation"
 
 
 def _with_lists(pieces: list[Clause]) -> list[Clause]:
@@ -182,6 +206,7 @@ def _with_lists(pieces: list[Clause]) -> list[Clause]:
 
 
 def _listed(pieces: list[Clause]) -> list[Clause]:
+    """Names go with the relation after them, and anything else with the one before."""
     done: list[Clause] = []
     loose: list[Clause] = []
     for piece in pieces:
@@ -201,4 +226,5 @@ def _merged(pieces: list[Clause]) -> Clause:
     tokens = list(pieces[0].tokens)
     for piece in pieces[1:]:
         tokens += [Token("separator", ",", tokens[-1].end, tokens[-1].end), *piece.tokens]
-    return replace(pieces[0], tokens=tokens)
+    aligned = any(piece.aligned for piece in pieces)
+    return replace(pieces[0], tokens=tokens, is_chain=holds(tokens, "relation"), aligned=aligned)

@@ -21,6 +21,8 @@ _EXTENSIBLE = {
     r"\xRightarrow": r"\implies",
 }
 _ENCLOSING = {r"\norm": "||", r"\abs": "|"}
+_FACING = {r"\lvert": "left", r"\rvert": "right"}
+_SPELLED = ("letter", "foreign", "digit", "word")
 _INFIX = {r"\over": "fraction", r"\choose": "binomial"}
 _NEGATED = {"=": "!=", "in": "notin"}
 _WITH_COLUMNS = ("array", "alignat", "alignedat", "subarray", "tabular")
@@ -119,7 +121,8 @@ class _Reader:
             return []
         # A side begins and ends with whole commands, so that its source is valid LaTeX.
         tokens[0] = _widened(tokens[0], start, tokens[0].end)
-        tokens[-1] = _widened(tokens[-1], tokens[-1].start, self._end)
+        last = -2 if tokens[1:] and tokens[-1].kind == "space" else -1
+        tokens[last] = _widened(tokens[last], tokens[last].start, self._end)
         return tokens
 
     def _decoration(self, text: str, start: int) -> list[Token] | None:
@@ -128,12 +131,19 @@ class _Reader:
         if text == " " or text in known.SPACES:
             return [Token("space", "", start, self._end, space=known.SPACES.get(text, 1))]
         if text in known.FONTS:
-            return _in_font(self._argument(), known.FONTS[text])
+            tokens = _in_font(self._argument(), known.FONTS[text])
+            ends_word = known.FONTS[text] == "upright" and bool(tokens)
+            return [*tokens, *[Token("space", "", self._end, self._end)] * ends_word]
         if text in known.DROPPED or text == r"\hspace":
             self._skip("*")
             self._optional()
             self._verbatim()
             return self._decoration(r"\quad", start) if text == r"\hspace" else []
+        if text == r"\rule":
+            self._optional()
+            self._verbatim()
+            self._verbatim()
+            return self._token("rule", "rule", start)
         if text in known.WRAPPERS:
             self._optional()
             for _ in range(known.WRAPPERS[text]):
@@ -160,7 +170,7 @@ class _Reader:
                 return self._token(kind, "<", start)
         tokens = self._argument()
         facing = "left" if size.endswith(("left", "l")) else "right" * size.endswith(("right", "r"))
-        return [replace(each, font=facing) if each.kind == "bar" else each for each in tokens]
+        return [replace(each, facing=facing) for each in tokens]
 
     def _construct(self, text: str, start: int) -> list[Token] | None:
         if text == "{":
@@ -202,7 +212,8 @@ class _Reader:
                 continue
             written = self._latex[piece[0].start : piece[-1].end]
             bare = re.sub(r"\\[A-Za-z]+", "", written)
-            if position % 2 == 0 and _PROSE.search(bare) and not re.search("[=<>]", bare):
+            is_prose = piece[1:] and _PROSE.search(bare) and not re.search("[=<>]", bare)
+            if position % 2 == 0 and is_prose:
                 tokens.append(prose_token(written, piece[0].start, piece[-1].end))
             else:
                 self._pending += [Lexeme("}", self._end, self._end), *reversed(piece)]
@@ -235,7 +246,7 @@ class _Reader:
         sign = at(without(base, "space"), 0)
         if sign.kind in ("relation", "keyword"):
             return self._token(sign.kind, sign.text, start, note)
-        if not any(each.kind == "big" for each in self.finished(base)):
+        if not any(each.kind in ("big", "bad") for each in self.finished(base)):
             return self._token("bad", f"the meaning of {text} here is not known", start)
         return base + self._token(_STACKS[text], "", start, note)
 
@@ -244,17 +255,16 @@ class _Reader:
             kind, meaning = known.SYMBOLS[text]
             if kind == "row":
                 self._skip_row_height()
-            facing = {"l": "left", "r": "right", "m": "middle"}.get(text[1:2], "")
-            return [Token(kind, meaning, start, self._end, font=facing * (kind == "bar"))]
+            return [Token(kind, meaning, start, self._end, facing=_FACING.get(text.lower(), ""))]
         if text in known.BLACKBOARD:
             return _in_font(self._token("letter", known.BLACKBOARD[text], start), "blackboard")
         if text == r"\not" and (meaning := _NEGATED.get(at(self._argument(), 0).text, "")):
             return self._token("relation", meaning, start)
         if text in _INFIX:
             return self._token(text, "", start)
-        if text.isalnum():
+        if text.isalnum() or text == r"\_":
             kind = "foreign" if not text.isascii() else "digit" if text.isdigit() else "letter"
-            return self._token(kind, text, start)
+            return self._token(kind, text[-1], start)
         return self._token("bad", known.UNREAD.get(text, f"{text} is not understood"), start)
 
     def _skip_row_height(self) -> None:
@@ -277,7 +287,7 @@ def _in_font(tokens: Tokens, font: str) -> list[Token]:
     def changed(token: Token) -> Token:
         if token.kind in ("accent", "group", "bracket", "bars", "fraction"):
             return replace(token, parts=tuple(_in_font(part, font) for part in token.parts))
-        takes = token.kind in ("letter", "digit", "word") and token.font in ("", "upright")
+        takes = token.kind in _SPELLED and token.font in ("", "upright")
         return replace(token, font=font) if takes else token
 
     return list(map(changed, tokens))

@@ -3,8 +3,10 @@ r"""Operators that stand before their operand: sums and their kin, and derivativ
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import takewhile
 
 from gradproof import _limits
+from gradproof._notes.syntax.choices import Choices
 from gradproof._notes.syntax.reach import Prefix
 from gradproof._notes.syntax.scripts import Parse
 from gradproof._notes.syntax.tokens import (
@@ -20,6 +22,7 @@ from gradproof._notes.syntax.tokens import (
 from gradproof._notes.syntax.tree import (
     Big,
     Derivative,
+    Dots,
     Listing,
     Name,
     Node,
@@ -28,6 +31,8 @@ from gradproof._notes.syntax.tree import (
     Product,
     Relation,
 )
+
+_CAPITALS = {"Sigma": "sum", "Pi": "prod"}
 
 
 def big(operator: str, scripts: Tokens, parse: Parse) -> Prefix:
@@ -48,10 +53,13 @@ def big(operator: str, scripts: Tokens, parse: Parse) -> Prefix:
                 start, stop = first, last
                 variables.append(index)
             case Relation((index, *_), _):
-                variables += [index] * (not conditions and not start and isinstance(index, Name))
+                binds = _is_index(index) if variables else isinstance(index, Name)
+                variables += [index] * (binds and not conditions and not start)
                 conditions.append(limit)
             case Number() if not (variables or start):
                 start = limit
+            case Number() | Dots():
+                raise Malformed("the range of an index is not understood")
             case Listing(_, items) | Product(items):
                 variables += items
             case _:
@@ -64,6 +72,27 @@ def big(operator: str, scripts: Tokens, parse: Parse) -> Prefix:
 
 def _is_index(node: Node) -> bool:
     return isinstance(node, Name) and not node.lower and not node.upper
+
+
+def stands_for_big(letter: Token, ahead: Tokens, choices: Choices) -> str | None:
+    r"""What a capital Sigma or Pi is in `\Sigma_{i=1}^m x_i`, but not in `\Sigma_k^{-1} x_k`."""
+    operator = _CAPITALS.get(letter.text)
+    scripts = list(takewhile(lambda token: token.kind in ("^", "_"), ahead[:2]))
+    if not operator or letter.font or not holds(scripts, "_"):
+        return None
+    below, above = _below_and_above(scripts)
+    if holds(below, "relation"):
+        return operator
+    body = ahead[len(scripts) :]
+    if len(below) != 1 or holds(above, "sign", "mark", "fraction", "bracket"):
+        return None
+    if holds(body[:1], "sign", "operator") or not _uses(body, below[0].text):
+        return None
+    return choices.pick(rf"whether \{letter.text} is a name", (operator, None))
+
+
+def _uses(tokens: Tokens, letter: str) -> bool:
+    return any(t.text == letter or any(_uses(part, letter) for part in t.parts) for t in tokens)
 
 
 def _limits_below(below: Tokens) -> list[list[Token]]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from gradproof import _limits
 from gradproof._notes.syntax.calls import closed, product, unscripted, with_core
 from gradproof._notes.syntax.choices import Choices, shallow
-from gradproof._notes.syntax.series import summed
+from gradproof._notes.syntax.series import gathered
 from gradproof._notes.syntax.tokens import TOO_DEEP, Malformed
 from gradproof._notes.syntax.tree import (
     Add,
@@ -16,6 +16,7 @@ from gradproof._notes.syntax.tree import (
     Big,
     Binary,
     Call,
+    Derivative,
     Name,
     Negative,
     Node,
@@ -43,6 +44,8 @@ _Term = tuple[str, Items]
 
 _TIGHT = ("function", "negative")
 _DERIVATIVES = ("derivative", "nabla")
+_ARGUMENT = "what the function applies to"
+_USUAL_INDICES = tuple(map(Name, "ijk"))
 _NOUNS = {"sum": "sum", "prod": "product", **dict.fromkeys(_DERIVATIVES, "derivative")}
 
 
@@ -82,7 +85,7 @@ class _Binder:
                     items, terms = [*items[:position], whole], terms[count:]
             node = self._term(items)
             nodes.append(Negative(node) if sign == "-" else node)
-        first, *rest = summed(nodes)
+        first, *rest = gathered("sum", nodes)
         return Add((first, *rest)) if rest else first
 
     def _term(self, items: Items) -> Node:
@@ -106,8 +109,9 @@ class _Binder:
         if prefix.kind in _DERIVATIVES:
             return self._derivative(prefix, items)
         if prefix.kind == "function":
-            items = self._perhaps_split(items, "what the function applies to")
-            end = self._pick("what the function applies to", _argument_ends(items))
+            if (pair := _doubtful(items[0])) and self._pick(_ARGUMENT, (False, True)):
+                return prefix.apply(pair[0]), [pair[1], *items[1:]]
+            end = self._pick(_ARGUMENT, _argument_ends(items))
         elif prefix.kind == "negative":
             end = _run(items)
         else:
@@ -115,36 +119,13 @@ class _Binder:
                              _body_ends(prefix, items))  # fmt: skip
         return prefix.apply(self._term(items[:end])), items[end:]
 
-    def _perhaps_split(self, items: Items, question: str) -> Items:
-        r"""`\log p(1 - p)` may be `(\log p)(1 - p)`."""
-        pair = _as_factors(items[0])
-        if pair and isinstance(unscripted(pair[1]), Add) and self._pick(question, (False, True)):
-            return [*pair, *items[1:]]
-        return items
-
     def _derivative(self, prefix: Prefix, items: Items) -> tuple[Node, Items]:
-        question = "what is differentiated"
         first = items[0]
-        if isinstance(first, Prefix):
-            if first.kind not in _DERIVATIVES:
-                return prefix.apply(self._term(items)), []
-            inner, rest = self._applied(first, items[1:])
-            return self._derivative(prefix, [inner, *rest])
-        assert isinstance(first, Node)
-        core = unscripted(first)
-        named = isinstance(core, Call | Name) and not _is_one_of(core, prefix.variables)
-        # In `\nabla f(x)^T d` the gradient is transposed, and then multiplied.
-        outside = named and prefix.kind == "nabla" and isinstance(first, Transpose)
-        ends = [len(items)]
-        if named or isinstance(first, Add):
-            tight = named and (prefix.kind == "nabla" or not _mentions(items[1:], prefix.variables))
-            ends.insert(0 if tight else 1, 1)
-        later = [k for k, item in _wide_prefixes(items) if item.kind in _DERIVATIVES]
-        cuts = [k for k, item in enumerate(items) if item in ("cdot", "times", "*")]
-        ends += [k - isinstance(items[k - 1], str) for k in later[:1]]
-        ends += [k for k in cuts[:1] if _mentions(items[:k], prefix.variables)]
-        end = self._pick(question, ends)
-        if end == 1 and outside and isinstance(first, Transpose):
+        if isinstance(first, Prefix) and first.kind in ("function", *_DERIVATIVES):
+            first, rest = self._applied(first, items[1:])
+            items = [first, *rest]
+        end = self._pick("what is differentiated", _derivative_ends(prefix, items))
+        if end == 1 and isinstance(first, Transpose) and _is_gradient(prefix, first):
             return Transpose(prefix.apply(first.base)), items[1:]
         return prefix.apply(self._term(items[:end])), items[end:]
 
@@ -159,8 +140,8 @@ class _Binder:
                 runs[-1].append(item)
         if not all(runs):
             raise Malformed("an operand is missing")
-        left = runs[0]
-        for operator, right in zip(operators, runs[1:], strict=True):
+        left, *later = (gathered("prod", run) for run in runs)
+        for operator, right in zip(operators, later, strict=True):
             left = self._operation(left, operator, right)
         return shallow(product(left)) if len(operators) > 1 else product(left)
 
@@ -170,7 +151,9 @@ class _Binder:
             splits = [(product(right), ()), (right[0], tuple(right[1:]))]
             if any(isinstance(factor, Big) for factor in right[1:]):
                 splits = splits[1:]
-            elif not all(isinstance(factor, Number | Name) for factor in right):
+            elif isinstance(left[-1], Number) and not all(
+                isinstance(x, Number | Name) for x in right
+            ):
                 splits.reverse()
             splits += [(pair[0], (pair[1], *right[1:]))] if pair else []
             below, rest = self._pick("what the / divides by", splits)
@@ -189,6 +172,13 @@ def _as_factors(item: Item) -> tuple[Node, Node] | None:
     return call.script or call.function, with_core(item, closed(call.arguments[0]))
 
 
+def _doubtful(item: Item) -> tuple[Node, Node] | None:
+    r"""The two factors in `\log p(1 - p)`, where the logarithm may end before the bracket."""
+    pair = _as_factors(item)
+    inside = pair and unscripted(pair[1])
+    return pair if isinstance(inside, Add) and isinstance(inside.terms[0], Number) else None
+
+
 def _wide_prefixes(items: Items) -> list[tuple[int, Prefix]]:
     return [(k, x) for k, x in enumerate(items) if isinstance(x, Prefix) and x.kind not in _TIGHT]
 
@@ -198,7 +188,7 @@ def _terms_reached(prefix: Prefix, body: Items, later: Sequence[_Term]) -> list[
     rivals = (k for k, (_, term) in enumerate(later) if _has_rival(prefix, term))
     later = later[: next(rivals, len(later))]
     inner = [variable for _, each in _wide_prefixes(body) for variable in each.variables]
-    variables = (*prefix.variables, *inner)
+    variables = (*(prefix.variables or _USUAL_INDICES * (prefix.kind == "sum")), *inner)
     using = [k + 1 for k, (_, term) in enumerate(later) if _mentions(term, variables)]
     needed = max(using, default=0)
     operand = [item for item in body if not isinstance(item, Prefix)]
@@ -207,16 +197,15 @@ def _terms_reached(prefix: Prefix, body: Items, later: Sequence[_Term]) -> list[
         named = len(body) == 1 and isinstance(body[0], Call | Name)
         return [0] if bracketed or named else [0, needed, len(later) * bool(needed)]
     if prefix.kind not in ("sum", "prod"):
-        return (
-            [len(later), needed] if "arg" in prefix.kind or not variables else [needed, len(later)]
-        )
+        over_index = any(variable in _USUAL_INDICES for variable in prefix.variables)
+        return [needed, len(later)] if over_index else [len(later), needed]
     return [0] if bracketed and not needed else [needed, *range(len(later) + 1)]
 
 
 def _has_rival(prefix: Prefix, term: Items) -> bool:
     r"""`\sum_i a_i + \sum_i b_i` is two sums."""
     return any(
-        other.variables == prefix.variables
+        (other.variables == prefix.variables or set(other.variables) & set(prefix.variables))
         and (other.kind in _DERIVATIVES) == (prefix.kind in _DERIVATIVES)
         for _, other in _wide_prefixes(term)
     )
@@ -236,11 +225,42 @@ def _body_ends(prefix: Prefix, items: Items) -> list[int]:
     return [len(items), using[-1]]
 
 
+def _derivative_ends(prefix: Prefix, items: Items) -> list[int]:
+    r"""`\nabla_w w^T A w` takes the whole term, but `\nabla f(x)^T d` only the first factor."""
+    first = items[0]
+    if _is_gradient(prefix, first) and not prefix.variables:
+        return [1]
+    ends = [len(items)]
+    if _is_named(prefix, first) or isinstance(first, Add):
+        constant_after = _is_named(prefix, first) and not _mentions(items[1:], prefix.variables)
+        ends.insert(0 if constant_after or _is_gradient(prefix, first) else 1, 1)
+    chained = [k for k, item in enumerate(items) if k and _is_derivative(item)]
+    dotted = [k for k, item in enumerate(items) if item in ("cdot", "times", "*")]
+    before = [k - isinstance(items[k - 1], str) for k in chained[:1]]
+    return [*before, *ends, *(k for k in dotted[:1] if _mentions(items[:k], prefix.variables))]
+
+
+def _is_derivative(item: Item) -> bool:
+    return item.kind in _DERIVATIVES if isinstance(item, Prefix) else isinstance(item, Derivative)
+
+
+def _is_named(prefix: Prefix, item: Item) -> bool:
+    """Whether the item is a function or a quantity, other than the variable itself."""
+    core = unscripted(item) if isinstance(item, Node) else None
+    return isinstance(core, Call | Name) and not _is_one_of(core, prefix.variables)
+
+
+def _is_gradient(prefix: Prefix, item: Item) -> bool:
+    core = unscripted(item) if isinstance(item, Node) else None
+    function = isinstance(core, Call) or not prefix.variables
+    return prefix.kind == "nabla" and function and _is_named(prefix, item)
+
+
 def _run(items: Items) -> int:
-    """The number of factors before the next operator or standard function."""
+    """The number of factors before the next operator, derivative or standard function."""
     for position, item in enumerate(items[1:], 1):
         core = unscripted(item) if isinstance(item, Node) else None
-        if core is None or (isinstance(core, Call) and core.certain):
+        if core is None or _is_derivative(core) or (isinstance(core, Call) and core.certain):
             return position
     return len(items)
 

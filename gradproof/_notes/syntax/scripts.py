@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -26,11 +27,12 @@ Parse = Callable[[Tokens], Node]
 _MARKS = {"*": "star", "dagger": "dagger", "+": "plus", "-": "minus"}
 _SIGNS = ("+", "++", ">0", ">=0")
 _INDEX_LETTERS = frozenset("ijklmnpqrstabc")
+_INDICES = re.compile("[i-n]+")
 
 
 def scripted(base: Node, scripts: Tokens, parse: Parse, named: bool) -> Node:
     """`base` under its scripts. Those that label a name become part of it when it is `named`."""
-    if isinstance(base, Name) and base.font == "blackboard" and base.text in "RNZCS":
+    if isinstance(base, Name) and base.font == "blackboard" and base.text in tuple("RNZCS"):
         return _space(base.text, scripts, parse)
     labels = _Labels(base, named)
     raised: list[Tokens] = []
@@ -55,23 +57,32 @@ def indices(tokens: Tokens, parse: Parse) -> tuple[Node, ...]:
         return tuple(_index(piece, parse) for piece in pieces)
     if word := _label(tokens):
         return (word,)
+    first = at(tokens, 0)
+    if (
+        len(tokens) == 1
+        and first.kind == "word"
+        and not first.font
+        and _INDICES.fullmatch(first.text)
+    ):
+        return tuple(map(Name, first.text))
     index = _index(tokens, parse)
     simple = all(token.kind in (*NAMES, "number", "_", "prime") for token in tokens)
     return index.factors if simple and isinstance(index, Product) else (index,)
 
 
 def _index(tokens: Tokens, parse: Parse) -> Node:
-    if len(tokens) == 1 and tokens[0].kind not in ("accent", "letter", "number", "bad"):
-        if not tokens[0].parts:  # a word, or a sign as in x_+, X_{:,j} and w_{\max}
-            return Name(tokens[0].text)
+    first = at(tokens, 0)
+    if len(tokens) == 1 and not first.parts and first.kind not in ("letter", "number", "bad"):
+        return Name(first.text)  # a word, or a sign as in x_+, X_{:,j} and w_{\max}
     return parse(tokens)
 
 
 def _label(tokens: Tokens) -> Name | None:
-    letters = [token.text for token in tokens if token.kind == "letter" and len(token.text) == 1]
-    if len(letters) == len(tokens) > 2 and not _INDEX_LETTERS.issuperset(letters):
-        return Name("".join(letters))
-    return None
+    """Letters that spell a word, as `old` and `ML` do."""
+    word = "".join(each.text for each in tokens if each.kind == "letter" and len(each.text) == 1)
+    long = len(word) > 2 and not _INDEX_LETTERS.issuperset(word)
+    capitals = len(word) == 2 and word.isupper() and not word.endswith("T")
+    return Name(word) if len(word) == len(tokens) and (long or capitals) else None
 
 
 class _Labels:

@@ -3,12 +3,14 @@ r"""The rule behind an ellipsis, as in `a_1 x_1 + a_2 x_2 + \cdots + a_n x_n`.""
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from gradproof._notes.syntax.tree import (
+    Add,
     Big,
     Dots,
     Name,
+    Negative,
     Node,
     Number,
     children,
@@ -17,7 +19,8 @@ from gradproof._notes.syntax.tree import (
 )
 
 
-class Progression(NamedTuple):
+@dataclass(frozen=True)
+class Progression:
     """The items are `before`, then `general` for `index` from `start` to `stop`, then `after`."""
 
     general: Node
@@ -41,7 +44,7 @@ def progression(items: Sequence[Node]) -> Progression | None:
     if len(set(differences)) != 1:
         return None
     start, stop = differences[0]
-    if not isinstance(start, Number) or start.value.denominator != 1:
+    if not isinstance(start, Number) or start.value.denominator != 1 or not _ends(start, stop):
         return None
     while before and before[-1] == _at(general, index, earlier := Number(start.value - 1)):
         start = earlier
@@ -52,13 +55,18 @@ def progression(items: Sequence[Node]) -> Progression | None:
     return Progression(general, index, start, stop, tuple(before), tuple(after))
 
 
-def summed(terms: Sequence[Node]) -> Sequence[Node]:
-    """The terms, with those that an ellipsis continues made one sum."""
-    rule = progression(terms)
-    if rule is None:
-        return terms
-    total = Big("sum", (rule.index,), rule.general, rule.start, rule.stop)
-    return (*rule.before, total, *rule.after)
+def gathered(operator: str, items: Sequence[Node]) -> list[Node]:
+    """Terms or factors, with those that an ellipsis continues made one "sum" or "prod"."""
+    rule = progression(items)
+    if rule is None or isinstance(rule.general, Negative):  # the signs may alternate
+        return list(items)
+    total = Big(operator, (rule.index,), rule.general, rule.start, rule.stop)
+    return [*rule.before, total, *rule.after]
+
+
+def _ends(start: Number, stop: Node) -> bool:
+    r"""Whether counting up by one ends here. `1 + \dots + 2^n` may have another rule."""
+    return stop.value > start.value if isinstance(stop, Number) else isinstance(stop, Name | Add)
 
 
 def _generalised(first: Node, last: Node, index: Name, found: list[tuple[Node, Node]]) -> Node:

@@ -6,6 +6,7 @@ from gradproof._notes.syntax.scripts import Parse
 from gradproof._notes.syntax.tokens import (
     BREAKS,
     INFIXES,
+    SPACE,
     Malformed,
     Token,
     Tokens,
@@ -16,14 +17,23 @@ from gradproof._notes.syntax.tokens import (
     trimmed,
     without,
 )
-from gradproof._notes.syntax.tree import Bars, Cases, Listing, Logic, Matrix, Node, Relation
+from gradproof._notes.syntax.tree import (
+    Bars,
+    Cases,
+    Listing,
+    Logic,
+    Matrix,
+    Negative,
+    Node,
+    Relation,
+)
 from gradproof._notes.syntax.vocabulary import CASES, MATRICES
-
-_APART = 5  # the space that sets items apart in [a \; b]
 
 
 def listing(brackets: str, tokens: Tokens, parse: Parse) -> Node:
     """The items in brackets, or the one expression that they group."""
+    if brackets == "{}" and at(tokens, 0).kind == "either":
+        return Listing(brackets, (Negative(parse(tokens[1:])), parse(tokens[1:])), (",",))
     pieces, cuts = split(_with_separators(brackets, tokens), lambda t: t.kind == "separator")
     if not cuts:
         if brackets == "<>":
@@ -45,7 +55,7 @@ def _with_separators(brackets: str, tokens: Tokens) -> list[Token]:
     for token in tokens:
         pair = {token.kind, out[-1].kind} if out else {"separator"}
         beside_dots = listed and "dots" in pair and not pair & {"separator", *INFIXES}
-        if beside_dots or (out and spaced and token.space >= _APART):
+        if beside_dots or (out and spaced and token.space >= SPACE):
             out.append(Token("separator", "," if listed else " ", token.start, token.start))
         out.append(token)
     return out
@@ -83,7 +93,9 @@ def table(environment: Token, parse: Parse) -> Node:
         return _cases(rows, parse)
     if environment.text not in MATRICES:
         return parse(environment.inner)
-    matrix = Matrix(tuple(_cells(row, parse) for row in rows))
+    matrix = Matrix(tuple(filter(None, (_cells(row, parse) for row in rows))))
+    if not matrix.rows:
+        raise Malformed("a matrix has no entries")
     if environment.text in ("vmatrix", "Vmatrix"):
         return Bars(matrix, double=environment.text == "Vmatrix")
     return matrix
@@ -93,7 +105,20 @@ def _cells(row: Tokens, parse: Parse) -> tuple[Node, ...]:
     cells = [trimmed(cell) for cell in split_at(row, "tab")]
     if not holds(row, "tab") and holds(trimmed(row), "separator"):
         cells = list(split_at(trimmed(row), "separator"))
-    return tuple(parse(cell) for cell in cells if cell or not holds(row, "dots"))
+    if ruled := _is_rule(trimmed(row)[-1]):
+        cells = [_unruled(cell) for cell in cells]
+    sketched = ruled or holds(row, "dots")
+    return tuple(parse(cell) for cell in cells if cell or not sketched)
+
+
+def _is_rule(token: Token) -> bool:
+    return token.kind in ("rule", "bar") or token.is_a("sign", "-")
+
+
+def _unruled(cell: Tokens) -> Tokens:
+    """Without the lines that show an entry to be a whole row or column."""
+    kept = [position for position, token in enumerate(cell) if not _is_rule(token)]
+    return cell[kept[0] : kept[-1] + 1] if kept else []
 
 
 def _cases(rows: list[list[Token]], parse: Parse) -> Cases:
@@ -111,7 +136,7 @@ def _cases(rows: list[list[Token]], parse: Parse) -> Cases:
 def _value_and_test(row: Tokens) -> tuple[Tokens, Tokens]:
     for position, token in enumerate(row):
         follows = position > 0 and row[position - 1].kind not in INFIXES
-        apart = token.space >= _APART and token.kind not in INFIXES
+        apart = token.space >= SPACE and token.kind not in INFIXES
         if follows and (apart or token.kind in ("tab", "separator", "keyword")):
             return row[:position], trimmed(row[position:])
     raise Malformed("one of the cases has no condition")

@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 
 from gradproof import _limits
 
-WIDE = 12  # a space that sets two statements apart; a quad is 18
+# Widths, of which 18 make a quad.
+SPACE = 5  # may set two things apart, as in [a \; b]
+WIDE = 12  # sets two statements apart
 TOO_DEEP = f"it is nested more than {_limits.FORMULA_DEPTH} deep"
 
 NAMES = ("letter", "word", "accent")
@@ -22,8 +24,11 @@ class Malformed(Exception):
 
 @dataclass(frozen=True)
 class Token:
-    """`space` is the width before it, and 1 for a blank in the source. A "bad" token has its
-    reason as its `text`."""
+    """A "bad" token has its reason as its `text`.
+
+    `space` is the width before it, and 1 for a blank in the source. `facing` is "left" or "right"
+    for a bar that is known to open or to close.
+    """
 
     kind: str
     text: str
@@ -32,6 +37,7 @@ class Token:
     parts: tuple[Tokens, ...] = ()
     font: str = ""
     space: int = 0
+    facing: str = ""
     depth: int = field(init=False)
 
     def __post_init__(self) -> None:

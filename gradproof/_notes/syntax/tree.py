@@ -249,7 +249,8 @@ class Dots(Node):
 
 @dataclass(frozen=True)
 class Blank(Node):
-    """Nothing: the first side of a formula that begins with a relation."""
+    r"""Nothing: a side of a formula that begins or ends with a relation, or the body in
+    `J \to \min_w`."""
 
 
 @dataclass(frozen=True)

@@ -12,16 +12,21 @@ def _set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
-_GREEK = ["alpha", "beta", "gamma", "delta", "epsilon", "zeta", "eta", "theta", "iota", "kappa", "lambda", "mu", "nu", "xi", "pi", "rho", "sigma", "tau", "upsilon", "phi", "chi", "psi", "omega", "Gamma", "Delta", "Theta", "Lambda", "Xi", "Pi", "Sigma", "Upsilon", "Phi", "Psi", "Omega"]  # fmt: skip
+_GREEK_NAMES = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
+    "upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
+)
+_GREEK = _GREEK_NAMES.split()
 _LETTERS = {
     **{f"\\{form}{name}": name for name in _GREEK for form in ("", "var", "up")},
     **dict(zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ", _GREEK, strict=True)),
     **_spellings({"ell": r"\ell ℓ", "infty": r"\infty \infin ∞", "i": r"\imath", "j": r"\jmath"}),
+    r"\eps": "epsilon",
     **_spellings({"Delta": r"\triangle \bigtriangleup ∆", "emptyset": r"\emptyset \varnothing ∅"}),
 }
 
 _SIGNS = {
-    "sign": {"+": "+", "-": "- − – —"},
+    "sign": {"+": "+", "-": "- − –"},
     "operator": {
         "cdot": r"\cdot \cdotp \centerdot \bullet \sdot · ⋅ ∙ •",
         "times": r"\times ×",
@@ -61,7 +66,7 @@ _SIGNS = {
     },
     "keyword": {
         "implies": r"\Rightarrow \Longrightarrow \implies \therefore \Rarr \leadsto => ⇒ ⟹ ∴",
-        "iff": r"\Leftrightarrow \Longleftrightarrow \iff \leftrightarrow \longleftrightarrow <=> ⇔ ⟺",
+        "iff": r"\Leftrightarrow \Longleftrightarrow \iff \leftrightarrow <=> ⇔ ⟺",
         "for": r"\forall ∀",
         "and": r"\land \wedge \& ∧",
         "or": r"\lor \vee ∨",
@@ -81,6 +86,8 @@ _SIGNS = {
         "{": r"\} \rbrace",
         "<": r"\rangle \rang ⟩ 〉",
     },
+    "either": {"+-": r"\pm ±"},
+    "rule": {"rule": r"\horzbar \vertbar \hrulefill ─ —"},
     "bar": {"|": r"| \vert \mid \lvert \rvert ∣", "||": r"\| \Vert \parallel \lVert \rVert ‖ ∥"},
     "big": {
         "sum": r"\sum ∑",
@@ -111,7 +118,7 @@ FUNCTIONS = _set(
 
 WORDS = FUNCTIONS | _set(
     "min max arg argmin argmax logistic cost Cost loss Loss MSE RMSE MAE RSS SSE SSR SST TSS NLL "
-    "BCE KL LSE ELBO MLE MAP OLS net out err obj Obj reg sum avg std old new Pr"
+    "BCE KL LSE ELBO MLE MAP OLS net out err obj Obj reg sum avg std old new Pr eta phi psi rho tau"
 )
 """Names that are one word even when they are written as bare letters."""
 
@@ -229,7 +236,7 @@ UNREAD = _spellings(
     {
         "integrals are not checked": r"\int \iint \iiint \oint \intop ∫",
         "limits are not checked": r"\lim \limsup \liminf",
-        "a formula with two signs is not checked": r"\pm \mp ± ∓",
+        "a formula with two signs is not checked": r"\mp ∓",
         "operations on sets are not checked": r"\cup \cap \bigcup \bigcap \setminus \backslash ∪ ∩",
         "rounding is not checked": r"\lfloor \rfloor \lceil \rceil",
         "a closing brace has no opening one": "}",
@@ -249,6 +256,7 @@ PHRASES: dict[tuple[str, ...], tuple[str, str]] = {
     (":", "="): ("relation", ":="),
     ("+", "="): ("bad", "+= is not read; write the update in full"),
     ("-", "="): ("bad", "-= is not read; write the update in full"),
+    ("-", "-", "-"): ("rule", "rule"),
     (".", "*"): ("operator", "odot"),
     (".", "/"): ("operator", "oslash"),
 }

@@ -7,30 +7,32 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from gradproof._notes.syntax import vocabulary as known
-from gradproof._notes.syntax.tokens import Token, Tokens, at
+from gradproof._notes.syntax.tokens import Token, Tokens, holds
 
 _LONGEST_FIRST = sorted(
-    {*known.FUNCTIONS, *known.OPTIMA, "cost", "loss", "Loss", "MSE", "logistic"} - {"sec", "var"},
+    {*known.FUNCTIONS, *known.OPTIMA, "cost", "loss", "Loss", "MSE", "logistic"}
+    - {"sec", "var", "lg"},
     key=lambda word: (-len(word), word),
 )
 # `ylogp` is y log p, but `using` holds no sine.
-_AFFIXED = re.compile(rf"(if|[A-Za-z]??)({'|'.join(_LONGEST_FIRST)})([A-Za-z]?)|(if)([A-Za-z])")
+_AFFIXED = re.compile(rf"([A-Za-z]??)({'|'.join(_LONGEST_FIRST)})([a-z]?|[A-Z]+)|(if)([A-Za-z])")
 _WORDLIKE = re.compile(r"(?=.*[aeiou])(?=.{4})(?!abc)(?:[A-Z]?[a-z]{2,})+")
+_DECIMAL = re.compile(r"\.\d|e-\d")
 _IDENTIFIER = re.compile(r"[A-Za-z][\w-]*", re.ASCII)
 
 
 def join_words(loose: Tokens, words: Collection[str]) -> list[Token]:
     joined: list[Token] = []
     for run in _runs(_spaced(loose)):
-        if run[0].kind == "digit":
+        if run[0].kind == "digit" or (run[0].kind == "stop" and run[1:]):
             joined.append(_merged(run, "number"))
-        elif any(token.kind == "foreign" for token in run):
+        elif holds(run, "foreign") and run[0].font != "upright":
             whole = _merged(run, "text")
             joined.append(
                 replace(prose_token(whole.text, whole.start, whole.end), space=whole.space)
             )
         else:
-            joined += _words(run, words) if len(run) > 1 else run
+            joined += _words(run, words) if run[1:] or holds(run, "foreign") else run
     return _phrases(joined)
 
 
@@ -43,7 +45,7 @@ def prose_token(written: str, start: int, end: int) -> Token:
     if optimum := known.OPTIMA.get(text.replace(" ", "")):
         return Token("big", optimum, start, end)
     is_name = text in known.WORDS or _IDENTIFIER.fullmatch(plain)
-    return Token("word" if is_name else "text", text, start, end)
+    return Token("word" if is_name else "text", text, start, end, font="upright")
 
 
 def _spaced(loose: Tokens) -> list[Token]:
@@ -60,7 +62,7 @@ def _spaced(loose: Tokens) -> list[Token]:
 def _runs(tokens: Tokens) -> Iterator[list[Token]]:
     run: list[Token] = []
     for position, token in enumerate(tokens):
-        if run and not _extends(run, token, at(tokens, position + 1)):
+        if run and not _extends(run, token, tokens[position + 1 : position + 3]):
             yield run
             run = []
         run.append(token)
@@ -68,14 +70,16 @@ def _runs(tokens: Tokens) -> Iterator[list[Token]]:
         yield run
 
 
-def _extends(run: Tokens, token: Token, after: Token) -> bool:
+def _extends(run: Tokens, token: Token, ahead: Tokens) -> bool:
     last = run[-1]
     if token.space:
         return False
-    if run[0].kind == "digit":
-        point = token.kind == "stop" and after.kind == "digit" and not after.space
-        return point or token.kind == "digit"
-    return _is_spelled(last) and _is_spelled(token) and last.font == token.font
+    if run[0].kind in ("digit", "stop"):
+        rest = "".join(" " * each.space + each.text for each in (token, *ahead))
+        goes_on = last.text == "e" or (last.kind == "digit" and _DECIMAL.match(rest))
+        return token.kind == "digit" or bool(goes_on)
+    numbered = token.kind == "digit" and token.font == "upright"
+    return _is_spelled(run[0]) and (_is_spelled(token) or numbered) and last.font == token.font
 
 
 def _is_spelled(token: Token) -> bool:
@@ -90,7 +94,7 @@ def _words(run: Tokens, words: Collection[str]) -> list[Token]:
     text = "".join(token.text for token in run)
     if text in words:
         return [_merged(run, "word")]
-    if text in known.BARE_KEYWORDS:
+    if text in known.BARE_KEYWORDS or (not text.isascii() and text in known.KEYWORDS):
         return [replace(_merged(run, "keyword"), text=known.KEYWORDS[text])]
     if text in known.OPTIMA:
         return [replace(_merged(run, "big"), text=known.OPTIMA[text])]
