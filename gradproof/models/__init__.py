@@ -4,6 +4,7 @@ from gradproof.models._evidence import Evidence, RankWarning, SeparationWarning
 from gradproof.models._logistic import LogisticRegression, SoftmaxRegression
 from gradproof.models._polynomial import PolynomialFeatures
 from gradproof.models._regression import ElasticNet, Lasso, LinearRegression, Ridge
+from gradproof.models._sheet.model import SheetModel
 from gradproof.models._solvers.descent import GradientDescent
 from gradproof.models._svm import LinearSVM
 
@@ -19,5 +20,6 @@ __all__ = [
     "RankWarning",
     "Ridge",
     "SeparationWarning",
+    "SheetModel",
     "SoftmaxRegression",
 ]

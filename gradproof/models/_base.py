@@ -20,7 +20,7 @@ class Model(BaseEstimator):  # type: ignore[misc]
 
     def _forget(self) -> None:
         """Which attributes a fit sets depends on the solver and the data."""
-        for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
+        for name in [name for name in vars(self) if name.endswith("_") and name[:2] != "__"]:
             delattr(self, name)
 
     def _record(self, solutions: Sequence[Solution]) -> None:
@@ -65,8 +65,12 @@ class LinearClassifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
     def predict(self, X: Any) -> Array:
         """The class of the highest score."""
         scores = self.decision_function(X)
-        chosen = scores.argmax(axis=1) if scores.ndim > 1 else (scores > 0).astype(int)
-        return np.asarray(self.classes_[chosen])
+        return chosen_classes(self.classes_, scores)
+
+
+def chosen_classes(classes: Array, scores: Array) -> Array:
+    chosen = scores.argmax(axis=1) if scores.ndim > 1 else (scores > 0).astype(int)
+    return np.asarray(classes[chosen])
 
 
 def check_solver(solver: Any, names: Collection[str]) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from gradproof.models._evidence import Array
 
 
-# SymPy and the compiler are imported by the first fit, so a loaded pickle predicts without them.
+# SymPy is slow to import, so it waits for the first fit. A loaded pickle predicts without it.
 @cache
 def derivation(name: str) -> SimpleNamespace:
     from gradproof._api.topic.scripts import load_derivation
@@ -100,6 +100,28 @@ def cross_entropy(X: Array, targets: Array, weights: Array, l2: Array) -> Loss:
         return Loss(Source("logistic", "J_s"), {"X": X, "y": targets, "s": weights}, constants)
     rows, shape = {"X": X, "Y": targets, "s": weights}, (targets.shape[1], X.shape[1])
     return Loss(Source("softmax", "J_s", "W"), rows, constants, shape)
+
+
+def penalty_strengths(script: str, **constants: float) -> tuple[float, float]:
+    """l1 and l2, for a script whose objective is MSE + l1·‖w‖₁ + l2·‖w‖²/2."""
+    l1, l2 = _penalty_slopes(script, *constants)(np.ones(1), np.ones(1), *constants.values())
+    return l1.item(), l2.item()
+
+
+@cache
+def _penalty_slopes(script: str, *constants: str) -> Callable[..., Any]:
+    """The gradients of the penalties with and without a corner. At θ = 1 they are l1 and l2."""
+    from gradproof._api.compiling import lambdify
+    from gradproof._api.derivatives import gradient
+    from gradproof._api.names import unfold
+
+    names = vars(derivation(script))
+    whole, smooth, error = (
+        unfold(names.get(name, names["MSE"])) for name in ("J", "smooth", "MSE")
+    )
+    parts = (whole - smooth, smooth - error)
+    slopes = [gradient(part, names["theta"], evaluate=False) for part in parts]
+    return lambdify([names[name] for name in ("theta", "a", *constants)], slopes)
 
 
 def soft_threshold(z: Any, tau: Any) -> Any:

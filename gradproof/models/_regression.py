@@ -10,7 +10,7 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from gradproof.models._base import LinearModel, check_solver
 from gradproof.models._checks import check_number, check_stopping, numeric_targets, training_data
 from gradproof.models._evidence import Array, Solution
-from gradproof.models._losses import squared_error
+from gradproof.models._losses import penalty_strengths, squared_error
 from gradproof.models._solvers.coordinate import CoordinateDescent
 from gradproof.models._solvers.descent import GradientDescent, descend
 from gradproof.models._solvers.design import Samples
@@ -134,7 +134,7 @@ class Lasso(_Regressor):
         self.verbose = verbose
 
     def _penalties(self, total: float) -> tuple[float, float]:
-        return 2 * check_number("alpha", self.alpha), 0.0
+        return penalty_strengths("lasso", alpha=2 * check_number("alpha", self.alpha))
 
 
 class ElasticNet(_Regressor):
@@ -167,4 +167,4 @@ class ElasticNet(_Regressor):
     def _penalties(self, total: float) -> tuple[float, float]:
         alpha = 2 * check_number("alpha", self.alpha)
         ratio = check_number("l1_ratio", self.l1_ratio, most=1)
-        return alpha * ratio, alpha * (1 - ratio)
+        return penalty_strengths("elastic_net", alpha=alpha, r=ratio)

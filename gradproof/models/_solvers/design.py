@@ -93,6 +93,12 @@ class Design:
             rotation=basis if self.rotation is None else self.rotation @ basis,
         )
 
+    def unscaled(self) -> Design:
+        """Only centred, so that the weights keep their units."""
+        matrix = self.matrix * np.r_[np.ones(self.start), self.scale]
+        scale, noise = np.ones_like(self.scale), self.noise * self.scale
+        return replace(self, matrix=matrix, scale=scale, noise=noise)
+
     def narrowed(self) -> Design:
         """No more features than rows: a penalised fit is a combination of the rows."""
         count, width = self.features.shape

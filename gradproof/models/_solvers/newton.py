@@ -66,11 +66,20 @@ class Run:
 
 
 def minimise(
-    f: Smooth, start: Array, stopping: Stopping, *, floor: float = 0.0, sample: Smooth | None = None
+    f: Smooth,
+    start: Array,
+    stopping: Stopping,
+    *,
+    floor: float = 0.0,
+    sample: Smooth | None = None,
+    is_fresh: bool = False,
 ) -> Run:
-    """`floor` is added to |f| as the unit of progress, for a function that may reach 0."""
+    """`floor` is added to |f| as the unit of progress, for a function that may reach 0.
+
+    `sample` is f on fewer rows. `is_fresh` asks for a new Hessian at every step, at any cost.
+    """
     path = [Point.at(f, start)]
-    curvature = _Curvature(f, sample)
+    curvature = _Curvature(f, sample, is_fresh)
     while True:
         point = path[-1]
         unit = abs(point.value) + floor or 1.0
@@ -95,9 +104,10 @@ def minimise(
 class _Curvature:
     """The solver's current stand-in for the inverse Hessian."""
 
-    def __init__(self, f: Smooth, sample: Smooth | None) -> None:
+    def __init__(self, f: Smooth, sample: Smooth | None, is_fresh: bool) -> None:
         self._f, self._source = f, sample or f
         self.is_cheap = f.count * f.size**2 < _CHEAP
+        self._keeps = not self.is_cheap and not is_fresh
         self.was_met = False
         self._factor: Factor | None = None
         self._pairs: list[tuple[Array, Array]] = []
@@ -108,7 +118,7 @@ class _Curvature:
         if self._f.size > DENSE:
             self._is_exact = True
             return self._by_conjugate_gradients(point, unit)
-        if self._factor and not self.is_cheap:
+        if self._factor and self._keeps:
             step = self._corrected(self._factor, point.gradient)
             self._norms.append(math.sqrt(abs(point.gradient @ step) / unit))
             if not self._is_stale(tol):
@@ -117,6 +127,8 @@ class _Curvature:
         hessian = self._source.hessian(point.theta)
         if not np.isfinite(hessian).all():
             return np.full(self._f.size, np.nan)
+        # With no curvature there is no scale, so take the one at which a step would gain `unit`.
+        hessian = hessian + np.diag((hessian.diagonal() == 0) * point.gradient**2 / unit)
         self._factor, self._is_exact = Factor(hessian), self._source is self._f
         step = -self._factor.solve(point.gradient)
         self._source, self._pairs = self._f, []

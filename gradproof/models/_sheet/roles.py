@@ -1,0 +1,201 @@
+"""Which of a sheet's symbols are the data, which are fitted, and which the user must give."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from gradproof._api import targets
+from gradproof._errors import InputError
+from gradproof._expression import arrays
+from gradproof._expression.domains import Domain
+from gradproof._expression.nodes import (
+    Expr,
+    size_names,
+    substitute,
+    symbol,
+    symbols,
+    walk,
+    with_args,
+)
+from gradproof._expression.shapes import Shape
+from gradproof._kernel import Proof, prove_equal
+from gradproof._read.sheet import ParsedSheet
+from gradproof._read.source import identifier
+
+FITTED_DOMAINS = (Domain.REAL, Domain.POSITIVE, Domain.NON_NEGATIVE, Domain.UNIT)
+QUICK_PROOF = 20_000  # steps, for a proof that is only a convenience
+
+
+@dataclass(frozen=True)
+class Linear:
+    """The loss sees X through `product`, which is `X @ weights` or `X @ weights.T`."""
+
+    product: Expr
+    weights: Expr
+    intercept: Expr | None = None
+
+    @property
+    def score(self) -> Expr:
+        return self.product + self.intercept if self.intercept else self.product
+
+    @property
+    def is_transposed(self) -> bool:
+        """Whether the features lie along the first axis of the weights."""
+        return self.product.args[1] is self.weights
+
+
+@dataclass(frozen=True)
+class Roles:
+    """`loss` holds no definitions, and any intercept only within `linear.score`."""
+
+    loss: Expr
+    X: Expr
+    y: Expr
+    variables: tuple[Expr, ...]
+    constants: tuple[Expr, ...]
+    linear: Linear | None
+    adds_intercept: bool
+
+    @property
+    def is_classifier(self) -> bool:
+        return self.y.domain.is_discrete
+
+    def is_per_row(self, each: Expr) -> bool:
+        return each.shape[:1] == self.X.shape[:1]
+
+    def adapted(self, expr: Expr) -> Expr:
+        """A formula of the sheet, with the intercept that the sheet itself may lack."""
+        if self.linear and self.adds_intercept:
+            return substitute(unfolded(expr), {self.linear.product: self.linear.score})
+        return unfolded(expr)
+
+
+def assign_roles(
+    sheet: ParsedSheet,
+    of: str | None,
+    wrt: str | Sequence[str] | None,
+    constants: Collection[str],
+    fit_intercept: bool,
+) -> Roles:
+    loss = unfolded(targets.objective(sheet, of))
+    if loss.shape:
+        raise InputError(f"{sheet.file}: the loss must be a scalar; sum it or take its mean")
+    used = [each for each in sheet.symbols if each in symbols(loss)]
+    X, y = _data(sheet, used)
+    unknown = [each for each in used if each not in (X, y) and each.name not in constants]
+    named = None if wrt is None else _named(sheet, wrt, unknown)
+    unknown = [each for each in unknown if each.shape[:1] != X.shape[:1] or each in (named or ())]
+    linear = _linear(loss, X, named or unknown)
+    fitted = named or ([linear.weights, linear.intercept] if linear else unknown[:1])
+    if missing := [each.name for each in unknown if each not in fitted]:
+        names = ", ".join(each.name for each in unknown)
+        raise InputError(
+            f"{sheet.file}: no value for {', '.join(missing)}; give constants={{'{missing[0]}': "
+            f"...}}, or fit {'them' if missing[1:] else 'it'} too with wrt='{names}'"
+        )
+    if not unknown:
+        raise InputError(f"{sheet.file}: the loss depends on no symbol that is left to fit")
+
+    variables = tuple(each for each in unknown if each in fitted)
+    for each in variables:
+        if each.domain not in FITTED_DOMAINS:
+            known = ", ".join(domain.value for domain in FITTED_DOMAINS)
+            cause = f"{each.name} is {each.domain.value}, and a fitted symbol must be {known}"
+            raise InputError(f"{sheet.file}: {cause}")
+    if fit_intercept and linear is None:
+        raise InputError(f"{sheet.file}: fit_intercept needs a loss that holds {X.name} @ w once")
+    adds_intercept = fit_intercept and not (linear and linear.intercept)
+    if linear and linear.intercept:
+        loss = _without(loss, linear.intercept)
+    elif linear and fit_intercept:
+        intercept = fresh("intercept", linear.product.shape[1:], sheet.scope)
+        linear, variables = (
+            Linear(linear.product, linear.weights, intercept),
+            (*variables, intercept),
+        )
+    if linear:
+        loss = substitute(loss, {linear.product: linear.score})
+    given = tuple(each for each in sheet.symbols if each.name in constants)
+    return Roles(loss, X, y, variables, given, linear, adds_intercept)
+
+
+def fresh(name: str, shape: Shape, taken: Collection[str], domain: Domain = Domain.REAL) -> Expr:
+    """A symbol whose name is not taken."""
+    while name in taken:
+        name += "_"
+    return symbol(name, shape, domain)
+
+
+def names_in(*exprs: Expr) -> list[str]:
+    return [each.name for each in symbols(*exprs)] + size_names(*exprs)
+
+
+def unfolded(expr: Expr) -> Expr:
+    """The expression with each definition replaced by its body."""
+    done: dict[Expr, Expr] = {}
+    for part in walk(expr):
+        args = [done[arg] for arg in part.args]
+        done[part] = args[0] if part.op == "named" else with_args(part, args)
+    return done[expr]
+
+
+def _data(sheet: ParsedSheet, used: list[Expr]) -> tuple[Expr, Expr]:
+    """Those named X and y, or else the first matrix, and the next array with its rows."""
+    matrices = [each for each in used if each.ndim == 2]
+    X = next((each for each in matrices if each.name == "X"), matrices[0] if matrices else None)
+    if X is None:
+        raise InputError(f"{sheet.file}: the loss needs features, such as X: Real[m, n]")
+    rows = [each for each in used if each is not X and each.shape[:1] == X.shape[:1]]
+    y = next((each for each in rows if each.name in ("y", "Y")), rows[0] if rows else None)
+    if y is None or y.ndim > 2:
+        cause = f"the loss needs a target for each row of {X.name}, such as y: Real[{X.shape[0]}]"
+        raise InputError(f"{sheet.file}: {cause}")
+    return X, y
+
+
+def _named(sheet: ParsedSheet, wrt: str | Sequence[str], unknown: list[Expr]) -> list[Expr]:
+    names = wrt.replace(",", " ").split() if isinstance(wrt, str) else list(map(str, wrt))
+    known = {each.name: each for each in unknown}
+    for name in names:
+        if identifier(name) not in known:
+            choice = ", ".join(known) or "none"
+            raise InputError(
+                f"{sheet.file}: cannot fit {name}; the symbols without a value are {choice}"
+            )
+    return [known[identifier(name)] for name in names]
+
+
+def _linear(loss: Expr, X: Expr, candidates: list[Expr]) -> Linear | None:
+    found = [
+        Linear(part, weights)
+        for part in walk(loss)
+        for weights in candidates
+        if part.op == "matmul" and weights.ndim <= 2 and part.args in [(X, weights), (X, weights.T)]
+    ]
+    if len(found) != 1:
+        return None
+    product, weights = found[0].product, found[0].weights
+    intercept = next((each for each in candidates if _shifts(loss, product, each)), None)
+    return Linear(product, weights, intercept)
+
+
+def _shifts(loss: Expr, product: Expr, b: Expr) -> bool:
+    """Whether the loss sees `b` only as something added to the product: an unpenalised intercept."""
+    if b.shape != product.shape[1:] or b.domain is not Domain.REAL or b in symbols(product):
+        return False
+    moved = substitute(_without(loss, b), {product: product + b})
+    return isinstance(prove_equal(loss, moved, QUICK_PROOF), Proof)
+
+
+def _without(loss: Expr, b: Expr) -> Expr:
+    """The loss at b = 0, with no sum that has a 0 in it."""
+    done: dict[Expr, Expr] = {b: arrays.zeros(b.shape)}
+    for part in walk(loss):
+        if part.op in ("add", "sub") and part.args[1] is b and part.args[0].shape == part.shape:
+            done[part] = done[part.args[0]]
+        elif part.op == "add" and part.args[0] is b and part.args[1].shape == part.shape:
+            done[part] = done[part.args[1]]
+        elif part is not b:
+            done[part] = with_args(part, [done[arg] for arg in part.args])
+    return done[loss]

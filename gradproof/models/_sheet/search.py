@@ -1,0 +1,207 @@
+"""Minimises a sheet's loss: Newton's method, on ever sharper corners if the loss has any."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+from scipy import linalg
+
+from gradproof._expression.claims import Curvature
+from gradproof._expression.domains import Domain
+from gradproof._expression.nodes import Expr
+from gradproof._kernel import Proof, prove
+from gradproof.models._evidence import (
+    Array,
+    Evidence,
+    SeparationWarning,
+    Solution,
+    Stopping,
+    shortfall,
+)
+from gradproof.models._sheet.packed import Layout, Packed
+from gradproof.models._sheet.smoothing import rounded
+from gradproof.models._solvers.newton import DENSE, Run, minimise
+
+_SHARP = 1e-60  # a width that changes no value, and whose cube does not underflow
+_PATIENCE = 200  # Newton steps on one version of the loss, when there is another to try
+_NO_OPTIMUM = (
+    "The loss keeps falling as the fitted values grow, or as they near the edge of their domain, "
+    "so no finite optimum exists and their size here means nothing. The usual cause is data that "
+    "is separated, wholly or in part. Add a penalty."
+)
+
+
+@lru_cache(maxsize=64)
+def is_convex(loss: Expr, variables: tuple[Expr, ...]) -> bool:
+    return isinstance(prove(Curvature(loss, "convex", variables)), Proof)
+
+
+@dataclass(frozen=True)
+class Search:
+    loss: Expr
+    layout: Layout
+    data: Mapping[Expr, Array]
+    count: int
+    stopping: Stopping
+
+    def packed(self, loss: Expr) -> Packed:
+        return Packed(loss, self.layout, self.data, self.count)
+
+    def run(self, start: Array) -> Solution:
+        exact, versions = self.packed(self.loss), rounded(self.loss, self.layout.variables)
+        floor = 1e-8 * abs(exact.value(start))
+        solutions = []
+        for loss, widths in versions:
+            most = self.stopping.max_iter
+            is_last = len(solutions) + 1 == len(versions)
+            stopping = replace(self.stopping, max_iter=most if is_last else min(most, _PATIENCE))
+            if widths:
+                solution = self._sharpened(self.packed(loss), widths, start, stopping, floor)
+            else:
+                solution = self._smooth(self.packed(loss), start, stopping, floor)
+            solutions.append(solution)
+            if solution.evidence.converged or solution.evidence.optimum == "none":
+                return solution
+        return min(solutions, key=lambda each: exact.value(each.theta))
+
+    @property
+    def _optimum(self) -> Literal["global", "local"]:
+        return "global" if is_convex(self.loss, self.layout.variables) else "local"
+
+    def _smooth(self, f: Packed, start: Array, stopping: Stopping, floor: float) -> Solution:
+        run = self._descended(f, start, stopping, floor)
+        evidence = Evidence(
+            "Newton's method", "gradient norm", run.norm, stopping.tol, self._optimum
+        )
+        steps = max(run.iterations, 1)
+        if _runs_away(f, run, floor):
+            evidence = replace(evidence, optimum="none")
+            return Solution(run.last.theta, evidence, steps, SeparationWarning(_NO_OPTIMUM))
+        theta = run.last.theta
+        if self._has_domain(Domain.NON_NEGATIVE):
+            theta = self._snapped([point.theta for point in run.path], floor)
+        return Solution(theta, evidence, steps, shortfall(evidence, steps >= stopping.max_iter))
+
+    def _sharpened(
+        self, f: Packed, widths: tuple[Expr, ...], start: Array, stopping: Stopping, floor: float
+    ) -> Solution:
+        """Follows the minimiser as the widths fall.
+
+        For a convex loss, what rounding adds at that point bounds its distance from the optimum.
+        """
+        exact = self.packed(self.loss)
+        f.data |= {width: _first_width(f, widths, width, start) for width in widths}
+        path, steps, gap = [start], 0, 0.1
+        best = (math.inf, 1)
+        while steps < stopping.max_iter and best[0] > stopping.tol / 100 and len(path) < 100:
+            # Near the end the minimiser moves in proportion to the widths.
+            guesses = [path[-1], *(new + (new - old) / 10 for old, new in pairwise(path[-2:]))]
+            stage = Stopping(math.sqrt(gap) / 100, min(_PATIENCE, stopping.max_iter - steps))
+            run = self._descended(f, min(guesses, key=f.value), stage, floor, is_fresh=True)
+            path.append(theta := run.last.theta)
+            steps += max(run.iterations, 1)
+            unit = abs(exact.value(theta)) + floor or 1.0
+            shares = [_added(f, widths, width, f.data[width], theta) / unit for width in widths]
+            gap = max(sum(shares), 1e-16)
+            stopping.report(len(path) - 1, "optimality gap", gap)
+            if not run.norm**2 <= gap:
+                break
+            best = min(best, (gap + run.norm**2, len(path)))
+            for width, share in zip(widths, shares, strict=True):
+                if share >= max(shares) / 10:
+                    f.data[width] = f.data[width] / 10
+        theta = self._snapped(path[: best[1]] if best[0] <= stopping.tol else path, floor)
+        solver = "Newton's method on rounded corners"
+        evidence = Evidence(solver, "optimality gap", best[0], stopping.tol, self._optimum)
+        return Solution(theta, evidence, steps, shortfall(evidence, steps >= stopping.max_iter))
+
+    def _descended(
+        self, f: Packed, start: Array, stopping: Stopping, floor: float, is_fresh: bool = False
+    ) -> Run:
+        """Where the function may bend down, a stationary point is left if it is a saddle."""
+        may_bend = self._optimum == "local" or self._has_domain(Domain.NON_NEGATIVE)
+        is_fresh |= may_bend
+        run = minimise(f, start, stopping, floor=floor, is_fresh=is_fresh)
+        while (
+            may_bend and run.norm <= stopping.tol and (lower := _below(f, run, floor)) is not None
+        ):
+            left = replace(stopping, max_iter=stopping.max_iter - run.iterations - 1)
+            if left.max_iter < 1:
+                return Run(run.path, math.inf)
+            onward = minimise(f, lower, left, floor=floor, is_fresh=is_fresh)
+            run = Run(run.path + onward.path, onward.norm)
+        return run
+
+    def _has_domain(self, domain: Domain) -> bool:
+        return any(each.domain is domain for each in self.layout.variables)
+
+    def _snapped(self, path: list[Array], floor: float) -> Array:
+        """Entries that have dwindled along the path become exactly 0, if that costs nothing."""
+        exact, theta = self.packed(self.loss), path[-1]
+        value, largest = exact.value(theta), abs(np.array(path)).max(axis=0)
+        for ratio in (1e-3, 1e-5, 1e-7):
+            snapped = np.where(abs(theta) <= ratio * largest, 0.0, theta)
+            if exact.value(snapped) <= value + self.stopping.tol / 100 * (abs(value) + floor):
+                return snapped
+        return theta
+
+
+def _added(f: Packed, widths: tuple[Expr, ...], width: Expr, size: Array, theta: Array) -> float:
+    """How much the loss changes when this corner alone has this size of width."""
+    kept, values = f.data, []
+    for each in (size, np.array(_SHARP)):
+        f.data = kept | dict.fromkeys(widths, np.array(_SHARP)) | {width: each}
+        values.append(f.value(theta))
+    f.data = kept
+    return abs(values[0] - values[1]) if np.isfinite(values).all() else math.inf
+
+
+def _first_width(f: Packed, widths: tuple[Expr, ...], width: Expr, theta: Array) -> Array:
+    """One that changes the loss by about a tenth, whatever the units of its corner."""
+    f.data |= dict.fromkeys(widths, np.array(_SHARP))
+    low, high = -50.0, 50.0
+    most = _added(f, widths, width, np.array(10**high), theta)
+    wanted = min(abs(f.value(theta)) / 10 or 1.0, most / 4)
+    if not wanted:
+        return np.array(1.0)
+    while high - low > 0.5:
+        middle = (low + high) / 2
+        is_small = _added(f, widths, width, np.array(10**middle), theta) < wanted
+        low, high = (middle, high) if is_small else (low, middle)
+    return np.array(10**high)
+
+
+def _below(f: Packed, run: Run, floor: float) -> Array | None:
+    """A lower point along the direction in which the function bends down most, if there is one."""
+    if f.size > DENSE:
+        return None
+    point, unit = run.last, abs(run.last.value) + floor or 1.0
+    hessian = f.hessian(point.theta)
+    scale = np.sqrt(abs(hessian).max(axis=0))
+    scale[scale == 0] = 1
+    values, vectors = linalg.eigh(hessian / scale / scale[:, None], subset_by_index=[0, 0])
+    if values[0] > -1e-10:
+        return None
+    direction = vectors[:, 0] / scale * math.sqrt(unit / -values[0])
+    tries = (point.theta + direction * (-0.5) ** halvings for halvings in range(30))
+    return next((each for each in tries if f.value(each) < point.value - 1e-12 * unit), None)
+
+
+def _runs_away(f: Packed, run: Run, floor: float) -> bool:
+    """Towards a minimiser the steps shrink. Towards infinity they do not, and the loss stays down."""
+    first, last = run.path[0], run.last
+    if last.value < first.value - 1e30 * (1 + abs(first.value)):
+        return True
+    if run.iterations < 10 or not last.gradient.any():
+        return False
+    earlier, later = (new.theta - old.theta for old, new in pairwise(run.path[-11::5]))
+    keeps_pace = np.linalg.norm(later) > 0.3 * np.linalg.norm(earlier)
+    is_far = np.linalg.norm(later) > 1e-3 * np.linalg.norm(last.theta)
+    ahead = f.value(last.theta + 2 * later)
+    return bool(keeps_pace and is_far and ahead <= last.value + 1e-10 * (abs(last.value) + floor))

@@ -1,0 +1,99 @@
+"""A loss with its corners rounded. Each corner has a width, and at width 0 it is sharp again.
+
+|u| becomes √(u² + μ²), which is convex, and the other corners are written in the same root.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from gradproof._expression.arrays import total
+from gradproof._expression.conditions import dependent
+from gradproof._expression.domains import Domain
+from gradproof._expression.functions import COMPARISONS, sqrt
+from gradproof._expression.lowering import without_corner
+from gradproof._expression.nodes import Expr, walk, with_args
+from gradproof.models._sheet.roles import fresh, names_in
+
+_CORNERS = ("abs", "maximum", "minimum", "clip", "norm", "norm1")
+_STEPS = ("sign", "less", "less_equal", "greater", "greater_equal")
+_SUMS = ("add", "sub", "neg", "sum", "mean", "transpose", "expand", "trace", "diag")
+_PRODUCTS = ("mul", "matmul", "einsum", "outer")
+
+
+def rounded(loss: Expr, variables: tuple[Expr, ...]) -> list[tuple[Expr, tuple[Expr, ...]]]:
+    """The losses to try in turn, each with the symbols of its widths.
+
+    The first rounds only the corners that are terms of the loss. One that lies deeper is often
+    no corner of the whole, as in the Huber loss or the squared hinge. The last rounds them all.
+    """
+    loss = _rebuilt(loss)
+    moving = dependent([loss], variables)
+
+    def terms(part: Expr) -> tuple[Expr, ...]:
+        inner = tuple(arg for arg in part.args if arg in moving)
+        is_scaled = part.op in _PRODUCTS or (part.op == "div" and inner == part.args[:1])
+        return inner if part.op in _SUMS or (is_scaled and len(inner) == 1) else ()
+
+    plain = [part for part in walk(loss, into=terms) if part.op in _CORNERS and part in moving]
+    versions = [_rounded(loss, moving, set(parts)) for parts in (walk(*plain), walk(loss))]
+    return list(dict.fromkeys(versions))
+
+
+def _rebuilt(loss: Expr) -> Expr:
+    """With `norm(w)**2` and its kin written as the smooth functions that they are."""
+    done: dict[Expr, Expr] = {}
+    for part in walk(loss):
+        new = with_args(part, [done[arg] for arg in part.args])
+        done[part] = without_corner(new) or new
+    return done[loss]
+
+
+def _rounded(
+    loss: Expr, moving: Collection[Expr], chosen: Collection[Expr]
+) -> tuple[Expr, tuple[Expr, ...]]:
+    done: dict[Expr, Expr] = {}
+    widths: list[Expr] = []
+    taken = names_in(loss)
+    for part in walk(loss):
+        args = [done[arg] for arg in part.args]
+        done[part] = with_args(part, args)
+        if part not in moving or part not in chosen:
+            continue
+        if part.op in (*_CORNERS, *_STEPS, "sqrt"):
+            widths.append(fresh(f"width{len(widths)}", (), taken, Domain.POSITIVE))
+            done[part] = _rounded_part(done[part], widths[-1])
+        elif part.op == "where" and part.args[0].op in COMPARISONS and part.args[0] in moving:
+            done[part] = args[2] + args[0] * (args[1] - args[2])
+    return done[loss], tuple(widths)
+
+
+def _rounded_part(part: Expr, width: Expr) -> Expr:
+    def size(u: Expr) -> Expr:
+        return sqrt(u**2 + width**2)
+
+    def sign(u: Expr) -> Expr:
+        """Times u it is size(u) − width, so a corner that is written with a step stays convex."""
+        return u / (size(u) + width)
+
+    def larger(a: Expr, b: Expr, side: int = 1) -> Expr:
+        return (a + b + side * size(a - b)) / 2
+
+    u, *others = part.args
+    match part.op:
+        case "abs":
+            return size(u)
+        case "sign":
+            return sign(u)
+        case "sqrt":
+            return sqrt(u + width**2)
+        case "norm":
+            return sqrt(total(u**2, *part.data) + width**2)
+        case "norm1":
+            return total(size(u), *part.data)
+        case "maximum" | "minimum":
+            return larger(u, others[0], 1 if part.op == "maximum" else -1)
+        case "clip":
+            return larger(larger(u, others[0]), others[1], -1)
+    step = sign(u - others[0])
+    return (1 + step) / 2 if part.op.startswith("greater") else (1 - step) / 2
