@@ -7,7 +7,10 @@ from dataclasses import dataclass, fields
 from gradproof._api.placed import NoteClaim, Notice
 from gradproof._notes.documents import Document, Formula, Line
 from gradproof._notes.findings import Findings, Step
+from gradproof._notes.hints import Hint
 from gradproof._notes.meaning import check_document
+
+_ALIGNMENT = "\\& "
 
 
 @dataclass(frozen=True)
@@ -19,29 +22,35 @@ class CheckedNotes:
 
 
 def check_notes(document: Document) -> CheckedNotes:
-    findings, formulas = check_document(document), document.formulas
-    notices = []
-    for found in findings.notices:
-        if found.formula is None:
-            notices.append(Notice(document.path, found.line, found.message))
-        else:
-            notices.append(_notice(_line(formulas[found.formula], found.line), found.message))
-    notices += [_notice(remark.line, remark.message) for remark in document.remarks]
-    claims = tuple(_claim(step, formulas[step.formula]) for step in findings.steps)
-    return CheckedNotes(document, findings, claims, tuple(notices))
+    findings = check_document(document)
+    placed = [(_line(found.formula, found.start), found.message) for found in findings.notices]
+    placed += [(remark.line, remark.message) for remark in document.remarks]
+    notices = (
+        Notice(line.file, line.number, message, line.cell or None, line.in_cell or None)
+        for line, message in placed
+    )
+    return CheckedNotes(document, findings, tuple(map(_claim, findings.steps)), tuple(notices))
 
 
-def _claim(step: Step, formula: Formula) -> NoteClaim:
-    line = _line(formula, step.line)
+def _claim(step: Step) -> NoteClaim:
+    formula = step.formula
+    if isinstance(formula, Hint):
+        first = last = _line(formula, 0)
+        source, latex = formula.text, ""
+    else:
+        first, last = formula.extent(step.start, step.end)
+        left = formula.written(step.left, step.start) if step.left < step.start else ""
+        source = f"{left.rstrip(_ALIGNMENT)} {formula.written(step.start, step.end)}".strip()
+        latex = " ".join(formula.latex[min(step.left, step.start) : step.end].split())
     return NoteClaim(
         **{field.name: getattr(step.result, field.name) for field in fields(step.result)},
-        file=line.file,
-        line=step.line,
-        end_line=step.end_line,
-        cell=line.cell or None,
-        cell_line=line.in_cell or None,
-        source=" ".join(step.source.split()),
-        latex=" ".join(step.source.split()),
+        file=first.file,
+        line=first.number,
+        end_line=last.number,
+        cell=first.cell or None,
+        cell_line=first.in_cell or None,
+        source=source,
+        latex=latex,
         subject=step.subject,
         reading=step.reading,
         hint=step.hint,
@@ -49,9 +58,7 @@ def _claim(step: Step, formula: Formula) -> NoteClaim:
     )
 
 
-def _line(formula: Formula, number: int) -> Line:
-    return next((line for line in formula.lines if line.number == number), formula.lines[0])
-
-
-def _notice(line: Line, message: str) -> Notice:
-    return Notice(line.file, line.number, message, line.cell or None, line.in_cell or None)
+def _line(origin: Formula | Hint, offset: int) -> Line:
+    if isinstance(origin, Hint):
+        return Line(origin.place.file, origin.place.line)
+    return origin.line_at(offset)

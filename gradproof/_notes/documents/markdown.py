@@ -34,6 +34,9 @@ class _Reader(Prose):
     def read(self) -> None:
         front = _FRONT_MATTER.match(self.text.content)
         offset = front.end() if front else 0
+        for opener in re.compile(OPENERS).finditer(self.text.content, 0, offset):
+            if opener["definition"]:  # as in Pandoc's header-includes
+                self.maths_at(opener, self.text.until("\n", opener.start()))
         blocks = self._blocks()
         # Maths may run through what the library takes for indented code or an underlined title.
         walls = [len(self.text.content)] * (len(blocks) + 1)
@@ -61,7 +64,7 @@ class _Reader(Prose):
         if block.type == "heading_open":
             title = self.text.content[start : self.text.until("\n", start)]
             self.found.heading(title.strip("#> "), int(block.tag[1]), line)
-            return start  # a title may hold maths
+            return start if self.text.until(_OPENER, start) < end else end  # it may hold maths
         if block.type == "code_block" and self._is_in_html(start):
             return start
         if _PROSE_FENCE.fullmatch(block.info.strip()):

@@ -24,7 +24,7 @@ _NOT_PROSE = re.compile(r"\\[A-Za-z]+|\{[^{}]*\}|%.*")
 _WORD = re.compile(r"(?<![^\s(])[A-Za-z]{2,}(?![^\s,.;:)])|[^\W\d_A-Za-z\u0370-\u03ff]")
 _SENTENCE = re.compile(r"\$|(?:\b[A-Za-z]{2,}[ ,]+){2}[A-Za-z]{2}|[\u0400-\u1fff\u3040-\ud7af]{2}")
 _MATHS = re.compile(r"[\\^_=<>≤≥]")
-_ESCAPE = re.compile(r"\\\\[A-Za-z]+|\\\\|\\[_*]|&(?:lt|gt|amp|nbsp);|<br ?/?>")
+_ESCAPE = re.compile(r"\\\\[A-Za-z]+|\\\\|\\\*|\\_(?![A-Za-z]{2})|&(?:lt|gt|amp|nbsp);|<br ?/?>")
 
 
 class Prose:

@@ -50,6 +50,11 @@ class Formula:
         """Where a character of `latex` was written."""
         return self.lines[self.rows[max(0, min(offset, len(self.rows) - 1))] if self.rows else 0]
 
+    def extent(self, start: int, end: int) -> tuple[Line, Line]:
+        """The first and last lines of `latex[start:end]`, or of the formula if that is empty."""
+        rows = self.rows[start:end] or (0, len(self.lines) - 1)
+        return self.lines[min(rows)], self.lines[max(rows)]
+
     @cached_property
     def rows(self) -> list[int]:
         """The line of `source`, from 0, of each character of `latex`."""

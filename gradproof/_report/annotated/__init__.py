@@ -13,6 +13,7 @@ from gradproof._api.placed import NoteClaim, Notice
 from gradproof._checking.result import Verdict
 from gradproof._notes.documents import Formula, Heading
 from gradproof._notes.findings import Remark, Role
+from gradproof._notes.hints import Hint
 from gradproof._report.annotated import typesetting
 
 _MEANINGS = {
@@ -25,9 +26,9 @@ _MEANINGS = {
 
 @dataclass
 class Card:
-    """A formula with all that was found in it."""
+    """A formula or a hint, with all that was found in it."""
 
-    formula: Formula
+    item: Formula | Hint
     anchor: str
     claims: list[NoteClaim] = field(default_factory=list)
     roles: list[Remark] = field(default_factory=list)
@@ -35,7 +36,8 @@ class Card:
 
     @property
     def is_in_prose(self) -> bool:
-        return not (self.formula.display or self.claims or self.roles or self.notices)
+        is_inline = isinstance(self.item, Formula) and not self.item.display
+        return is_inline and not (self.claims or self.roles or self.notices)
 
     @property
     def verdict(self) -> str:
@@ -56,7 +58,9 @@ def annotated_page(notes: Sequence[CheckedNotes]) -> str:
     environment.filters.update(
         inline=typesetting.inline, lines=typesetting.lines, sentence=typesetting.sentence
     )
-    environment.tests["heading"] = lambda block: isinstance(block, Heading)
+    environment.tests.update(
+        heading=lambda item: isinstance(item, Heading), hint=lambda item: isinstance(item, Hint)
+    )
     cards = [_cards(checked, number) for number, checked in enumerate(notes, 1)]
     counts = Counter(claim.verdict for checked in notes for claim in checked.claims)
     return environment.get_template("page.jinja").render(
@@ -72,25 +76,29 @@ def annotated_page(notes: Sequence[CheckedNotes]) -> str:
 
 
 def _cards(checked: CheckedNotes, number: int) -> list[Card]:
-    formulas, findings = checked.document.formulas, checked.findings
-    cards = [Card(formula, f"formula-{number}-{index}") for index, formula in enumerate(formulas)]
-    for step, claim in zip(findings.steps, checked.claims, strict=True):
-        cards[step.formula].claims.append(claim)
-    for remark in findings.remarks:
+    items = [item for item in checked.document.items if not isinstance(item, Heading)]
+    cards = {id(item): Card(item, f"at-{number}-{index}") for index, item in enumerate(items)}
+    marks = {id(mark): id(each) for each in checked.document.formulas for mark in each.marks}
+
+    def card(item: Formula | Hint) -> Card:
+        return cards[marks.get(id(item), id(item))]
+
+    for step, claim in zip(checked.findings.steps, checked.claims, strict=True):
+        card(step.formula).claims.append(claim)
+    for remark in checked.findings.remarks:
         if remark.role is not Role.MENTION:
-            cards[remark.formula].roles.append(remark)
-    for found, notice in zip(findings.notices, checked.notices, strict=False):
-        if found.formula is not None:
-            cards[found.formula].notices.append(notice)
-    return cards
+            card(remark.formula).roles.append(remark)
+    for found, notice in zip(checked.findings.notices, checked.notices, strict=False):
+        card(found.formula).notices.append(notice)
+    return list(cards.values())
 
 
 def _blocks(checked: CheckedNotes, cards: list[Card]) -> Iterator[Heading | list[Card]]:
-    """Headings, and passages: words with the symbols that they mention, up to a shown formula."""
+    """Headings, and passages: words with the symbols that they mention, up to a card that shows."""
     remaining = iter(cards)
     passage: list[Card] = []
     for item in checked.document.items:
-        if isinstance(item, Formula):
+        if not isinstance(item, Heading):
             passage.append(next(remaining))
         if passage and (isinstance(item, Heading) or not passage[-1].is_in_prose):
             yield passage

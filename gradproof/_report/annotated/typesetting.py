@@ -18,7 +18,8 @@ _UNKNOWN = re.compile(r">\\[A-Za-z]")
 _RESPELLED = [
     (r"\\(label|tag\*?)\s*\{[^{}]*\}|\\(nonumber|notag|nolimits|displaystyle)\b", ""),
     (r"(?<=\\begin\{alignat\})\{\d\}|(?<=\\begin\{alignat\*\})\{\d\}", ""),
-    (r"\\([RNZ])(?![A-Za-z])", r"\\mathbb{\1}"),
+    (r"\\([RNZ])\1?(?![A-Za-z])", r"\\mathbb{\1}"),
+    (r"([_^])([+-])", r"\1{\2}"),
     (r"\\(bm|pmb)(?![A-Za-z])", r"\\boldsymbol"),
     (r"\\(mathbbm|mathds)(?![A-Za-z])", r"\\mathbb"),
     (r"\\arg(min|max)(?![A-Za-z])", r"\\operatorname{arg\1}"),

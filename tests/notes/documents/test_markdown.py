@@ -48,6 +48,7 @@ def formulas(text):
         ('<script type="math/tex; mode=display">a=b</script>', ["a=b"]),
         ("# The loss $J$\n", ["J"]),
         (r"$x\_i \* y \in \\{0, 1\\}$", [r"x_ i * y \in \{ 0, 1\}"]),
+        (r"$n\_samples$", [r"n\_samples"]),
         ("$$a = b % why\n+ c$$", ["a = b + c"]),
         ("$1/2 = 50%$", [r"1/2 = 50\%"]),
         ("$（a＋b）＝c，$", ["(a+b)=c,"]),
@@ -124,6 +125,7 @@ def test_lines_prose_and_headings():
         r"$\newcommand{\T}{^\top}$",
         "$$\n\\def\\T{^\\top}\n$$",
         r"\newcommand{\T}{^\top}",
+        "---\nheader-includes:\n  - \\newcommand{\\T}{^\\top}\n---",
         r'<div style="display:none">\(\def\T{^\top}\)</div>',
     ],
 )
