@@ -193,7 +193,11 @@ class _Factors:
         ahead = self._next()
         if operator in ("min", "max") and not scripts and ahead.kind == "bracket":
             return self._postfixed(self._call(Name(operator), self._take(), known=True))
-        if operator == "sum" and len(scripts) == 1 and scripts[0].inner[0].kind == "sign":
+        if (
+            operator == "sum"
+            and [s.kind for s in scripts] == ["^"]
+            and holds(scripts[0].inner[:1], "sign")
+        ):
             return scripted(Name("Sigma"), scripts, self.parse, named=True)
         return operators.big(operator, scripts, self.parse)
 
@@ -212,7 +216,7 @@ class _Factors:
     def _named(self, token: Token) -> Item:
         base = self._leaf(token)
         if not isinstance(unscripted(base), Name):
-            if isinstance(base, Number) and self._next().kind == "number":
+            if self._next().kind == "number" and not (token.font or self._next().font):
                 raise Malformed("two numbers stand side by side")
             return self._postfixed(base)
         head = scripted(base, self._scripts(), self.parse, named=True)

@@ -85,7 +85,9 @@ def _is_layout(environment: Token, before: Token) -> bool:
     if environment.text not in MATRICES | CASES:
         return True
     standing = before.kind in ("nothing", "keyword", "text", "separator", *BREAKS)
-    return standing and holds(environment.inner, "relation")
+    if not standing or environment.text in MATRICES:
+        return standing and holds(environment.inner, "relation")
+    return next(_pieces(split_at(environment.inner, "row")[0]), Clause("")).is_chain
 
 
 def _joined(rows: list[list[Token]]) -> list[list[Token]]:

@@ -72,14 +72,16 @@ def _runs(tokens: Tokens) -> Iterator[list[Token]]:
 
 def _extends(run: Tokens, token: Token, ahead: Tokens) -> bool:
     last = run[-1]
-    if token.space:
+    if token.space or token.font != last.font:
         return False
+    if token.font == "bold" and token.text == last.text == "1":
+        return False  # two vectors of ones
     if run[0].kind in ("digit", "stop"):
         rest = "".join(" " * each.space + each.text for each in (token, *ahead))
         goes_on = last.text == "e" or (last.kind == "digit" and _DECIMAL.match(rest))
         return token.kind == "digit" or bool(goes_on)
     numbered = token.kind == "digit" and token.font == "upright"
-    return _is_spelled(run[0]) and (_is_spelled(token) or numbered) and last.font == token.font
+    return _is_spelled(run[0]) and (_is_spelled(token) or numbered)
 
 
 def _is_spelled(token: Token) -> bool:
