@@ -16,9 +16,13 @@ def monomials(variables: sp.Expr, degree: sp.Expr) -> sp.Expr:
 features = sp.binomial(n + d, n)
 
 topic = gp.Topic("Polynomial features", order=30)
+topic.say("How can a linear model fit a curve, and how many features does that take?")
+
+topic.section("The setting")
 topic.say("""
-    A linear model can fit a curve if its features are all the monomials in $n$ inputs up to degree
-    $d$. How many are there?""")
+    A model need only be linear in its weights. Give it every monomial in $n$ inputs up to degree
+    $d$ as a feature, such as $x_1^2 x_2$ of degree 3, and least squares fits a polynomial. All that
+    was proved so far still holds, with a wider $X$. What remains is to count its columns.""")
 
 topic.section("Monomials of one degree")
 topic.say(r"""
@@ -35,7 +39,7 @@ topic.claim(
 topic.say(f"Therefore $N(n, k) = {sp.latex(monomials(n, k))}$.")
 
 topic.section("All degrees together")
-topic.claim(
+topic.result(
     "The hockey-stick identity adds up the degrees from 0 to $d$.",
     sp.Sum(monomials(n, k), (k, 0, d)),
     features,
@@ -73,6 +77,11 @@ topic.mistake(
     "The constant is left out of the sum but not out of the total.",
     sp.Sum(monomials(n, k), (k, 1, d)),
     features,
+)
+topic.claim(
+    "Without the constant there is one feature fewer.",
+    sp.Sum(monomials(n, k), (k, 1, d)),
+    features - 1,
 )
 
 if __name__ == "__main__":

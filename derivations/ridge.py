@@ -5,20 +5,85 @@ import sympy as sp
 import gradproof as gp
 
 plain = gp.load_derivation("least_squares")
-m, n, j, X, y, theta = plain.m, plain.n, plain.j, plain.X, plain.y, plain.theta
+m, n, j, X, y, theta, v = plain.m, plain.n, plain.j, plain.X, plain.y, plain.theta, plain.v
+dot, quadratic, plus = plain.dot, plain.quadratic, plain.plus
 alpha = sp.Symbol("alpha", nonnegative=True)
 a = gp.declare(sp.MatrixSymbol("a", n, 1), "NonNegative")
 
-MSE = gp.define("MSE", gp.unfold(plain.J))
-squares = sp.Sum(a[j, 0] * theta[j, 0] ** 2, (j, 0, n - 1))
-J = gp.define("J", MSE + alpha / 2 * squares)
+MSE = gp.define("MSE", dot(plain.residual, plain.residual) / m)
 A = gp.define("A", sp.DiagMatrix(a))
-solution = (X.T * X + m * alpha / 2 * A).inv() * X.T * y
+squares = quadratic(A, theta)
+J = gp.define("J", plus(MSE, alpha / 2 * squares))
+
+
+def closed_form(strength: sp.Expr) -> sp.MatrixExpr:
+    return sp.MatMul(sp.Inverse(plus(X.T * X, strength * A)), X.T, y)
+
+
+solution = closed_form(m * alpha / 2)
+gradient = gp.gradient(J, theta, evaluate=False)
+hessian = gp.hessian(J, theta, evaluate=False)
+fit_gradient = 2 / m * X.T * plain.residual
 
 topic = gp.Topic("Ridge regression", order=40)
-topic.derive(J, theta)
+topic.say("A flexible model fits noise with huge weights. What happens if size has a price?")
+
+topic.section("The setting")
+topic.say(r"""
+    Ridge regression adds $\frac{\alpha}{2} \|w\|^2$ to the mean squared error, where $w$ is
+    $\theta$ without the intercept. The intercept stays free, or else the fit would depend on where
+    the targets have their zero. A mask $a$ says so: it is 0 for the intercept and 1 for every other
+    weight. The usual $A$ is thus $\operatorname{diag}(0, 1, \ldots, 1)$, but the proofs hold for
+    any mask that is not negative.""")
+topic.given(X, y, theta, a, alpha, MSE, A, J)
+
+topic.section("Slope and curvature")
+topic.result(
+    "The penalty pulls each weight towards zero, in proportion to its size.",
+    gradient,
+    plus(fit_gradient, alpha * A * theta),
+)
+topic.claim("It adds to the diagonal of the Hessian.", hessian, plus(2 / m * X.T * X, alpha * A))
+topic.claim(
+    "So every direction that moves a penalised weight gains curvature.",
+    quadratic(hessian, v),
+    plus(2 / m * dot(X * v, X * v), alpha * quadratic(A, v)),
+)
 topic.claim("The objective is convex.", gp.convex(J, theta))
-topic.claim("The closed form.", gp.argmin(J, theta), solution)
+topic.derive(J, theta)
+
+topic.section("The closed form")
+topic.say(r"""
+    Set the gradient to zero and multiply by $m / 2$. With $\alpha > 0$ the matrix is invertible
+    whatever the features are: the only direction that the penalty spares is the intercept's, and
+    moving that changes every prediction.""")
+topic.result("The minimiser is the normal equation's, with a ridge.", gp.argmin(J, theta), solution)
+
+topic.section("Common mistakes")
+d = sp.Symbol("d", integer=True, positive=True)
+w = sp.MatrixSymbol("w", d, 1)
+topic.say("Let $w$ hold the $d$ weights other than the intercept, one fewer than $n$.")
+topic.mistake(
+    r"The penalty adds $\alpha w$ to the gradient.",
+    gp.gradient(J - MSE, theta, evaluate=False),
+    alpha * w,
+)
+topic.mistake(
+    r"It adds $\alpha \theta$. The shape now fits, but the intercept is pulled too.",
+    gradient,
+    plus(fit_gradient, alpha * theta),
+)
+printed = closed_form(alpha)
+topic.mistake(r"The closed form has $\alpha$ itself in it.", gp.argmin(J, theta), printed)
+topic.say(r"""
+    That formula minimises the sum of the squared errors plus $\alpha \|w\|^2$, which is another
+    objective. A check on two samples would miss the slip. Call their data $Z$ and $z$.""")
+Z, z = sp.MatrixSymbol("Z", 2, n), sp.MatrixSymbol("z", 2, 1)
+topic.claim(
+    "With exactly two samples the two formulas agree.",
+    gp.argmin(plus(dot(Z * theta - z, Z * theta - z) / 2, alpha / 2 * squares), theta),
+    sp.MatMul(sp.Inverse(plus(Z.T * Z, alpha * A)), Z.T, z),
+)
 
 if __name__ == "__main__":
     topic.run()

@@ -1,13 +1,12 @@
 """The support vector machine: from the logistic costs to the maximum margin and the dual."""
 
 import sympy as sp
-from sympy.matrices.expressions.matexpr import MatrixElement
 
 import gradproof as gp
 
-m, n = sp.symbols("m n", integer=True, positive=True)
-i = sp.Symbol("i", integer=True)
-X = sp.MatrixSymbol("X", m, n)
+plain = gp.load_derivation("least_squares")
+m, n, i, X = plain.m, plain.n, plain.i, plain.X
+dot, indicator, plus = plain.dot, plain.indicator, plain.plus
 y = gp.declare(sp.MatrixSymbol("y", m, 1), "Sign")
 w, x, u, v = (sp.MatrixSymbol(name, n, 1) for name in "wxuv")
 b, c, z = sp.symbols("b c z", real=True)
@@ -21,32 +20,28 @@ def total(term: sp.Expr) -> sp.Expr:
     return sp.Sum(term, (i, 0, m - 1))
 
 
-def dot(left: sp.MatrixExpr, right: sp.MatrixExpr) -> sp.Expr:
-    return MatrixElement(left.T * right, 0, 0)
-
-
 def norm(vector: sp.MatrixExpr) -> sp.Expr:
     return sp.sqrt(dot(vector, vector))
 
 
-def hinge(score: sp.Expr) -> sp.Expr:
-    return sp.Max(0, 1 - score)
+def score(point: sp.MatrixExpr) -> sp.Expr:
+    return plus(dot(w, point), b)
 
 
-def indicator(condition: sp.Basic) -> sp.Expr:
-    return sp.Piecewise((1, condition), (0, True))
+def hinge(signed: sp.Expr) -> sp.Expr:
+    return sp.Max(0, 1 - signed)
 
 
 topic = gp.Topic("Support vector machines", order=90)
-topic.say("""
-    Why is the SVM called a maximum margin classifier? This chapter starts from the logistic loss
-    and changes the problem one step at a time.""")
+topic.say("Many boundaries separate two classes. Why does the SVM find the one with most room?")
 
 topic.section("From the logistic costs to the hinge")
 label = gp.declare(sp.Symbol("ell"), "Binary")
 p = gp.define("p", 1 / (1 + sp.exp(-z)))
 loss = gp.define("E", -label * sp.log(p) - (1 - label) * sp.log(1 - p))
-topic.say(r"Take one sample, with score $z$ and label $\ell$.")
+topic.say(r"""
+    We start from logistic regression, and change the problem one step at a time. Take one sample,
+    with a score $z$ and a label $\ell$ that is 0 or 1.""")
 topic.claim(
     "The cross-entropy is one cost for each label.",
     loss,
@@ -65,22 +60,26 @@ hinge_loss = label * hinge(z) + (1 - label) * hinge(-z)
 topic.claim(
     r"With labels of $\pm 1$, the two costs are one hinge.", hinge_loss, hinge((2 * label - 1) * z)
 )
-f = gp.define("f", X * w + b * sp.OneMatrix(m, 1))
+f = gp.define("f", plus(X * w, b * sp.OneMatrix(m, 1)))
 y_i, f_i, alpha_i, xi_i, r_i = (column[i, 0] for column in (y, f, alpha, xi, r))
 hinges = total(hinge(y_i * f_i))
-objective = dot(w, w) / 2 + C * hinges
+objective = plus(dot(w, w) / 2, C * hinges)
 J = gp.define("J", objective)
 s = gp.declare(sp.MatrixSymbol("s", m, 1), "NonNegative")
-J_s = gp.define("J_s", dot(w, w) / 2 + C * total(s[i, 0] * hinge(y_i * f_i)))
+J_s = gp.define("J_s", plus(dot(w, w) / 2, C * total(s[i, 0] * hinge(y_i * f_i))))
+
+topic.section("The objective")
 topic.say(r"From here on the labels $y$ are $\pm 1$, and the intercept $b$ is not penalised.")
 topic.given(X, y, w, b, C, f, J)
 topic.claim(
     r"The form with $\lambda$ is a positive multiple of the form with $C = 1/\lambda$.",
-    hinges / m + lam / (2 * m) * dot(w, w),
-    lam / m * objective.xreplace({C: 1 / lam}),
+    plus(hinges / m, lam / (2 * m) * dot(w, w)),
+    lam / m * plus(dot(w, w) / 2, hinges / lam),
 )
-topic.derive(J, w)
 topic.claim("The objective is convex.", gp.convex(J, w, b))
+topic.claim("It stays so if sample $i$ counts $s_i$ times.", gp.convex(J_s, w, b))
+topic.say("Only the samples that fall short of a score of 1 pull on the weights.")
+topic.derive(J, w)
 
 topic.section("The slack form")
 topic.claim(
@@ -91,7 +90,7 @@ topic.claim(
 topic.say(r"""
     Let each sample buy slack: minimise $P$ subject to $y_i f_i \ge 1 - \xi_i$ and $\xi_i \ge 0$.
     One way, take each hinge as the slack.""")
-P = gp.define("P", dot(w, w) / 2 + C * total(xi_i))
+P = gp.define("P", plus(dot(w, w) / 2, C * total(xi_i)))
 topic.given(xi, P)
 topic.claim("That slack is not negative.", sp.Ge(hinge(y_i * f_i), 0, evaluate=False))
 topic.claim("It meets the constraint.", y_i * f_i >= 1 - hinge(y_i * f_i))
@@ -100,7 +99,7 @@ topic.say(r"""
     The other way, a feasible point has $y_i f_i = 1 - \xi_i + r_i$ with some room $r_i \ge 0$.""")
 topic.claim(
     "Forgetting its slack never costs more, so both problems have the same minimum.",
-    dot(w, w) / 2 + C * total(hinge(1 - xi_i + r_i)) <= P,
+    plus(dot(w, w) / 2, C * total(hinge(1 - xi_i + r_i))) <= P,
 )
 
 topic.section("The geometry of the margin")
@@ -109,20 +108,29 @@ d = gp.define("d", dot(unit, x))
 topic.say("The signed length of the projection of a point $x$ on $w$ is $d$.")
 topic.claim("What the projection leaves is orthogonal to $w$.", dot(w, x - d * unit), 0)
 topic.claim("A dot product is that signed length times a norm.", dot(w, x), d * norm(w))
-foot = gp.define("x_0", x - (dot(w, x) + b) / norm(w) * unit)
-other = gp.define("u_0", u - (dot(w, u) + b) / norm(w) * unit)
+topic.claim(
+    "So, without an intercept, a short projection needs long weights to reach a score of 1.",
+    indicator(dot(w, x) >= 1),
+    indicator(d >= 1 / norm(w)),
+)
+foot = gp.define("x_0", x - score(x) / norm(w) * unit)
+other = gp.define("u_0", u - score(u) / norm(w) * unit)
 topic.say("""
     Slide points $x$ and $u$ along $w$ until their scores are zero. A point on the boundary does not
     move, so $u_0$ stands for any point there.""")
 topic.given(foot, other)
-topic.claim("They land on the boundary.", dot(w, foot) + b, 0)
+topic.claim("They land on the boundary.", score(foot), 0)
 topic.claim("So $w$ is normal to every direction in the boundary.", dot(w, foot - other), 0)
 topic.claim(
     "By Pythagoras, no point of the boundary is nearer to $x$ than $x_0$.",
     dot(x - other, x - other),
     dot(x - foot, x - foot) + dot(foot - other, foot - other),
 )
-topic.claim("This is the distance.", norm(x - foot), sp.Abs(dot(w, x) + b) / norm(w))
+topic.result(
+    "The distance to the boundary is the size of the score over the norm.",
+    norm(x - foot),
+    sp.Abs(score(x), evaluate=False) / norm(w),
+)
 
 topic.section("The smallest weights give the widest margin")
 topic.say(r"""
@@ -141,7 +149,7 @@ topic.claim(
     y_i * ((X * v)[i, 0] + c) / norm(v) / gamma,
 )
 topic.claim("So the constraints hold.", (gamma + r_i) / gamma >= 1)
-topic.claim(
+topic.result(
     "The objective depends only on the margin.", dot(w_gamma, w_gamma) / 2, 1 / (2 * gamma**2)
 )
 topic.claim("A wider margin costs less.", 1 / (2 * (gamma + delta) ** 2) <= 1 / (2 * gamma**2))
@@ -151,7 +159,7 @@ topic.section("The dual")
 topic.say(r"""
     Price the constraints of the slack form with multipliers $\alpha_i \ge 0$ and $\mu_i \ge 0$.""")
 room = y_i * f_i - 1 + xi_i
-L = gp.define("L", P - total(alpha_i * room) - total(mu[i, 0] * xi_i))
+L = gp.define("L", plus(P, -total(alpha_i * room), -total(mu[i, 0] * xi_i)))
 w_star = gp.define("w_star", X.T * sp.hadamard_product(alpha, y))
 D = gp.define("D", total(alpha_i) - dot(w_star, w_star) / 2)
 balance = total(alpha_i * y_i)
@@ -178,17 +186,17 @@ topic.say(r"""
 topic.derive(D, alpha)
 topic.claim("The dual is concave.", gp.concave(D, alpha))
 miss = dot(w - w_star, w - w_star) / 2
-topic.claim(
+topic.result(
     "One identity holds the whole duality gap.",
     P - D,
-    miss + total(alpha_i * room) + total((C - alpha_i) * xi_i) - b * balance,
+    plus(miss, total(alpha_i * room), total((C - alpha_i) * xi_i), -b * balance),
 )
 topic.say(r"""
     Where both problems are feasible, the last term is zero, the room in constraint $i$ is
     $r_i \ge 0$, and $C - \alpha_i = \mu_i \ge 0$.""")
 topic.claim(
     "So no dual value exceeds a primal one.",
-    miss + total(alpha_i * r_i) + total(mu[i, 0] * xi_i) >= 0,
+    plus(miss, total(alpha_i * r_i), total(mu[i, 0] * xi_i)) >= 0,
 )
 topic.say(r"""
     The gap is zero exactly when each part is: $w$ is the combination above, $\alpha_i r_i = 0$ and
@@ -202,7 +210,7 @@ topic.cite(
 topic.claim(
     "Without slack, the gap does not depend on $C$.",
     dot(w, w) / 2 - D,
-    miss + total(alpha_i * (y_i * f_i - 1)) - b * balance,
+    plus(miss, total(alpha_i * (y_i * f_i - 1)), -b * balance),
 )
 topic.say("""
     So on separable data the solution of the hard margin also closes the gap of the soft one, as
@@ -212,13 +220,17 @@ topic.section("Common mistakes")
 topic.mistake(
     "Only the first term of the cross-entropy is negative.",
     loss,
-    -label * sp.log(p) + (1 - label) * sp.log(1 - p),
+    plus(-label * sp.log(p), (1 - label) * sp.log(1 - p)),
 )
 topic.mistake("The cost of label 1 has $e^z$ in it.", -sp.log(p), -sp.log(1 / (1 + sp.exp(z))))
 t = gp.define("t", 2 * gp.declare(sp.Symbol("q"), "Unit") - 1)
 topic.say("Let $t$ be any score between $-1$ and 1.")
 topic.mistake("The hinge is zero there.", hinge(t), 0)
-topic.say("That is where a sample pays whatever its label: at a score of 0, both costs are 1.")
+topic.claim(
+    "That is where a sample pays whatever its label. At a score of 0, both costs are 1.",
+    label * hinge(t) + (1 - label) * hinge(-t),
+    plus(sp.S.One, -(2 * label - 1) * t),
+)
 
 if __name__ == "__main__":
     topic.run()

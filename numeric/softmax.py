@@ -1,68 +1,46 @@
 """Tell the three Iris species apart by their petals."""
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.optimize import root
-from sklearn.datasets import load_iris
+from _common import PETAL_AXES, draw_classes, iris, with_ones
 
 import gradproof as gp
+from gradproof.models import SoftmaxRegression
 
-Array = NDArray[np.float64]
+C = 10
 
 model = gp.load_derivation("softmax")
-loss = gp.objective(model.J_C, model.W)
-probabilities = gp.lambdify((model.W, model.X), model.P[model.i, model.k])
+symbols = model.W, model.X, model.Y, model.a, model.C
+gradient = gp.lambdify(symbols, gp.gradient(model.J_C, model.W, evaluate=False))
 
-
-def train(features: Array, Y: Array, C: float) -> tuple[Array, float]:
-    """One row of intercept and weights for each class, and the largest entry of the gradient.
-
-    A common shift of the intercepts changes nothing, so the search keeps their sum at zero.
-    """
-    X = np.insert(features, 0, 1, axis=1)
-    is_weight = np.arange(X.shape[1]) > 0
-    on_data = loss.bind(X=X, Y=Y, a=is_weight, C=C)
-    shape = Y.shape[1], X.shape[1]
-    intercepts = np.tile(~is_weight, shape[0])
-
-    def equations(flat: Array) -> tuple[Array, Array]:
-        gradient = on_data.gradient(W=flat.reshape(shape))
-        hessian = on_data.hessian(W=flat.reshape(shape)).reshape(flat.size, flat.size)
-        return np.append(gradient, intercepts @ flat), np.vstack([hessian, intercepts])
-
-    found = root(equations, np.zeros(intercepts.size), jac=True, method="lm", tol=1e-14)
-    return found.x.reshape(shape), abs(found.fun).max()
-
-
-iris = load_iris()
-petals, species = iris.data[:, 2:], [name.capitalize() for name in iris.target_names]
-W, largest_gradient = train(petals, np.eye(3)[iris.target], C=10)
-predicted = probabilities(W, np.insert(petals, 0, 1, axis=1)).argmax(axis=1)
+petals, species = iris()
+names = ("Setosa", "Versicolor", "Virginica")
+fit = SoftmaxRegression(C=C).fit(petals, species)
+W = np.column_stack([fit.intercept_, fit.coef_])
 
 topic = gp.Topic("Experiment: three species of Iris")
 topic.say(f"""
-    Trained on petal length and width with $C = 10$, and with intercepts that sum to zero, the model
-    names the species of {np.sum(predicted == iris.target)} of the {len(petals)} flowers.""")
+    Trained on petal length and width with $C = {C}$, and with intercepts that sum to zero, the
+    model names the species of {np.sum(fit.predict(petals) == species)} of the {len(petals)}
+    flowers.""")
 topic.table(
     ["Species", "Intercept", "Petal length", "Petal width"],
-    [[name, *row] for name, row in zip(species, W, strict=True)],
+    [[name, *row] for name, row in zip(names, W, strict=True)],
 )
-topic.confirm("The gradient vanishes at the fit.", largest_gradient < 1e-10)
+topic.confirm(
+    "The gradient vanishes at the fit.",
+    abs(gradient(W, with_ones(petals), np.eye(3)[species], [0, 1, 1], C)).max() < 1e-10,
+)
 
 axes = topic.figure(
     "Each region is where one species is likeliest. The lines give the probability of versicolor.",
-    "Petal length (cm)",
-    "Petal width (cm)",
+    *PETAL_AXES,
 )
-grid = np.meshgrid(np.linspace(0.5, 7.5, 120), np.linspace(0, 3, 120))
-points = np.insert(np.reshape(grid, (2, -1)).T, 0, 1, axis=1)
-P = probabilities(W, points).T.reshape(3, 120, 120)
-for k, marker in enumerate("os^"):
-    (dots,) = axes.plot(*petals[iris.target == k].T, marker, label=species[k], markersize=5)
+grid = np.meshgrid(np.linspace(0.5, 7.5, 80), np.linspace(0, 3, 80))
+P = fit.predict_proba(np.reshape(grid, (2, -1)).T).T.reshape(3, 80, 80)
+for k, colour in enumerate(draw_classes(axes, petals, species, names)):
     lead = np.log(P[k] / np.delete(P, k, axis=0).max(axis=0))
-    axes.contourf(*grid, lead, levels=[0, lead.max()], colors=[dots.get_color()], alpha=0.15)
+    axes.contourf(*grid, lead, levels=[0, lead.max()], colors=[colour], alpha=0.15)
 axes.clabel(axes.contour(*grid, P[1], levels=[0.1, 0.9], colors="black", linewidths=0.8))
-axes.legend(loc="upper left")
 
 if __name__ == "__main__":
     topic.run()

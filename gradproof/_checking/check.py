@@ -9,12 +9,11 @@ from gradproof._checking.result import Result, Verdict
 from gradproof._errors import InternalError
 from gradproof._expression.claims import Claim, Comparison, IllShaped, Minimiser
 from gradproof._expression.nodes import Expr, substitute, walk
-from gradproof._expression.shapes import describe
 from gradproof._kernel import Proof, prove
 from gradproof._kernel.proof import Reason
 from gradproof._printing.certificates import certificate_part
 from gradproof._printing.latex import latex
-from gradproof._printing.phrases import declared, joined, phrase, quoted, required
+from gradproof._printing.phrases import declared, joined, phrase, quoted, quoted_shape, required
 from gradproof._printing.text import text
 from gradproof._refute import Counterexample, refute
 
@@ -50,8 +49,8 @@ def _shape_mismatch(claim: Claim) -> str:
         case Comparison(left, _, right) | Minimiser(_, left, right):
             constant = not right.shape or (isinstance(claim, Comparison) and not left.shape)
             if left.shape != right.shape and not constant:
-                shapes = f"left is {describe(left.shape)}, right is {describe(right.shape)}"
-                return f"The shapes differ: {shapes}."
+                shapes = map(quoted_shape, (left.shape, right.shape))
+                return phrase("The shapes differ: left is {}, right is {}.", *shapes)
     return ""
 
 

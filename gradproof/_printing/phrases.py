@@ -6,7 +6,8 @@ from collections.abc import Callable, Collection, Iterable
 from typing import Any, NamedTuple
 
 from gradproof._expression.conditions import Condition
-from gradproof._expression.nodes import Expr
+from gradproof._expression.nodes import Expr, size
+from gradproof._expression.shapes import Shape, describe
 from gradproof._printing.latex import condition_latex, declaration_latex, latex
 from gradproof._printing.names import name_latex
 from gradproof._printing.text import condition_text, declaration, text
@@ -47,6 +48,13 @@ def quoted(expr: Expr, names: Collection[str] = ()) -> Phrase:
 
 def quoted_name(written: str) -> Phrase:
     return maths(written, lambda: name_latex(written))
+
+
+def quoted_shape(shape: Shape) -> str:
+    """A vector is typeset as a column."""
+    extents = [size(extent) for extent in (shape if len(shape) > 1 else (*shape, 1))]
+    written = describe(shape)
+    return maths(written, lambda: r" \times ".join(map(latex, extents))) if shape else written
 
 
 def declared(symbol: Expr) -> Phrase:

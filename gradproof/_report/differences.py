@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gradproof._api.topic import blocks
-from gradproof._api.topic.figures import new_axes
+from gradproof._api.topic.figures import new_figure
 from gradproof._compile import Objective
 from gradproof._expression.nodes import Expr, size_names, symbols
 from gradproof._refute import sampling
@@ -27,10 +27,9 @@ def difference_plot(compiled: Objective, f: Expr, x: Expr) -> blocks.Block:
             "There is no finite-difference plot: no small random point was found at which the "
             "objective is defined and has a slope."
         )
-    figure, axes = new_axes("Step $h$", "Relative error of the slope")
+    figure = new_figure("Step $h$", "Relative error of the slope")
     shown = np.maximum(errors, np.finfo(float).eps)
-    axes.loglog(_STEPS, shown, "o-", markersize=3, label="Central difference")
-    axes.legend()
+    figure.axes[0].loglog(_STEPS, shown, "o-", markersize=3, label="Central difference")
     caption = f"""
         Central differences against the generated gradient, along a random direction at a random
         point. Rounding spoils short steps, and the error of long ones grows as $h^2$ unless the

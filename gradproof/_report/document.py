@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from gradproof._api.topic.blocks import Chapter, Standing
+from gradproof._api.topic.blocks import Block, Chapter, Heading, Plot, Prose, Standing
 
 MEANINGS = {
     Standing.PROVED: "Checked by the kernel for all sizes and all values in the stated domains.",
@@ -14,6 +15,12 @@ MEANINGS = {
     Standing.MEASURED: "Observed on the data of an experiment, in floating point.",
     Standing.CITED: "A known theorem that is used here without a check.",
 }
+
+NOTATION: Prose = r"""
+    Vectors are columns, and a gradient has the shape of its variable. A function of one number
+    acts on each entry of an array, as does the product $\odot$. The indicator
+    $\mathbb{I}[\,\cdot\,]$ is 1 if its condition holds and 0 if not, $\mathbf{1}$ is a column of
+    ones, and $\delta_{jk}$ is an entry of the identity matrix $I$."""
 
 
 @dataclass(frozen=True)
@@ -30,10 +37,10 @@ class Document:
     @property
     def failures(self) -> tuple[str, ...]:
         return tuple(
-            f"{chapter.title}: {statement.title.replace('$', '')} ({statement.standing})"
+            f"{chapter.title}: {' '.join(each.title.replace('$', '').split())} ({each.standing})"
             for chapter in self.chapters
-            for statement in chapter.statements
-            if statement.failed
+            for each in chapter.statements
+            if each.failed
         )
 
     @property
@@ -49,5 +56,14 @@ class Document:
     def preface(self) -> str:
         return (
             f"Every formula, number and verdict here was computed by gradproof: {self.summary} "
-            "The evidence under a statement is in NumPy's notation."
+            "A verdict on a formula is about the formula. The words around it explain it and join "
+            "it to the next, and are not themselves checked."
         )
+
+
+def numbered(chapter: Chapter, number: int) -> Iterator[tuple[Block, str]]:
+    """Each block with its number among those of its kind, such as 4.2, or with nothing."""
+    seen = Counter[type]()
+    for block in chapter.blocks:
+        seen[type(block)] += 1
+        yield block, f"{number}.{seen[type(block)]}" if isinstance(block, Heading | Plot) else ""

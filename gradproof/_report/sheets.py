@@ -67,6 +67,4 @@ def _claims(sheet: ParsedSheet) -> Iterator[blocks.Block]:
         formula = exposition.claim_formula(assertion.claim, tuple(sheet.scope))
         result = check_assertion(sheet, assertion)
         statement = exposition.statement(f"Line {assertion.line}", formula, result)
-        yield replace(
-            statement, notes=(blocks.Note("Written:", assertion.source), *statement.notes)
-        )
+        yield replace(statement, notes=(blocks.Note("Written", assertion.source), *statement.notes))

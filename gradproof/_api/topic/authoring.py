@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from gradproof._api.topic import blocks
-from gradproof._api.topic.blocks import Chapter, Standing
+from gradproof._api.topic.blocks import Chapter, Role, Standing
 from gradproof._api.topic.entries import Assertion, Entry, Given, Objective, checked
 from gradproof._api.topic.terminal import terminal_text
 from gradproof._printing.sympy_names import Sympy
@@ -42,11 +42,15 @@ class Topic:
 
     def claim(self, title: str, left: Sympy, right: Sympy | None = None) -> None:
         """A claim in any form that `check` takes. The topic fails if it is refuted."""
-        self._entries.append(Assertion(title, left, right, is_mistake=False))
+        self._entries.append(Assertion(title, left, right, Role.CLAIM))
+
+    def result(self, title: str, left: Sympy, right: Sympy | None = None) -> None:
+        """A claim that stands out, as what the chapter has been leading to."""
+        self._entries.append(Assertion(title, left, right, Role.RESULT))
 
     def mistake(self, title: str, left: Sympy, right: Sympy | None = None) -> None:
         """A false claim. The topic fails unless it is refuted."""
-        self._entries.append(Assertion(title, left, right, is_mistake=True))
+        self._entries.append(Assertion(title, left, right, Role.MISTAKE))
 
     def cite(self, name: str, theorem: str) -> None:
         """A known theorem, labelled as taken on trust."""
@@ -63,12 +67,16 @@ class Topic:
         self._entries.append(blocks.Table(tuple(header), cells))
 
     def figure(self, caption: str, xlabel: str, ylabel: str) -> Axes:
-        """Matplotlib axes to draw on, with a colour-blind-safe palette."""
-        from gradproof._api.topic.figures import new_axes  # slow, and most topics draw nothing
+        """Matplotlib axes with a colour-blind-safe palette. What has a label joins the legend."""
+        return self.panels(caption, xlabel, ylabel, [""])[0]
 
-        figure, axes = new_axes(xlabel, ylabel)
+    def panels(self, caption: str, xlabel: str, ylabel: str, titles: Sequence[str]) -> list[Axes]:
+        """One figure with a panel for each title. They share their scales and their legend."""
+        from gradproof._api.topic.figures import new_figure  # slow, and derivations draw nothing
+
+        figure = new_figure(xlabel, ylabel, titles)
         self._entries.append(blocks.Plot(caption, figure))
-        return axes
+        return figure.axes
 
     def run(self) -> None:
         """Check everything and print the results. Exit with status 1 if a check fails."""

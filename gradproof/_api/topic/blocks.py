@@ -1,11 +1,13 @@
 """What a chapter is made of, in no particular output format.
 
-A field of type `Prose` comes from a script and may hold `$maths$`. Every other string is plain
-text, or LaTeX from our own printers, so a user's text can never become markup.
+A field of type `Prose` may hold `$maths$`, and text from a user enters one only through `escaped`.
+Every other string is plain text, or LaTeX from our own printers, so a user's text can never become
+markup.
 """
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
@@ -15,6 +17,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Prose = str
+
+_RUN = re.compile(r"\$((?:\\.|[^\\$])+)\$|((?:\\.|[^$])+|\$)")
 
 
 class Standing(StrEnum):
@@ -27,15 +31,25 @@ class Standing(StrEnum):
     CITED = "cited"
 
 
+class Role(StrEnum):
+    """The part that a statement plays in its chapter."""
+
+    CLAIM = "claim"
+    RESULT = "result"
+    MISTAKE = "mistake"
+
+
 class Formula(NamedTuple):
     latex: str
-    text: str  # the same for a terminal
+    text: str  # the same as a sheet would have it
 
 
 class Note(NamedTuple):
+    """A piece of evidence. Without a `typeset` form, it is shown as code."""
+
     label: str
-    text: str = ""
-    formula: Formula | None = None
+    text: str
+    typeset: Prose = ""
 
 
 @dataclass(frozen=True)
@@ -50,6 +64,8 @@ class Paragraph:
 
 @dataclass(frozen=True)
 class Formulas:
+    """Declarations and definitions."""
+
     lines: tuple[Formula, ...]
 
 
@@ -59,17 +75,31 @@ class Statement:
     title: Prose
     formula: Formula | None = None
     notes: tuple[Note, ...] = ()
-    is_mistake: bool = False
+    role: Role = Role.CLAIM
+    where: Formula | None = None  # the names that only this formula uses
+    correct: Formula | None = None  # what a refuted formula should have been
 
     @property
     def failed(self) -> bool:
-        return (self.standing is Standing.REFUTED) != self.is_mistake
+        return (self.standing is Standing.REFUTED) != (self.role is Role.MISTAKE)
+
+    @property
+    def lead(self) -> str:
+        """The word that goes before the title."""
+        return "" if self.role is Role.CLAIM else f"{self.role.capitalize()}:"
+
+
+class Step(NamedTuple):
+    rule: Prose
+    formula: Formula
+    standing: Standing | None = None  # None when it only restates the step before
+    where: Formula | None = None
 
 
 @dataclass(frozen=True)
 class Steps:
     title: str
-    steps: tuple[Note, ...]
+    steps: tuple[Step, ...]
 
 
 @dataclass(frozen=True)
@@ -103,8 +133,11 @@ class Chapter:
         return [block for block in self.blocks if isinstance(block, Statement)]
 
 
+def escaped(text: str) -> Prose:
+    return re.sub(r"[\\$]", r"\\\g<0>", text)
+
+
 def spans(prose: Prose) -> Iterator[tuple[str, bool]]:
     """Each run of text or of maths, with whether it is maths."""
-    for position, run in enumerate(" ".join(prose.split()).split("$")):
-        if run:
-            yield run, position % 2 == 1
+    for maths, text in _RUN.findall(" ".join(prose.split())):
+        yield maths or re.sub(r"\\([\\$])", r"\1", text), bool(maths)

@@ -36,7 +36,7 @@ class Assertion:
     title: blocks.Prose
     left: Sympy
     right: Sympy | None
-    is_mistake: bool
+    role: blocks.Role
 
     def __post_init__(self) -> None:
         if self.left is True or self.left is sp.true:
@@ -50,17 +50,27 @@ Entry = Given | Objective | Assertion | blocks.Block
 def checked(entries: Iterable[Entry]) -> Iterator[blocks.Block]:
     """Each symbol and definition is shown once, just before it is first needed."""
     known: set[Expr] = set()
+    stated: set[str] = set()
     for entry in entries:
         match entry:
             case Given(names):
                 reader = Reader(*names)
                 yield from _introductions(list(map(reader.array, names)), reader.vocabulary, known)
             case Objective():
-                yield from _derived(entry, known)
+                # A derivative that comes out just as it was claimed needs only its steps.
+                yield from (b for b in _derived(entry, known) if _proved_formula(b) not in stated)
             case Assertion():
-                yield from _asserted(entry, known)
+                shown = list(_asserted(entry, known))
+                stated.update(filter(None, map(_proved_formula, shown)))
+                yield from shown
             case _:
                 yield entry
+
+
+def _proved_formula(block: blocks.Block) -> str | None:
+    if isinstance(block, blocks.Statement) and block.standing is blocks.Standing.PROVED:
+        return block.formula and block.formula.latex
+    return None
 
 
 def _derived(entry: Objective, known: set[Expr]) -> Iterator[blocks.Block]:
@@ -81,9 +91,9 @@ def _asserted(entry: Assertion, known: set[Expr]) -> Iterator[blocks.Block]:
         claim, vocabulary = read_claim(entry.left, entry.right)
         if not isinstance(claim, IllShaped):
             yield from _introductions(claim.exprs, vocabulary, known)
-        formula = exposition.claim_formula(claim, _names(known), _is_by_entry(left, right))
+        formula = exposition.claim_formula(claim, _names(known), _styles(left, right))
     result = check(entry.left, entry.right)
-    yield exposition.statement(entry.title, formula, result, entry.is_mistake)
+    yield exposition.statement(entry.title, formula, result, entry.role)
 
 
 def _introductions(
@@ -97,10 +107,15 @@ def _names(known: set[Expr]) -> list[str]:
     return sorted(part.name for part in known)
 
 
+def _styles(left: Sympy, right: Sympy | None) -> exposition.Styles:
+    has_matrix = any(getattr(side, "is_Matrix", False) for side in (left, right))
+    return exposition.Styles(_is_by_entry(left), _is_by_entry(right), not has_matrix)
+
+
 def _is_by_entry(*exprs: Sympy | None) -> bool:
     """Whether the author wrote no matrix arithmetic, leaving definitions folded."""
     return all(
-        not isinstance(expr, sp.MatMul | sp.MatAdd) and _is_by_entry(*expr.args)
+        not isinstance(expr, sp.MatMul | sp.MatAdd | sp.DiagMatrix) and _is_by_entry(*expr.args)
         for expr in exprs
         if expr is not None and not isinstance(expr, Named | NamedMatrix)
     )

@@ -3,36 +3,27 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from gradproof._api.forms import Form, Step
-from gradproof._api.topic import blocks
-from gradproof._api.topic.blocks import Formula, Note, Standing
+from gradproof._api.topic import blocks, evidence
+from gradproof._api.topic.blocks import Formula, Role, Standing
 from gradproof._checking.result import Result
 from gradproof._expression.claims import Claim, Comparison, Curvature, IllShaped
-from gradproof._expression.domains import Domain
-from gradproof._expression.nodes import Expr, size, walk
+from gradproof._expression.nodes import Expr, walk
 from gradproof._printing.indices import index_sides
-from gradproof._printing.latex import claim_latex, latex
+from gradproof._printing.latex import claim_latex, declaration_latex, latex
 from gradproof._printing.text import claim_text, declaration, text
 from gradproof._printing.typeset import RELATIONS
 
-_APART = r", \qquad "
-_SETS = {
-    Domain.POSITIVE: r"(0, \infty)",
-    Domain.NON_NEGATIVE: r"[0, \infty)",
-    Domain.UNIT: "(0, 1)",
-    Domain.BINARY: r"\{0, 1\}",
-    Domain.SIGN: r"\{{-1}, {+1}\}",
-    Domain.ONE_HOT: r"\{0, 1\}",
-    Domain.SIMPLEX: "[0, 1]",
-}
-_QUALITIES = {
-    Domain.ONE_HOT: "one-hot",
-    Domain.SIMPLEX: "summing to one",
-    Domain.SYMMETRIC: "symmetric",
-    Domain.POS_DEF: "positive definite",
-}
+
+class Styles(NamedTuple):
+    """Whether each side of a claim was written by entry, and whether indices make it an array."""
+
+    left: bool
+    right: bool
+    has_free_indices: bool
 
 
 def introductions(
@@ -49,14 +40,8 @@ def introductions(
 
 
 def _declarations(symbols: Sequence[Expr]) -> Formula:
-    return Formula(_APART.join(map(_membership, symbols)), "; ".join(map(declaration, symbols)))
-
-
-def _membership(symbol: Expr) -> str:
-    sizes = r" \times ".join(latex(size(extent)) for extent in symbol.shape)
-    members = _SETS.get(symbol.domain, r"\mathbb{R}") + f"^{{{sizes}}}" * bool(sizes)
-    quality = _QUALITIES.get(symbol.domain)
-    return rf"{latex(symbol)} \in {members}" + rf"\text{{, {quality}}}" * bool(quality)
+    typeset = r", \qquad ".join(map(declaration_latex, symbols))
+    return Formula(typeset, "; ".join(map(declaration, symbols)))
 
 
 def _definition(name: Expr, by_entry: bool) -> Formula:
@@ -66,46 +51,64 @@ def _definition(name: Expr, by_entry: bool) -> Formula:
 
 
 def statement(
-    title: blocks.Prose, formula: Formula, result: Result, is_mistake: bool = False
+    title: blocks.Prose, formula: Formula, result: Result, role: Role = Role.CLAIM
 ) -> blocks.Statement:
-    evidence = {
-        "Finding:": result.reason,
-        "Using:": "; ".join(result.conditions),
-        "Because:": " ".join(result.certificate),
-        "Counterexample:": result.example,
-    }
-    notes = [Note(label, said) for label, said in evidence.items() if said]
+    correct = None
     if result.correct and result.correct_latex:
-        notes.append(Note("The right form:", formula=Formula(result.correct_latex, result.correct)))
-    return blocks.Statement(Standing(result.verdict), title, formula, tuple(notes), is_mistake)
+        correct = Formula(result.correct_latex, result.correct)
+    notes = tuple(evidence.notes(result))
+    return blocks.Statement(Standing(result.verdict), title, formula, notes, role, correct=correct)
 
 
-def claim_formula(claim: Claim, taken: Collection[str], by_entry: bool = False) -> Formula:
+def claim_formula(claim: Claim, taken: Collection[str], styles: Styles | None = None) -> Formula:
     typeset = claim_latex(claim, taken)
     match claim:
         case IllShaped(cause):
             return Formula(typeset, cause)
         case Curvature(f, kind, variables):
             return Formula(typeset, f"{kind}({', '.join(map(text, (f, *variables)))})")
-        case Comparison(left, relation, right) if by_entry and right.shape in (left.shape, ()):
-            typeset = f" {RELATIONS[relation]} ".join(index_sides(left, right, taken))
+        case Comparison(left, relation, right) if styles and right.shape in (left.shape, ()):
+            typeset = f" {RELATIONS[relation]} ".join(_sides(left, right, taken, styles))
     return Formula(typeset, claim_text(claim, taken))
+
+
+def _sides(left: Expr, right: Expr, taken: Collection[str], styles: Styles) -> Sequence[str]:
+    """As the author wrote them. The sides of an array must share one notation, for its indices."""
+    by_entry = (styles.left, styles.right)
+    if left.shape:
+        by_entry = (styles.has_free_indices,) * 2
+    pairs = zip(by_entry, index_sides(left, right, taken), (left, right), strict=True)
+    return [entry if wanted else latex(side, taken) for wanted, entry, side in pairs]
 
 
 def derived(name: str, form: Form) -> Iterator[blocks.Block]:
     """A gradient, a Hessian or a minimiser, with its steps."""
     name = name.replace("hessian", "Hessian")
     result, *where = form.equations
-    bodies = "; ".join(f"{each} = {body}" for each, body in form.where.items())
-    notes = [Note("Where:", formula=Formula(_APART.join(where), bodies))] if where else []
-    if form.conditions:
-        notes.append(Note("Using:", "; ".join(form.conditions)))
-    formula = Formula(result, form.claim)
-    yield blocks.Statement(Standing(form.verdict), f"The derived {name}.", formula, tuple(notes))
+    yield blocks.Statement(
+        Standing(form.verdict),
+        f"The {name}, derived from the objective alone.",
+        Formula(result, form.claim),
+        tuple(evidence.assumptions(form.conditions)),
+        where=_glosses(where, form.where),
+    )
     if steps := [_step(step) for step in form.steps]:
         if form.index_equation != result:
-            steps.append(Note("Entry by entry", formula=Formula(form.index_equation, form.claim)))
+            steps.append(blocks.Step("Entry by entry", Formula(form.index_equation, form.claim)))
         yield blocks.Steps(f"Steps to the {name}", tuple(steps))
+
+
+def _step(step: Step) -> blocks.Step:
+    typeset, *where = step.equations
+    formula = Formula(typeset, f"{step.before} == {step.after}")
+    glosses = _glosses(where, step.where)
+    return blocks.Step(evidence.typeset(step.rule), formula, Standing(step.verdict), glosses)
+
+
+def _glosses(equations: Sequence[str], bodies: Mapping[str, str]) -> Formula | None:
+    """All new names as one formula, since a name may be glossed in one notation only."""
+    written = "; ".join(f"{name} = {body}" for name, body in bodies.items())
+    return Formula(r", \qquad ".join(equations), written) if equations else None
 
 
 def generated_code(source: str) -> blocks.Code:
@@ -120,8 +123,3 @@ def generated_code(source: str) -> blocks.Code:
         shown += [helper for helper in called if helper in functions and helper not in shown]
     segments = (ast.get_source_segment(source, functions[name]) or "" for name in shown)
     return blocks.Code("Generated NumPy code", "\n\n\n".join(segments))
-
-
-def _step(step: Step) -> Note:
-    formula = Formula(_APART.join(step.equations), f"{step.before} = {step.after}")
-    return Note(step.rule, f"({step.verdict})", formula)

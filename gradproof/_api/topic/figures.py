@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from io import BytesIO
 from typing import Literal
 
 import matplotlib
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+
+Kind = Literal["png", "svg", "pdf"]
 
 # Okabe and Ito's palette, whose colours stay apart under the common kinds of colour blindness.
 _PALETTE = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000")
+_WIDTH = 6.4  # inches
+_LEGEND_WIDTH = 72  # characters in a row, with room for each key
 
 # Without dates, versions and random ids, the same figure is the same file.
 _METADATA = {
@@ -20,17 +25,39 @@ _METADATA = {
 }
 
 
-def new_axes(xlabel: str, ylabel: str) -> tuple[Figure, Axes]:
+def new_figure(xlabel: str, ylabel: str, titles: Sequence[str] = ("",)) -> Figure:
     """Made without pyplot, so that no window or global state is involved."""
-    figure = Figure(figsize=(6.4, 4.0), layout="constrained")
-    axes = figure.add_subplot(xlabel=xlabel, ylabel=ylabel)
-    axes.set_prop_cycle(color=_PALETTE)
-    axes.spines[["top", "right"]].set_visible(False)
-    return figure, axes
+    columns = len(titles) if len(titles) <= 3 else 2
+    rows = math.ceil(len(titles) / columns)
+    height = 3.9 if len(titles) == 1 else 0.9 + 2.4 * rows
+    figure = Figure(figsize=(_WIDTH, height), layout="constrained")
+    for position, title in enumerate(titles):
+        first = figure.axes[0] if position else None
+        axes = figure.add_subplot(rows, columns, position + 1, sharex=first, sharey=first)
+        axes.set(xlabel=xlabel, ylabel=ylabel)
+        axes.set_title(title, fontsize="medium")
+        axes.set_prop_cycle(color=_PALETTE)
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.label_outer()
+    return figure
 
 
-def picture(figure: Figure, kind: Literal["png", "svg", "pdf"]) -> bytes:
+def picture(figure: Figure, kind: Kind) -> bytes:
+    if not figure.legends:
+        _add_legend(figure)
     stream = BytesIO()
     with matplotlib.rc_context({"svg.hashsalt": "gradproof"}):
-        figure.savefig(stream, format=kind, dpi=120, metadata=_METADATA[kind])
+        figure.savefig(stream, format=kind, dpi=110, metadata=_METADATA[kind])
     return stream.getvalue()
+
+
+def _add_legend(figure: Figure) -> None:
+    """Above the panels, where it hides nothing, with each label once."""
+    keys = {}
+    for axes in figure.axes:
+        handles, labels = axes.get_legend_handles_labels()
+        keys.update(zip(labels, handles, strict=True))
+    if keys:
+        fitting = max(1, _LEGEND_WIDTH // (7 + max(map(len, keys))))
+        columns = math.ceil(len(keys) / math.ceil(len(keys) / fitting))
+        figure.legend(keys.values(), keys, loc="outside upper center", ncols=columns, frameon=False)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from pathlib import Path
 from runpy import run_path
 from types import SimpleNamespace
@@ -24,7 +25,12 @@ def load_script(folder: Folder, name: str) -> SimpleNamespace:
     paths = script_paths(folder)
     if name not in paths:
         raise InputError(f"{folder} has no script {name!r}; it has {', '.join(paths)}")
-    return SimpleNamespace(**run_path(str(paths[name])))
+    home = str(paths[name].parent)
+    sys.path.append(home)  # as when it runs alone, a script may import helpers from its folder
+    try:
+        return SimpleNamespace(**run_path(str(paths[name])))
+    finally:
+        sys.path.remove(home)
 
 
 def load_derivation(name: str) -> SimpleNamespace:

@@ -23,17 +23,22 @@ def _lines(block: blocks.Block) -> Iterator[str]:
             yield fill(" ".join(text.split()), 100)
         case blocks.Formulas(lines):
             yield from (f"    {line.text}" for line in lines)
-        case blocks.Statement(standing, title, formula, notes, is_mistake):
-            heading = f"{'FAILED ' * block.failed}{'Mistake: ' * is_mistake}{title}"
+        case blocks.Statement(standing, title):
+            heading = f"{'FAILED' * block.failed} {block.lead} {title}"
             yield f"{standing:9} {' '.join(heading.split())}"
-            details = [formula.text] if formula else []
-            said = (
-                (note.label, note.formula.text if note.formula else note.text) for note in notes
-            )
-            details += [f"{label} {text}" for label, text in said if text]
-            yield from (f"{'':9}   {detail}" for detail in details)
+            yield from (f"{'':9}   {detail}" for detail in _details(block))
         case blocks.Table(header, rows):
             yield from _aligned([header, *rows])
+
+
+def _details(statement: blocks.Statement) -> Iterator[str]:
+    if statement.formula:
+        yield statement.formula.text
+    if statement.where:
+        yield f"Where: {statement.where.text}"
+    yield from (f"{note.label}: {note.text}" for note in statement.notes)
+    if statement.correct:
+        yield f"The right form: {statement.correct.text}"
 
 
 def _aligned(rows: Sequence[tuple[str, ...]]) -> Iterator[str]:

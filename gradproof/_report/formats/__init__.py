@@ -3,3 +3,12 @@
 Each has `render(document)`, which gives the files to write by their relative paths, the main one
 last so that it never refers to a missing figure.
 """
+
+from pkgutil import iter_modules
+
+Files = dict[str, str | bytes]
+
+
+def format_names() -> list[str]:
+    """Found without importing them, so that --help can list them at once."""
+    return sorted(module.name for module in iter_modules(__path__))

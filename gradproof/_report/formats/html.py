@@ -1,4 +1,4 @@
-"""One page that needs no network and no script: MathML, with the figures embedded."""
+"""One page that needs no network: MathML, with the style, the script and the figures embedded."""
 
 from __future__ import annotations
 
@@ -6,16 +6,20 @@ from base64 import b64encode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
+from pygments import highlight
+from pygments.formatters import HtmlFormatter
+from pygments.lexers import PythonLexer
 
 from gradproof._api.topic.blocks import Plot, Prose, spans
 from gradproof._api.topic.figures import picture
 from gradproof._report import mathml
-from gradproof._report.document import Document
+from gradproof._report.document import NOTATION, Document, numbered
+from gradproof._report.formats import Files
 
 
-def render(document: Document) -> dict[str, str | bytes]:
+def render(document: Document) -> Files:
     environment = Environment(
-        loader=PackageLoader("gradproof._report", "formats"),
+        loader=PackageLoader("gradproof._report", "page"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -24,10 +28,13 @@ def render(document: Document) -> dict[str, str | bytes]:
     environment.filters.update(
         displayed=lambda latex: Markup(mathml.displayed(latex)),
         prose=_prose,
+        coloured=lambda code: Markup(highlight(code, PythonLexer(), HtmlFormatter(nowrap=True))),
         embedded=_embedded,
         kind=lambda block: type(block).__name__,
+        numbered=numbered,
     )
-    return {"index.html": environment.get_template("html.jinja").render(document=document)}
+    page = environment.get_template("page.jinja").render(document=document, notation=NOTATION)
+    return {"index.html": page}
 
 
 def _prose(prose: Prose) -> Markup:

@@ -10,11 +10,13 @@ from pylatexenc.latexencode import unicode_to_latex
 
 from gradproof._api.topic import blocks
 from gradproof._api.topic.figures import picture
-from gradproof._report.document import Document
+from gradproof._report.document import NOTATION, Document, numbered
+from gradproof._report.formats import Files
 
+_LONG_CELL = 30  # characters
 _PREAMBLE = r"""\documentclass[11pt]{article}
 \usepackage[T1]{fontenc}
-\usepackage{lmodern, amsmath, amssymb, booktabs, graphicx, xcolor}
+\usepackage{lmodern, amsmath, amssymb, booktabs, graphicx, tabularx, xcolor}
 \usepackage[margin=25mm]{geometry}
 \usepackage[hidelinks]{hyperref}
 \setlength{\parindent}{0pt}
@@ -27,14 +29,22 @@ _PREAMBLE = r"""\documentclass[11pt]{article}
 \definecolor{measured}{HTML}{0067A0}
 \definecolor{cited}{HTML}{5C636B}
 \newcommand{\verdict}[1]{\textcolor{#1}{\textsf{\textbf{[#1]}}}}
+\newenvironment{statement}[1]
+  {\par\medskip\begin{list}{}{\leftmargin=1em\topsep=0pt\parsep=0.35em}%
+   \item\hspace{-1em}\verdict{#1} }
+  {\end{list}}
+\newcommand{\note}[2]{\par\nopagebreak{\small\emph{#1:} #2\par}}
+\newcommand{\plot}[2]{\par\medskip\begin{minipage}{\linewidth}\centering
+  \includegraphics[width=0.8\linewidth]{#1}\par\small #2\end{minipage}\par\medskip}
+\newcolumntype{L}{>{\raggedright\arraybackslash}X}
 % Centres its argument, and shrinks it if it is wider than the line.
 \newsavebox{\fitted}
 \newcommand{\fit}[1]{\par\nopagebreak\sbox{\fitted}{#1}\makebox[\linewidth]{%
   \ifdim\wd\fitted>\linewidth\resizebox{\linewidth}{!}{\usebox{\fitted}}\else\usebox{\fitted}\fi}\par}"""
 
 
-def render(document: Document) -> dict[str, str | bytes]:
-    files: dict[str, str | bytes] = {}
+def render(document: Document) -> Files:
+    files: Files = {}
     parts = [
         _PREAMBLE,
         rf"\title{{{_text(document.title)}}}\author{{}}\date{{}}",
@@ -42,34 +52,32 @@ def render(document: Document) -> dict[str, str | bytes]:
         document.preface,
         *map(_text, document.failures),
         _table(("Verdict", "Count", "Meaning"), [tuple(map(str, row)) for row in document.counts]),
-        r"\tableofcontents",
+        _prose(NOTATION),
+        r"{\parskip=0pt\tableofcontents}",
     ]
-    for chapter in document.chapters:
-        parts.append(rf"\section{{{_text(chapter.title)}}}")
-        for block in chapter.blocks:
-            parts += _block(block, files)
+    for number, chapter in enumerate(document.chapters, 1):
+        parts.append(rf"\clearpage\section{{{_text(chapter.title)}}}")
+        for block, label in numbered(chapter, number):
+            parts += _block(block, label, files)
     return {**files, "report.tex": "\n\n".join(filter(None, [*parts, "\\end{document}\n"]))}
 
 
-def _block(block: blocks.Block, files: dict[str, str | bytes]) -> Iterator[str]:
+def _block(block: blocks.Block, label: str, files: Files) -> Iterator[str]:
     match block:
         case blocks.Heading(text):
-            yield rf"\subsection*{{{_prose(text)}}}"
+            yield rf"\subsection*{{{label}\quad {_prose(text)}}}"
         case blocks.Paragraph(text):
             yield _prose(text)
         case blocks.Formulas(lines):
             yield from map(_formula, lines)
-        case blocks.Statement(standing, title, formula, notes, is_mistake):
-            yield rf"\medskip\verdict{{{standing}}} {'Mistake: ' * is_mistake}{_prose(title)}"
-            yield _formula(formula)
-            for note in notes:
-                yield rf"{{\small\emph{{{_text(note.label)}}} {_text(note.text)}\par}}"
-                yield _formula(note.formula)
+        case blocks.Statement():
+            yield "\n".join(filter(None, _statement(block)))
         case blocks.Steps(title, steps):
             yield rf"\textbf{{{_text(title)}}}\nopagebreak"
             for number, step in enumerate(steps, 1):
-                yield rf"{number}. \emph{{{_text(step.label)}}} {_text(step.text)}"
-                yield _formula(step.formula)
+                verdict = rf" \verdict{{{step.standing}}}" * bool(step.standing)
+                formulas = _formula(step.formula) + _formula(step.where)
+                yield rf"{{\small {number}. {_prose(step.rule)}{verdict}{formulas}}}"
         case blocks.Code(title, text):
             # Escaped, not verbatim, since verbatim text can end its own environment.
             lines_ = (_text(line).replace(" ", r"\ ") for line in text.rstrip().splitlines())
@@ -79,10 +87,23 @@ def _block(block: blocks.Block, files: dict[str, str | bytes]) -> Iterator[str]:
         case blocks.Table(header, rows):
             yield _table(header, rows)
         case blocks.Plot(caption, figure):
-            name = f"figures/{len(files) + 1}.pdf"
+            name = f"figures/{label.replace('.', '-')}.pdf"
             files[name] = picture(figure, "pdf")
-            image = rf"\includegraphics[width=0.8\linewidth]{{{name}}}"
-            yield rf"\begin{{center}}{image}\\*\small {_prose(caption)}\end{{center}}"
+            yield rf"\plot{{{name}}}{{\textbf{{Figure {label}.}} {_prose(caption)}}}"
+
+
+def _statement(statement: blocks.Statement) -> Iterator[str]:
+    lead = rf"\textbf{{{statement.lead}}} " * bool(statement.lead)
+    yield rf"\begin{{statement}}{{{statement.standing}}}{lead}{_prose(statement.title)}"
+    yield _formula(statement.formula)
+    if statement.where:
+        yield r"\note{Where}{}" + _formula(statement.where)
+    for note in statement.notes:
+        said = _prose(note.typeset) or rf"\texttt{{{_text(' '.join(note.text.split()))}}}"
+        yield rf"\note{{{note.label}}}{{{said}}}"
+    if statement.correct:
+        yield r"\note{The right form}{}" + _formula(statement.correct)
+    yield r"\end{statement}"
 
 
 def _text(text: str) -> str:
@@ -114,8 +135,12 @@ def _formula(formula: blocks.Formula | None) -> str:
 
 
 def _table(header: Sequence[blocks.Prose], rows: Sequence[Sequence[blocks.Prose]]) -> str:
-    top, *body = (" & ".join(map(_prose, line)) + r" \\" for line in [header, *rows])
+    """Columns of long text wrap, and share the width that the others leave."""
+    if not rows:
+        return ""
+    wraps = [max(map(len, column)) > _LONG_CELL for column in zip(*rows, strict=True)]
+    kind, width = ("tabularx", r"{\linewidth}") if any(wraps) else ("tabular", "")
+    columns = "".join("L" if wrap else "l" for wrap in wraps)
+    top, *body = (" & ".join(map(_prose, line)) + r" \tabularnewline" for line in [header, *rows])
     lines = "\n".join([r"\toprule", top, r"\midrule", *body, r"\bottomrule"])
-    return f"\\fit{{\\begin{{tabular}}{{{'l' * len(header)}}}\n{lines}\n\\end{{tabular}}}}" * bool(
-        rows
-    )
+    return f"\\fit{{\\small\\begin{{{kind}}}{width}{{{columns}}}\n{lines}\n\\end{{{kind}}}}}"

@@ -1,4 +1,8 @@
-"""Markdown with dollar maths, as GitHub and Jupyter show it, and a folder of figures."""
+"""Markdown with dollar maths, as GitHub and Jupyter show it, and a folder of figures.
+
+Hints in comments let `gradproof check` read the page back. They switch it on for each displayed
+definition and claim, and off for prose, evidence and steps, whose equations hold only in context.
+"""
 
 from __future__ import annotations
 
@@ -8,47 +12,50 @@ from html import escape
 
 from gradproof._api.topic import blocks
 from gradproof._api.topic.figures import picture
-from gradproof._report.document import Document
+from gradproof._report.document import NOTATION, Document, numbered
+from gradproof._report.formats import Files
 
 
-def render(document: Document) -> dict[str, str | bytes]:
-    files: dict[str, str | bytes] = {}
+def render(document: Document) -> Files:
+    files: Files = {}
     parts = [
         f"# {_text(document.title)}",
+        _hint("off"),
         document.preface,
         "\n".join(f"- {_text(failure)}" for failure in document.failures),
         _table(("Verdict", "Count", "Meaning"), [tuple(map(str, row)) for row in document.counts]),
+        _prose(NOTATION),
         "\n".join(
             f"{number}. [{_text(chapter.title)}](#chapter-{number})"
             for number, chapter in enumerate(document.chapters, 1)
         ),
     ]
     for number, chapter in enumerate(document.chapters, 1):
-        parts += [f'<a id="chapter-{number}"></a>', f"## {number}. {_text(chapter.title)}"]
-        for block in chapter.blocks:
-            parts += _block(block, files)
+        title = f"## {number}. {_text(chapter.title)}"
+        parts += [f'<a id="chapter-{number}"></a>', title, _hint("forget all")]
+        for block, label in numbered(chapter, number):
+            parts += _block(block, label, files)
     return {**files, "report.md": "\n\n".join(filter(None, parts)) + "\n"}
 
 
-def _block(block: blocks.Block, files: dict[str, str | bytes]) -> Iterator[str]:
+def _block(block: blocks.Block, label: str, files: Files) -> Iterator[str]:
     match block:
         case blocks.Heading(text):
-            yield f"### {_prose(text)}"
+            yield f"### {label} {_prose(text)}"
         case blocks.Paragraph(text):
             yield _prose(text)
         case blocks.Formulas(lines):
-            yield from map(_formula, lines)
-        case blocks.Statement(standing, title, formula, notes, is_mistake):
-            yield f"**[{standing}]** {'Mistake: ' * is_mistake}{_prose(title)}"
-            yield _formula(formula)
-            for note in notes:
-                yield f"- *{_text(note.label)}* {_text(note.text)}".rstrip()
-                yield _formula(note.formula)
+            for line in lines:
+                yield from _checked(line, line.text)
+        case blocks.Statement():
+            yield from _statement(block)
         case blocks.Steps(title, steps):
             yield f"<details><summary>{escape(title)}</summary>"
             for number, step in enumerate(steps, 1):
-                yield f"**{number}. {_text(step.label)}** {_text(step.text)}".rstrip()
-                yield _formula(step.formula)
+                yield f"{number}\\. {_prose(step.rule)}" + f" ({step.standing})" * bool(
+                    step.standing
+                )
+                yield from map(_formula, (step.formula, step.where))
             yield "</details>"
         case blocks.Code(title, text):
             fence = "```" + max(re.findall("`*", text), key=len)
@@ -58,10 +65,33 @@ def _block(block: blocks.Block, files: dict[str, str | bytes]) -> Iterator[str]:
         case blocks.Table(header, rows):
             yield _table(header, rows)
         case blocks.Plot(caption, figure):
-            name = f"figures/{len(files) + 1}.png"
+            name = f"figures/{label.replace('.', '-')}.png"
             files[name] = picture(figure, "png")
-            yield f"![Figure {len(files)}]({name})"
-            yield f"*Figure {len(files)}.* {_prose(caption)}"
+            yield f"![Figure {label}]({name})"
+            yield f"*Figure {label}.* {_prose(caption)}"
+
+
+def _statement(statement: blocks.Statement) -> Iterator[str]:
+    lead = f" {statement.lead}" * bool(statement.lead)
+    yield f"**[{statement.standing}]{lead}** {_prose(statement.title)}"
+    if statement.where:
+        yield from (_formula(statement.formula), "where", _formula(statement.where))
+    elif statement.formula:
+        is_mistake = statement.role is blocks.Role.MISTAKE
+        yield from _checked(statement.formula, "claim; wrong" if is_mistake else "claim")
+    yield "\n".join(
+        f"- *{note.label}:* {_prose(note.typeset) or _text(note.text)}" for note in statement.notes
+    )
+    if statement.correct:
+        yield from ("The right form is", _formula(statement.correct))
+
+
+def _checked(formula: blocks.Formula, hints: str) -> tuple[str, ...]:
+    return _hint(f"on; {hints}"), _formula(formula), _hint("off")
+
+
+def _hint(hints: str) -> str:
+    return f"<!-- gradproof: {hints} -->"
 
 
 def _text(text: str) -> str:
@@ -69,7 +99,22 @@ def _text(text: str) -> str:
 
 
 def _prose(prose: blocks.Prose) -> str:
-    return "".join(f"${run}$" if is_maths else _text(run) for run, is_maths in blocks.spans(prose))
+    runs = blocks.spans(prose)
+    return "".join(f"${_inline(run)}$" if is_maths else _text(run) for run, is_maths in runs)
+
+
+def _inline(latex: str) -> str:
+    """GitHub reads Markdown's escapes and emphasis first, so these signs become commands."""
+    spellings = {
+        r"\\": r"\cr ",
+        r"\|": r"\Vert ",
+        "|": r"\vert ",
+        r"\{": r"\lbrace ",
+        r"\}": r"\rbrace ",
+        r"\,": r"\ ",
+        "*": r"\ast ",
+    }
+    return re.sub(r"\\.|.", lambda token: spellings.get(token[0], token[0]), latex).strip()
 
 
 def _formula(formula: blocks.Formula | None) -> str:

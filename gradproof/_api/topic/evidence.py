@@ -1,0 +1,100 @@
+"""The evidence for a verdict, typeset."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from gradproof._api.topic.blocks import Note, Prose, escaped
+from gradproof._checking.result import Result
+from gradproof._printing.names import name_latex
+from gradproof._printing.phrases import joined, pieces
+
+_SIDE = 4  # entries along an axis of an array that is typeset
+_DIGITS = 6
+_DENOMINATOR = 24  # the largest of a number that is shown as a fraction
+
+
+class _Unwieldy(Exception):
+    """An array or a number that reads better in the checker's own sentence."""
+
+
+def typeset(words: str) -> Prose:
+    """A sentence from the engine, with its formulas as maths."""
+    runs = (f"${latex()}$" if latex else escaped(text) for text, latex in pieces(words))
+    return "".join(runs).replace("$ = $", " = ")
+
+
+def notes(result: Result) -> Iterator[Note]:
+    yield from _note("Finding", " ", [result.reason])
+    yield from assumptions(result.conditions)
+    yield from _note("Because", " ", result.certificate)
+    if result.counterexample:
+        try:
+            example = _counterexample(result.counterexample)
+        except _Unwieldy:
+            example = escaped(f"{result.example}.")
+        yield Note("Counterexample", result.example, example)
+
+
+def assumptions(conditions: Iterable[str]) -> Iterator[Note]:
+    return _note("Using", "; ", conditions)
+
+
+def _note(label: str, separator: str, sentences: Iterable[str]) -> Iterator[Note]:
+    if words := joined(separator, sentences):
+        yield Note(label, str(words), typeset(words))
+
+
+def _counterexample(found: Mapping[str, Any]) -> Prose:
+    """From its JSON form."""
+    if {"entry", "difference", "outside"} & set(found):
+        raise _Unwieldy
+    left, right = _array(found["left"]), _array(found["right"])
+    if left == right:  # they differ past the digits shown
+        raise _Unwieldy
+    point = {**found["sizes"], **found["values"]}
+    if "ends" in found:
+        point = {name: value for name, value in point.items() if name not in found["ends"][0]}
+        first, second = map(_assignments, found["ends"])
+        finding = (
+            f"midway between {first} and {second} the value is ${left}$, but the mean of the "
+            f"values at those ends is ${right}$."
+        )
+    elif "claimed" in found:
+        finding = f"the objective is ${right}$, but at the claimed minimiser "
+        finding += f"${_array(found['claimed'])}$ it is ${left}$."
+    else:
+        finding = f"the left side is ${left}$ and the right side is ${right}$."
+    return f"At {_assignments(point)}, {finding}" if point else finding[0].upper() + finding[1:]
+
+
+def _assignments(values: Mapping[str, Any]) -> Prose:
+    return ", ".join(f"${name_latex(name)} = {_array(value)}$" for name, value in values.items())
+
+
+def _array(value: Any) -> str:
+    """A vector is a tuple, so that it keeps to its line of text."""
+    shape = np.shape(value)
+    if len(shape) > 2 or max(shape, default=0) > _SIDE:
+        raise _Unwieldy
+    if np.size(value) == 1:
+        return _number(np.ravel(np.array(value, object))[0])
+    if len(shape) == 2:
+        rows = r" \\ ".join(" & ".join(map(_number, row)) for row in value)
+        return rf"\begin{{bmatrix}} {rows} \end{{bmatrix}}"
+    return f"({', '.join(map(_number, value))})"
+
+
+def _number(value: float | str) -> str:
+    if isinstance(value, str):  # too large or too small for a float
+        raise _Unwieldy
+    digits, _, exponent = f"{value:.{_DIGITS}g}".partition("e")
+    decimal = rf"{digits} \cdot 10^{{{int(exponent)}}}" if exponent else digits
+    if float(f"{value:.{_DIGITS}g}") == value:
+        return decimal
+    near = Fraction(value).limit_denominator(_DENOMINATOR)
+    return str(near) if float(near) == value else rf"{decimal}\ldots"
