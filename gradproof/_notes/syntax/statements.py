@@ -41,9 +41,9 @@ class Link:
 
     `relation` is "=", ":=" (also `\triangleq` and `\overset{def}{=}`), "=:", "equiv", "<-", "->",
     "approx", "propto", "sim", "!=", "<", "<=", ">", ">=", "<<", ">>", "succ", "succeq", "prec",
-    "preceq", "in", "notin", "subset", "perp" or ":". What is written over or under it, as in
-    `\xlongequal{y \in \{0, 1\}}` or `\overset{!}{=}`, is `note` as LaTeX, and also `given` when
-    it is a relation.
+    "preceq", "in", "notin", "subset", "perp", ":", or "convex" and "concave" for the words in
+    `J \text{ is convex in } w`. What is written over or under it, as in `\overset{!}{=}` or
+    `\xlongequal{y \in \{0, 1\}}`, is `note` as LaTeX, and also `given` when it is a relation.
     """
 
     relation: str

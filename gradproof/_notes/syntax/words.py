@@ -18,6 +18,7 @@ _LONGEST_FIRST = sorted(
 _AFFIXED = re.compile(rf"([A-Za-z]??)({'|'.join(_LONGEST_FIRST)})([a-z]?|[A-Z]+)|(if)([A-Za-z])")
 _WORDLIKE = re.compile(r"(?=.*[aeiou])(?=.{4})(?!abc)(?:[A-Z]?[a-z]{2,})+")
 _DECIMAL = re.compile(r"\.\d|e-\d")
+_CURVATURE = re.compile("is (convex|concave) in")
 _IDENTIFIER = re.compile(r"[A-Za-z][\w-]*", re.ASCII)
 
 
@@ -42,6 +43,8 @@ def prose_token(written: str, start: int, end: int) -> Token:
     text = " ".join(plain.split())
     if keyword := known.KEYWORDS.get(text.strip(" ,.:;，：()").lower()):
         return Token("keyword", keyword, start, end)
+    if curvature := _CURVATURE.fullmatch(text):
+        return Token("relation", curvature[1], start, end)
     if optimum := known.OPTIMA.get(text.replace(" ", "")):
         return Token("big", optimum, start, end)
     is_name = text in known.WORDS or _IDENTIFIER.fullmatch(plain)

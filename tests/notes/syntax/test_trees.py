@@ -100,6 +100,7 @@ STATEMENTS = {
     r"y = Xw \quad (n \times 1)": r'y = (X w) "(n \times 1)"',
     r"a \xlongequal{y \in \{0, 1\}} b": "a =[y in list{0,1}] b",
     r"\left\{ \begin{aligned} a &= b \\ c &= d \end{aligned} \right.": "a = b ;; c = d",
+    r"J \text{ is convex in } w, b": "J convex list~w,b~",
     "= a =": "_ = a = _",
 }
 FAULTS = {
