@@ -1,0 +1,111 @@
+"""Calling one of the user's functions."""
+
+from __future__ import annotations
+
+import inspect
+import sys
+import warnings
+from collections.abc import Callable, Collection, Mapping
+from types import FrameType
+from typing import Any
+
+import numpy as np
+
+from gradproof._errors import InputError
+from gradproof._refute.balls import Floats
+from gradproof._refute.points import Point
+
+_LIBRARIES = frozenset({"gradproof", "numpy", "scipy", *sys.stdlib_module_names})
+
+
+def is_users(frame: FrameType) -> bool:
+    """Whether `frame` runs the user's code: no library's, and not on our behalf."""
+    if _package(frame) in _LIBRARIES or _package(frame).startswith("namedtuple_"):
+        return False
+    while _package(frame) != "gradproof" and frame.f_back:
+        frame = frame.f_back
+    return frame.f_code is UserFunction.apply.__code__
+
+
+def _package(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__")).partition(".")[0]
+
+
+class Failure(Exception):
+    """The user's function raised `__cause__` at `point`."""
+
+    def __init__(self, function: UserFunction, point: Point, error: Exception) -> None:
+        super().__init__(f"{function} raised {type(error).__name__}: {str(error).strip()}")
+        self.function, self.point, self.error = function, point, error
+
+
+class UserFunction:
+    """A function, and the declared names that it takes."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        role: str,
+        symbols: Collection[str],
+        sizes: Collection[str],
+    ) -> None:
+        if not callable(function):
+            raise InputError(f"the {role} is a function, not {type(function).__name__}")
+        self.function, self.role = function, role
+        self.positional: list[str] = []
+        self.keywords: list[str] = []
+        try:
+            parameters = list(inspect.signature(function).parameters.values())
+        except ValueError:
+            raise InputError(f"the arguments of {self} are hidden; wrap it in a lambda") from None
+        for each in parameters:
+            is_required = each.default is each.empty
+            if each.kind is each.VAR_KEYWORD:
+                self.keywords += [name for name in symbols if name not in self.names]
+            elif each.name in symbols or (each.name in sizes and is_required):
+                by_position = each.kind is each.POSITIONAL_ONLY
+                (self.positional if by_position else self.keywords).append(each.name)
+            elif is_required and each.kind is not each.VAR_POSITIONAL:
+                raise InputError(
+                    f"{self} takes {each.name}, which is not among the symbols "
+                    f"({', '.join(symbols)}); declare it, as in {each.name}: Real[n]"
+                )
+
+    def __str__(self) -> str:
+        name = getattr(self.function, "__name__", "")
+        return f"the {self.role}" + f" ({name})" * (name.isidentifier() and name != self.role)
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.positional, *self.keywords]
+
+    def apply(self, arguments: Mapping[str, Any]) -> Any:
+        keywords = {name: arguments[name] for name in self.keywords}
+        return self.function(*(arguments[name] for name in self.positional), **keywords)
+
+    def __call__(self, point: Point) -> Floats:
+        """The value on fresh copies of the arrays. After an overflow it is inf, even if it came
+        out finite, since it then says nothing about the formula."""
+        arguments = {x.name: np.array(value)[()] for x, value in point.values.items()}
+        overflows: list[str] = []
+        noting = np.errstate(all="ignore", over="call", call=lambda kind, _: overflows.append(kind))
+        try:
+            with noting, warnings.catch_warnings(action="ignore"):
+                result = self.apply({**point.sizes, **arguments})
+        except Exception as error:
+            raise Failure(self, point, error) from error
+        value = self._numbers(result)
+        return np.full_like(value, np.inf) if overflows else value
+
+    def _numbers(self, result: Any) -> Floats:
+        try:
+            value = np.asarray(result.toarray() if hasattr(result, "toarray") else result)
+            if value.dtype.kind == "c":  # as a negative float gives under a root in Python
+                value = np.where(value.imag == 0, value.real, np.nan)
+            if result is not None and value.dtype.kind in "biufO":
+                return value.astype(float)
+        except (TypeError, ValueError):
+            pass
+        kind = "None" if result is None else f"a {type(result).__name__}"
+        hint = "; pick one part of it with a lambda" * isinstance(result, tuple | list | dict)
+        raise InputError(f"{self} returns {kind}, not a number or an array of numbers{hint}")

@@ -1,0 +1,87 @@
+"""What to tell the user about a wrong derivative."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from fractions import Fraction
+
+import numpy as np
+
+from gradproof._expression.nodes import Expr, walk, with_args
+from gradproof._kernel import prove_equal
+from gradproof._refute.points import Point
+from gradproof.testing._calling import Failure
+from gradproof.testing._differences import Contradiction, Judge
+from gradproof.testing._problem import Problem
+from gradproof.testing._results import Mismatch, mismatch
+
+_GUARD = Fraction(1, 10_000)
+_LISTED = 36
+
+
+def example(problem: Problem, judge: Judge, found: Contradiction) -> Mismatch:
+    """The whole derivative when it is small, and otherwise the entry that is wrong."""
+    point, probe, role = found.point, found.probe, problem.derivative.role
+    claimed = problem.values(point)[1]
+    true = np.array(found.estimate.rounded())
+    wording = f"finite differences of the loss give {{}}, but the {role} returns {{}}"
+    if probe.is_along_simplex:
+        wording = f"as one share grows and the next gives way, {wording}"
+    elif claimed.size <= _LISTED and np.isfinite(claimed).all():
+        all_probes = (judge.probe(point, entry) for entry in np.ndindex(claimed.shape))
+        estimates = [judge.estimate(point, each) for each in all_probes]
+        if all(estimates):
+            whole = np.reshape([each.rounded() for each in estimates if each], claimed.shape)
+            return mismatch(point, whole, claimed, probe.entry, wording)
+    return mismatch(point, true, np.array(probe.claimed(claimed)), probe.entry, wording)
+
+
+def wrong_factor(problem: Problem, judge: Judge, points: Sequence[Point]) -> str:
+    """A sign, a small fraction or a size by which the claim is off at each of these points."""
+    pairs = []
+    for point in points:
+        with suppress(Failure):
+            claimed = problem.values(point)[1]
+            for probe in list(judge.probes(point, claimed.shape))[:6]:
+                estimate = judge.estimate(point, probe)
+                if estimate and abs(estimate.value) > 1e5 * estimate.error:
+                    pairs.append((point.sizes, probe.claimed(claimed) / estimate.value))
+    options = [("", 0), *((name, power) for name in problem.sizes for power in (1, -1))]
+    for name, power in options * (len(pairs) > 2):
+        ratios = np.array([ratio / sizes.get(name, 1) ** power for sizes, ratio in pairs])
+        factor = Fraction(ratios[0]).limit_denominator(10)
+        if factor and (factor != 1 or power) and np.allclose(ratios, float(factor), 1e-4, 0):
+            if factor == -1 and not power:
+                return "The sign is flipped."
+            scale = {0: f"{factor}", 1: f"{factor} * {name}", -1: f"{factor} / {name}"}[power]
+            return f"It is {scale.removeprefix('1 * ')} times the true value."
+    return ""
+
+
+def ignored_guard(problem: Problem, loss: Expr, derivative: Expr) -> str:
+    """Whether the claim is right but for a small constant that guards a logarithm or a division."""
+    bare = _unguarded(loss)
+    if bare is loss or not prove_equal(problem.truth(bare), _unguarded(derivative)):
+        return ""
+    return (
+        f"The {problem.derivative.role} is proved for the loss without its guard (a small constant "
+        "that is added, or that it clips to). It is wrong where the guard takes effect."
+    )
+
+
+def _unguarded(root: Expr) -> Expr:
+    def is_small(part: Expr, centre: int = 0) -> bool:
+        return part.value is not None and 0 < abs(part.value - centre) <= _GUARD
+
+    done: dict[Expr, Expr] = {}
+    for part in walk(root):
+        args = [done[arg] for arg in part.args]
+        guards = [is_small(each) or (part.op != "add" and is_small(each, 1)) for each in args]
+        if part.op in ("add", "maximum", "minimum", "clip") and guards.count(False) == 1:
+            done[part] = args[guards.index(False)]
+        elif part.op == "clip" and guards[1] and args[2].value == 1:
+            done[part] = args[0]
+        else:
+            done[part] = with_args(part, args)
+    return done[root]

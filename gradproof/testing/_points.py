@@ -1,0 +1,112 @@
+"""The points at which the user's functions are called. All lie in the declared domains."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations, cycle
+
+import numpy as np
+from numpy.random import Generator
+
+from gradproof._expression.domains import Domain
+from gradproof._expression.nodes import Expr
+from gradproof._refute import sampling
+from gradproof._refute.balls import Floats
+from gradproof._refute.budget import Budget
+from gradproof._refute.points import Point, settled
+
+_SCALES = (-12, -8, -5, -3, -1, 0, 0, 0, 1, 1, 2, 2, 3, 4, 5, 7, 10)  # powers of two
+_LARGER = (6, 9, 17, 33, 70, 130, 260)
+_FARTHEST = 2_000  # the largest constant of the code that is tried as a size
+_CONSTANTS = 12
+
+
+def drawn(
+    symbols: Sequence[Expr], sizes: Mapping[str, int], style: sampling.Style, rng: Generator
+) -> Point:
+    point = sampling.draw(symbols, sizes, style, rng, Budget(sys.maxsize))
+    return point.changed({x: np.asarray(value) for x, value in point.values.items()})
+
+
+def tame_sizes(names: Sequence[str]) -> list[dict[str, int]]:
+    """Unequal sizes first. Then each way for sizes to be 1, since that changes `squeeze`."""
+    unequal = dict(zip(names, range(2, 2 + len(names)), strict=True))
+    others = [dict(zip(names, cycle(pattern))) for pattern in ((4, 3, 2), (3,), (7, 5, 6), (2,))]
+    counts = range(1, len(names) + 1) if len(names) <= 4 else (1, len(names))
+    ones = [dict.fromkeys(chosen, 1) for count in counts for chosen in combinations(names, count)]
+    return [unequal, *others, unequal, *(unequal | each for each in ones)]
+
+
+def tame(symbols: Sequence[Expr], sizes: Mapping[str, int], rng: Generator) -> Iterator[Point]:
+    """Points of moderate size, ever more likely to be where a partial function is defined."""
+    for style in (_irregular(sampling.generic), _irregular(sampling.positive), sampling.small) * 3:
+        point = drawn(symbols, sizes, style, rng)
+        if point.is_in_domain():
+            yield point
+
+
+def _irregular(style: sampling.Style) -> sampling.Style:
+    """With all the digits of a float, so that no sum lands on a kink."""
+    return lambda rng, shape: np.asarray(style(rng, shape) * rng.uniform(0.7, 0.8, shape))
+
+
+def with_zeros(point: Point, variable: Expr) -> Point:
+    """The point with a 0 in each symbol, other than the variable, whose domain ends at 0."""
+    for x, value in point.values.items():
+        if x is not variable and x.domain in (Domain.NON_NEGATIVE, Domain.SIMPLEX):
+            moved = point.with_entry(x, (0,) * value.ndim, 0)
+            point = moved if moved.is_in_domain() else point
+    return point
+
+
+def wide(
+    names: Sequence[str], constants: Sequence[float], rng: Generator
+) -> Iterator[tuple[dict[str, int], sampling.Style]]:
+    """Other scales, larger sizes, and both sides of each constant in the code."""
+    marks = [each for each in constants if 1e-6 < each <= 1e9 and each not in (1, 2)][:_CONSTANTS]
+
+    def at_any_scale(rng: Generator, shape: tuple[int, ...]) -> Floats:
+        style = sampling.generic if rng.random() < 0.75 else sampling.positive
+        return np.asarray(style(rng, shape) * 2.0 ** rng.choice(_SCALES))
+
+    def around(mark: float) -> sampling.Style:
+        def style(rng: Generator, shape: tuple[int, ...]) -> Floats:
+            signs = np.sign(sampling.generic(rng, shape))
+            factor = rng.choice((0.6, 0.999, 1.001, 1.5, 3), shape)
+            return np.asarray(signs * factor * (mark if rng.random() < 0.6 else 1))
+
+        return style
+
+    def small_sizes() -> dict[str, int]:
+        return {name: int(rng.integers(1, 4)) for name in names}
+
+    for style in [at_any_scale] * 60 + [around(mark) for mark in marks for _ in range(10)]:
+        yield small_sizes(), style
+    beyond = [int(mark) + step for mark in marks if 4 <= mark <= _FARTHEST for step in (0, 1)]
+    for size in sorted({*_LARGER, *beyond}):
+        for chosen in [*([name] for name in names), *[names] * (size < 20 and len(names) > 1)]:
+            sizes = dict.fromkeys(names, 2) | dict.fromkeys(chosen, size)
+            yield sizes, _irregular(sampling.generic)
+
+
+def scaled(point: Point, factors: Mapping[Expr, float]) -> Point:
+    """Each symbol times its factor, where that is from 0 to 1 and keeps the domain."""
+    return point.changed({x: np.asarray(point.values[x] * factors[x]) for x in scalable(point)})
+
+
+def scalable(point: Point) -> list[Expr]:
+    return [x for x in point.values if not (x.domain.is_discrete or x.domain.sums_to_one)]
+
+
+def jittered(point: Point, rng: Generator) -> Point:
+    """A point close by, without the ties and zeros of this one."""
+    for x in [x for x in point.values if not x.domain.is_discrete]:
+        value = point.values[x]
+        reach = np.abs(value) + 2.0**-4 * (np.abs(value).max() or 1) * (value == 0)
+        moved = value + reach * rng.uniform(2.0**-13, 2.0**-11, value.shape)
+        if x.domain.sums_to_one:
+            moved = moved / moved.sum(axis=-1, keepdims=True)
+        candidate = point.changed({x: np.asarray(settled(x.domain, moved))})
+        point = candidate if candidate.is_in_domain() else point
+    return point

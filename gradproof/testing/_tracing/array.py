@@ -1,0 +1,299 @@
+"""The symbolic array that the user's code receives in place of a real one."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial, reduce
+from operator import mul
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+
+from gradproof import _limits
+from gradproof._expression import arrays, nodes
+from gradproof._expression.functions import COMPARISONS, where
+from gradproof._expression.nodes import Expr
+from gradproof.testing._calling import is_users
+from gradproof.testing._tracing import indexing
+from gradproof.testing._tracing.routines import ROUTINES, VIEWS, cast
+from gradproof.testing._tracing.terms import INT, Term, Unsupported, filled, term
+from gradproof.testing._tracing.ufuncs import elementwise
+
+_METHODS = (
+    *("sum", "mean", "var", "std", "max", "min", "clip", "dot", "trace", "copy"),
+    *("ravel", "squeeze", "swapaxes", "diagonal"),
+)
+_REDUCTIONS = {"add": "sum", "logaddexp": "special.logsumexp", "maximum": "max", "minimum": "min"}
+
+
+class Refusal(BaseException):
+    """Ends a trace. Even a bare `except:` cannot hide it, since the tape has noted it."""
+
+
+@dataclass
+class Tape:
+    """What went wrong in the trace of one function."""
+
+    refusals: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)  # these bar a proof, but the trace goes on
+    operations: int = 0
+
+    def refuse(self, cause: str) -> NoReturn:
+        self.refusals.append(located(cause))
+        raise Refusal(cause)
+
+    @contextmanager
+    def operation(self, name: str) -> Iterator[None]:
+        """No error of ours reaches the user's code, which might catch it and take another path."""
+        self.operations += 1
+        if self.operations > _limits.TRACED_OPERATIONS:
+            self.refuse(f"runs past the limit of {_limits.TRACED_OPERATIONS:,} operations")
+        try:
+            yield
+        except Unsupported as error:
+            self.refuse(str(error))
+        except Exception:
+            self.refuse(f"uses {name} in a way that cannot be traced for all sizes")
+
+
+def located(cause: str) -> str:
+    """`cause`, with the line of the user's code that is running."""
+    frame = sys._getframe()
+    while not is_users(frame) and frame.f_back:
+        frame = frame.f_back
+    return f"{cause}, on line {frame.f_lineno} in {frame.f_code.co_name}"
+
+
+def _refusing(cause: str) -> Callable[..., NoReturn]:
+    return lambda self, *args, **keywords: self._tape.refuse(cause)
+
+
+class Traced(np.lib.mixins.NDArrayOperatorsMixin):
+    """An array, a scalar or a size. Its operators come from the mixin, by way of the ufuncs.
+
+    Views share `_writes`, which counts the writes to their memory. A view that has missed one is
+    stale, and refuses to be read.
+    """
+
+    def __init__(self, tape: Tape, value: Term, base: Traced | None = None) -> None:
+        self._tape, self._value = tape, value
+        self._writes: list[int] = [0] if base is None else base._writes
+        self._seen = self._writes[0]
+        self._origin: tuple[Traced, Any] | None = None  # the array and key that gave this view
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """What `isinstance` sees."""
+        if self.ndim:
+            return np.ndarray
+        return int if self._value.expr.op == "size" else self._value.dtype.type
+
+    @property
+    def shape(self) -> tuple[Traced | int, ...]:
+        return tuple(
+            n if isinstance(n, int) else Traced(self._tape, Term(nodes.size(n), INT))
+            for n in self._value.expr.shape
+        )
+
+    @property
+    def size(self) -> Any:
+        return reduce(mul, self.shape) if self.shape else 1
+
+    ndim = property(lambda self: self._value.expr.ndim)
+    dtype = property(lambda self: self._value.dtype)
+    T = property(lambda self: call("transpose", self))
+    mT = property(lambda self: call("matrix_transpose", self))
+
+    def reshape(self, *shape: Any, **keywords: Any) -> Any:
+        return call("reshape", self, shape[0] if len(shape) == 1 else shape, **keywords)
+
+    def transpose(self, *axes: Any) -> Any:
+        return call("transpose", self, axes[0] if len(axes) == 1 else axes or None)
+
+    def flatten(self, order: str = "C") -> Any:
+        return call("copy", call("ravel", self))
+
+    def astype(self, dtype: Any, *, copy: bool = True) -> Any:
+        return call("array", self, dtype) if copy else as_array(self, dtype)
+
+    def item(self) -> Any:
+        return call("float64", call("reshape", self, ()))
+
+    def fill(self, value: Any) -> None:
+        self[...] = value
+
+    def __getattr__(self, name: str) -> Any:
+        if name in _METHODS:
+            return partial(call, name, self)
+        if not name.startswith("_") and hasattr(self.__class__, name):
+            self._tape.refuse(f"uses .{name}")
+        raise AttributeError(name)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, keywords: Any) -> Any:
+        name = f"{function.__module__}.{function.__name__}".removeprefix("numpy.")
+        if (
+            name in ("shape", "ndim", "size")
+            and len(args) == 1
+            and args[0] is self
+            and not keywords
+        ):
+            return getattr(self, name)
+        if name not in ROUTINES:
+            self._tape.refuse(f"uses np.{name}")
+        return call(name, *args, **keywords)
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **keywords: Any) -> Any:
+        if method == "reduce" and ufunc.__name__ in _REDUCTIONS:
+            return call(_REDUCTIONS[ufunc.__name__], *inputs, **{"axis": 0, **keywords})
+        with self._tape.operation(ufunc.__name__):
+            (out,), mask = keywords.pop("out", (None,)), keywords.pop("where", True)
+            if keywords or method not in ("__call__", "outer"):
+                raise TypeError
+            if not self.ndim and any(type(each) in (list, tuple) for each in inputs):
+                raise Unsupported("repeats a list")
+            operands = [term(each) for each in plain(inputs)]
+            if method == "outer":
+                left, right = (each.expr for each in operands)
+                after = tuple(range(left.ndim, left.ndim + right.ndim))
+                operands[0] = Term(arrays.expand(left, after), operands[0].dtype)
+            result = elementwise(ufunc, *operands)
+            if mask is True and out is None:
+                return Traced(self._tape, result)
+            if type(out) is not Traced:
+                raise Unsupported("writes into an array that does not come from its arguments")
+            if mask is True and not out.ndim:
+                # A scalar is rebound, but an array with no axes changes in place. Going stale
+                # is right for both.
+                out._writes[0] += 1
+                return Traced(self._tape, result)
+            if mask is not True:
+                chosen = where(term(plain(mask)).expr, result.expr, plain(out).expr)
+                result = Term(chosen, result.dtype)
+            out._write(filled(out._value.expr.shape, cast(result, out.dtype).expr))
+            return out
+
+    def __getitem__(self, key: Any) -> Traced:
+        with self._tape.operation("an index"):
+            key = plain(key)
+            value = Term(indexing.read(plain(self).expr, key), self.dtype)
+            is_entry = not value.expr.shape and Ellipsis not in indexing.parts(key)
+            if is_entry or indexing.is_copy(key):
+                return Traced(self._tape, value)
+            view = Traced(self._tape, value, self)
+            view._origin = self, key
+            return view
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        with self._tape.operation("an index"):
+            new = cast(term(plain(value)), self.dtype).expr
+            self._write(indexing.written(plain(self).expr, plain(key), new))
+
+    def _write(self, expr: Expr) -> None:
+        if self._origin:
+            base, key = self._origin
+            base._write(indexing.written(plain(base).expr, key, expr))
+        else:
+            self._writes[0] += 1
+        self._value, self._seen = Term(expr, self.dtype), self._writes[0]
+
+    def __len__(self) -> int:
+        if not self.shape or type(self.shape[0]) is not int:
+            self._tape.refuse("needs the length of an array")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Traced]:
+        if not self.shape or type(self.shape[0]) is not int:
+            self._tape.refuse("loops over an array")
+        return (self[position] for position in range(self.shape[0]))
+
+    def __bool__(self) -> bool:
+        with self._tape.operation("a condition"):
+            truth = _at_every_size(plain(self).expr)
+        if truth is None:
+            self._tape.refuse("branches on a value or a size")
+        return truth
+
+    def __repr__(self) -> str:
+        self._tape.refusals.append(located("turns a value into text"))
+        return "<symbolic array>"
+
+    def __format__(self, specification: str) -> str:
+        return repr(self)
+
+    def __copy__(self) -> Any:
+        return call("copy", self)
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        return call("copy", self)
+
+    __index__ = _refusing("needs a size as a Python integer, as a loop does")
+    __int__ = __round__ = __trunc__ = __floor__ = __ceil__ = _refusing("rounds a value")
+    __float__ = __complex__ = _refusing("needs a value as a Python number")
+    __array__ = _refusing("hands an array to code that cannot be traced")
+    __hash__ = __contains__ = __reduce_ex__ = _refusing("looks a value up")  # type: ignore[assignment]
+
+
+def _at_every_size(expr: Expr) -> bool | None:
+    """The truth of a check such as `m > 0` or `X.shape[0] == y.shape[0]`, if it cannot vary."""
+    if expr.op not in COMPARISONS:
+        return True if expr.op == "size" and type(expr.data) is str else None
+    compare = getattr(np, expr.op)
+    if expr.args[0] is expr.args[1] and expr.args[0].op == "size":
+        return bool(compare(1, 1))
+    if not all(_at_every_size(x) if x.op == "size" else x.value in (0, 1) for x in expr.args):
+        return None
+    # Against 0 or 1, and against each other, sizes do nothing new after 2.
+    left, right = (np.array([1, 2] if x.op == "size" else [int(x.value or 0)]) for x in expr.args)
+    outcomes = compare.outer(left, right)
+    return bool(outcomes.all()) if outcomes.all() == outcomes.any() else None
+
+
+def plain(value: Any) -> Any:
+    """`value` with a `Term` in place of each traced array."""
+    if type(value) in (list, tuple):
+        return type(value)(map(plain, value))
+    if type(value) is not Traced:
+        return value
+    if value._seen != value._writes[0]:
+        raise Unsupported("reads an array after writing to another view of it")
+    return value._value
+
+
+def traced_in(values: Any) -> Iterator[Traced]:
+    for value in values:
+        if type(value) is Traced:
+            yield value
+        elif type(value) in (list, tuple):
+            yield from traced_in(value)
+
+
+def call(name: str, /, *args: Any, **keywords: Any) -> Any:
+    """The routine `name`, applied to arguments of which some are traced."""
+    first = next(traced_in([*args, *keywords.values()]))
+    with first._tape.operation(name):
+        result = ROUTINES[name](*plain(args), **{key: plain(x) for key, x in keywords.items()})
+    if isinstance(result, tuple):
+        return _SignAndLog(*(Traced(first._tape, each) for each in result))
+    return Traced(first._tape, result, first if name in VIEWS else None)
+
+
+def as_array(a: Any, dtype: Any = None) -> Any:
+    """`np.asarray`, which returns its argument when it can."""
+    is_ready = type(a) is Traced and (dtype is None or a.dtype == dtype)
+    return a if is_ready else call("array", a, dtype)
+
+
+def length(a: Traced) -> Any:
+    """`len`, which Python never lets be symbolic. The trace may explain a fault, but not prove."""
+    if not a.shape or type(a.shape[0]) is int:
+        return len(a)
+    a._tape.doubts.append(located("calls len(), where .shape[0] would stay symbolic"))
+    return a.shape[0]
+
+
+class _SignAndLog(NamedTuple):
+    sign: Traced
+    logabsdet: Traced

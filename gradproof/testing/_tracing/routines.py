@@ -1,0 +1,313 @@
+"""What the functions of NumPy, SciPy and `math` mean, beyond the ufuncs.
+
+Each takes the arguments of its namesake, with a `Term` in place of each traced array. An argument
+that it lacks raises `TypeError`, which the caller turns into a refusal.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial, reduce
+from operator import matmul
+from string import ascii_letters
+from typing import Any
+
+import numpy as np
+
+from gradproof._expression import arrays, nodes
+from gradproof._expression import functions as f
+from gradproof._expression.domains import Domain
+from gradproof._expression.nodes import Expr
+from gradproof._expression.shapes import Shape, Size
+from gradproof._read.calls import CALLS, Value
+from gradproof.testing._tracing.terms import (
+    BOOL,
+    FLOAT,
+    INT,
+    Term,
+    Unsupported,
+    expression,
+    filled,
+    stacked,
+    term,
+)
+from gradproof.testing._tracing.unknowns import unknown
+
+
+def cast(x: Term, dtype: Any) -> Term:
+    target = x.dtype if dtype is None else np.dtype(dtype)
+    if target not in (BOOL, INT, FLOAT):
+        raise Unsupported(f"computes in {target}")
+    is_whole = x.expr.domain.is_discrete or x.expr.op in ("ones", "zeros") or x.expr.value in (0, 1)
+    if target == INT and x.dtype.kind == "f" and not is_whole:
+        raise Unsupported("rounds numbers to integers")
+    return Term(f.not_equal(x.expr, 0) if target == BOOL != x.dtype else x.expr, target)
+
+
+def _value(argument: Any) -> Value:
+    if argument is None or isinstance(argument, str | bool):
+        return argument
+    return tuple(map(_value, argument)) if type(argument) is tuple else expression(argument)
+
+
+def _as_in_sheets(name: str, *args: Any, **keywords: Any) -> Expr:
+    return CALLS[name](*map(_value, args), **{key: _value(each) for key, each in keywords.items()})
+
+
+def _on_floats(meaning: Callable[..., Expr], *args: Any, **keywords: Any) -> Term:
+    """For functions that would overflow, round or saturate on other types."""
+    if not any(isinstance(each, Term) and each.dtype == FLOAT for each in args):
+        raise Unsupported("computes with arrays of integers or booleans alone")
+    return Term(meaning(*args, **keywords))
+
+
+def _keeping_type(meaning: Callable[..., Expr], a: Any, *args: Any, **keywords: Any) -> Term:
+    return Term(meaning(expression(a), *args, **keywords), term(a).dtype)
+
+
+def _items(given: Any) -> tuple[Any, ...]:
+    return tuple(given) if isinstance(given, tuple | list) else (given,)
+
+
+def _shape(given: Any) -> Shape:
+    return tuple(map(_size, _items(given)))
+
+
+def _size(given: Any) -> Size:
+    expr = expression(given)
+    if expr.op != "size" and expr.value is None:
+        raise Unsupported("computes a shape from sizes")
+    return expr.data if expr.op == "size" else int(expr.value or 0)
+
+
+def reshape(x: Expr, shape: Any, order: str = "C") -> Expr:
+    """Only axes of size 1 may come and go, so the order makes no difference."""
+    old, new = [n for n in x.shape if n != 1], list(_shape(shape))
+    if -1 in new:
+        rest = [n for n in new if n not in (1, -1)]
+        position = sum(n != 1 for n in new[: new.index(-1)])
+        new[new.index(-1)] = old[position] if len(rest) < len(old) else 1
+    if [n for n in new if n != 1] != old:
+        raise Unsupported("merges or splits axes")
+    if tuple(new) == x.shape:
+        return x
+    return arrays.expand(_squeeze(x), tuple(axis for axis, n in enumerate(new) if n == 1))
+
+
+def _squeeze(x: Expr, axis: Any = None) -> Expr:
+    units = tuple(each for each, n in enumerate(x.shape) if n == 1)
+    axes = units if axis is None else tuple(sorted(each % x.ndim for each in _items(axis)))
+    if not set(axes) <= set(units):
+        raise Unsupported("squeezes an axis whose size need not be 1")
+    if x.op == "expand" and x.data == axes:
+        return x.args[0]
+    return arrays.total(x, axes) if axes else x
+
+
+def _expand_dims(x: Expr, axis: Any) -> Expr:
+    return arrays.expand(x, tuple(each % (x.ndim + len(_items(axis))) for each in _items(axis)))
+
+
+def _swapaxes(x: Expr, axis1: int, axis2: int) -> Expr:
+    order = list(range(x.ndim))
+    order[axis1], order[axis2] = order[axis2], order[axis1]
+    return nodes.transpose(x, tuple(order))
+
+
+def _stack(rows: Any, axis: int = 0) -> Term:
+    result = stacked([term(each) for each in rows])
+    order = list(range(1, result.expr.ndim))
+    order.insert(axis % result.expr.ndim, 0)
+    return Term(nodes.transpose(result.expr, tuple(order)), result.dtype)
+
+
+def _sum(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Term:
+    x = cast(term(a), dtype)
+    if dtype is not None and x.dtype == BOOL:
+        raise Unsupported("sums in booleans")
+    return Term(arrays.total(x.expr, axis, keepdims), np.result_type(x.dtype, INT))
+
+
+def _average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = False) -> Term:
+    x = expression(a)
+    if weights is None:
+        return Term(arrays.along("mean", x, axis, keepdims))
+    shares = expression(weights)
+    if shares.shape != x.shape:
+        shares = arrays.expand(shares, tuple(n for n in range(x.ndim) if n != axis % x.ndim))
+    return Term(arrays.total(shares * x, axis, keepdims) / arrays.total(shares, axis, keepdims))
+
+
+def _variance(a: Any, axis: Any = None, *, ddof: int = 0, keepdims: bool = False) -> Expr:
+    x = expression(a)
+    centre = arrays.along("mean", x, axis, True)
+    count = arrays.count(tuple(x.shape[each] for each in centre.data.axes))
+    return arrays.total((x - centre) ** 2, axis, keepdims) / (count - ddof if ddof else count)
+
+
+def _extreme(name: str, a: Any, axis: Any = None, *, keepdims: bool = False) -> Expr:
+    reduced = arrays.total(expression(a), axis)
+    value = unknown(f"np.{name}", reduced.shape, reduced)
+    return arrays.expand(value, reduced.data.axes) if keepdims else value
+
+
+def _clip(a: Any, a_min: Any = None, a_max: Any = None, **bounds: Any) -> Expr:
+    low, high = bounds.pop("min", a_min), bounds.pop("max", a_max)
+    low, high = (
+        None if isinstance(bound, float) and bound == end else bound
+        for bound, end in ((low, -np.inf), (high, np.inf))
+    )
+    return _as_in_sheets("clip", a, low, high, **bounds)
+
+
+def _where(condition: Any, a: Any, b: Any) -> Term:
+    choice = f.where(*map(expression, (condition, a, b)))
+    return cast(Term(choice, np.result_type(term(a).dtype, term(b).dtype)), None)
+
+
+def _select(conditions: Any, choices: Any, default: Any = 0) -> Term:
+    for condition, choice in reversed(list(zip(conditions, choices, strict=True))):
+        default = _where(condition, choice, default)
+    return term(default)
+
+
+def _outer(a: Any, b: Any) -> Term:
+    left, right = (reshape(expression(each), -1) for each in (a, b))
+    return Term(arrays.outer(left, right), np.result_type(term(a).dtype, term(b).dtype))
+
+
+def _einsum(subscripts: str, *operands: Any, optimize: Any = False) -> Expr:
+    return arrays.einsum(subscripts, *map(expression, operands))
+
+
+def _tensordot(a: Any, b: Any, axes: Any = 2) -> Expr:
+    left, right = expression(a), expression(b)
+    if isinstance(axes, int):
+        axes = tuple(range(-axes, 0)), tuple(range(axes))
+    first, second = ascii_letters[: left.ndim], list(ascii_letters[left.ndim :][: right.ndim])
+    for i, j in zip(*map(_items, axes), strict=True):
+        second[j] = first[i]
+    return arrays.einsum(f"{first},{''.join(second)}", left, right)
+
+
+def _vdot(a: Any, b: Any) -> Expr:
+    left, right = expression(a), expression(b)
+    if left.shape == right.shape:
+        return arrays.total(left * right)
+    return reshape(left, -1) @ reshape(right, -1)
+
+
+def _matrix_power(a: Any, n: int) -> Expr:
+    base = expression(a) if n > 0 else arrays.inv(expression(a))
+    return reduce(matmul, [base] * abs(n))
+
+
+def _slogdet(a: Any) -> tuple[Term, Term]:
+    x = expression(a)
+    if x.domain is Domain.POS_DEF:
+        return Term(nodes.number(1)), Term(arrays.logdet(x))
+    return Term(f.sign(arrays.det(x))), Term(f.log(f.absolute(arrays.det(x))))
+
+
+def _full(shape: Any, fill_value: Any, dtype: Any = None) -> Term:
+    fill = cast(term(fill_value), dtype)
+    return Term(filled(_shape(shape), fill.expr), fill.dtype)
+
+
+def _empty(shape: Any, dtype: Any = FLOAT) -> Term:
+    return cast(Term(unknown("np.empty", _shape(shape), object())), dtype)
+
+
+def _like(make: Callable[..., Term], a: Any, dtype: Any = None) -> Term:
+    shape = [Term(nodes.size(n)) for n in expression(a).shape]
+    return make(shape, dtype=term(a).dtype if dtype is None else dtype)
+
+
+def _eye(n: Any, m: Any = None, *, dtype: Any = FLOAT) -> Term:
+    if m is not None and _size(m) != _size(n):
+        raise Unsupported("uses an identity that is not square")
+    return cast(Term(arrays.eye(_size(n)), INT), dtype)
+
+
+def _zeros(shape: Any, dtype: Any = FLOAT) -> Term:
+    return _full(shape, 0, dtype or FLOAT)
+
+
+def _ones(shape: Any, dtype: Any = FLOAT) -> Term:
+    return _full(shape, 1, dtype or FLOAT)
+
+
+def _sheet(name: str) -> Callable[..., Expr]:
+    return partial(_as_in_sheets, name)
+
+
+_FLOATING: dict[str, Callable[..., Expr]] = {
+    **{name: _sheet(name) for name in ("dot", "trace")},
+    **{f"linalg.{name}": _sheet(name) for name in ("norm", "inv", "det", "solve", "matmul")},
+    **{f"special.{name}": _sheet(name) for name in (*arrays.NORMALISATIONS, "logsumexp")},
+    **{f"math.{name}": _sheet(name) for name in ("exp", "log1p", "tanh", "sin", "cos", "erf")},
+    "special.polygamma": _sheet("polygamma"),
+    "var": _variance,
+    "std": lambda *args, **keywords: f.sqrt(_variance(*args, **keywords)),
+    **dict.fromkeys(("max", "amax"), partial(_extreme, "max")),
+    **dict.fromkeys(("min", "amin"), partial(_extreme, "min")),
+    "clip": _clip,
+    "tensordot": _tensordot,
+    "inner": lambda a, b: _tensordot(a, b, (-1, -1)),
+    "vdot": _vdot,
+    "linalg.matrix_power": _matrix_power,
+}
+
+_REARRANGING: dict[str, Callable[..., Expr]] = {
+    "reshape": reshape,
+    "ravel": lambda x, order="C": reshape(x, -1),
+    "squeeze": _squeeze,
+    "expand_dims": _expand_dims,
+    "swapaxes": _swapaxes,
+    "matrix_transpose": lambda x: _swapaxes(x, -1, -2),
+    "transpose": lambda x, axes=None: _as_in_sheets("transpose", Term(x), axes and tuple(axes)),
+    "atleast_1d": lambda x: arrays.expand(x, tuple(range(1 - x.ndim))),
+    "atleast_2d": lambda x: arrays.expand(x, tuple(range(2 - x.ndim))),
+    "broadcast_to": lambda x, shape: filled(_shape(shape), x),
+    "diag": arrays.diag,
+    "diagonal": arrays.diag,
+    "diagflat": lambda x: arrays.diag(reshape(x, -1)),
+    "real": lambda x: x,
+}
+
+# These may return a view of their first array.
+VIEWS = (*_REARRANGING, "einsum", "linalg.matrix_power")
+
+ROUTINES: dict[str, Callable[..., Term | tuple[Term, ...]]] = {
+    **{name: partial(_on_floats, meaning) for name, meaning in _FLOATING.items()},
+    **{name: partial(_keeping_type, meaning) for name, meaning in _REARRANGING.items()},
+    "einsum": partial(_on_floats, _einsum),
+    "linalg.multi_dot": lambda factors: _on_floats(
+        lambda *each: reduce(matmul, map(expression, each)), *factors
+    ),
+    "linalg.slogdet": _slogdet,
+    "math.log": lambda x: Term(f.log(expression(x))),
+    "math.sqrt": lambda x: Term(f.sqrt(expression(x))),
+    "math.lgamma": lambda x: Term(f.gammaln(expression(x))),
+    "sum": _sum,
+    "count_nonzero": lambda a, axis=None: _sum(cast(term(a), BOOL), axis),
+    "mean": lambda a, axis=None, *, keepdims=False: _average(a, axis, keepdims=keepdims),
+    "average": _average,
+    "where": _where,
+    "select": _select,
+    "outer": _outer,
+    "stack": _stack,
+    "copy": term,
+    "array": lambda a, dtype=None, *, copy=True: cast(term(a), dtype),
+    "float64": lambda x: cast(term(x), FLOAT),
+    "eye": _eye,
+    "identity": lambda n, dtype=FLOAT: _eye(n, dtype=dtype),
+    "full": _full,
+    "full_like": lambda a, value, dtype=None: _like(partial(_full, fill_value=value), a, dtype),
+    "zeros": _zeros,
+    "ones": _ones,
+    "empty": _empty,
+    "zeros_like": partial(_like, _zeros),
+    "ones_like": partial(_like, _ones),
+    "empty_like": partial(_like, _empty),
+}

@@ -1,0 +1,135 @@
+"""Tracing both functions, and making sure that the traces are faithful."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gradproof import _limits
+from gradproof._errors import InputError
+from gradproof._expression import nodes
+from gradproof._expression.nodes import Expr
+from gradproof._expression.shapes import Shape
+from gradproof._refute import balls
+from gradproof._refute.balls import Floats
+from gradproof._refute.budget import Budget, OverBudget
+from gradproof._refute.evaluate import Evaluation, Program
+from gradproof._refute.points import Point
+from gradproof._refute.search import working_precision
+from gradproof.testing._calling import Failure, UserFunction
+from gradproof.testing._problem import Problem
+from gradproof.testing._surroundings import Path, Surroundings, watching
+from gradproof.testing._tracing.array import Refusal, Tape, Traced, plain, traced_in
+from gradproof.testing._tracing.indexing import without_selections
+from gradproof.testing._tracing.routines import reshape
+from gradproof.testing._tracing.stand_ins import standing_in
+from gradproof.testing._tracing.terms import (
+    INT,
+    Term,
+    Unsupported,
+    expression,
+    has_rounded_constant,
+)
+from gradproof.testing._tracing.unknowns import without_unknowns
+
+_AGREEMENT = 1e-7  # between a function in floats and its trace in exact arithmetic, relative
+_DUST = 1e-11  # what rounding leaves of a value that is exactly 0
+
+
+@dataclass(frozen=True)
+class Trace:
+    """The expressions that agree with the real functions, and what bars a proof, if anything."""
+
+    loss: Expr | None
+    derivative: Expr | None
+    obstacle: str
+
+    @property
+    def has_rounded_constant(self) -> bool:
+        return has_rounded_constant(*filter(None, (self.loss, self.derivative)))
+
+    def derivative_as(self, shape: Shape) -> Expr:
+        """With the axes of size 1 that `shape` has, if it differs in no more than those."""
+        assert self.derivative is not None
+        with suppress(Unsupported):
+            return reshape(self.derivative, tuple(Term(nodes.size(n)) for n in shape))
+        return self.derivative
+
+    def has_loss(self, real: Floats, point: Point) -> bool:
+        with suppress(OverBudget):
+            return self.loss is not None and _agree(real.ravel(), _exact(self.loss, point).ravel())
+        return False
+
+
+def trace(problem: Problem, points: Sequence[Point], surroundings: Surroundings) -> Trace:
+    if obstacle := surroundings.obstacle():
+        return Trace(None, None, obstacle)
+    tapes = Tape(), Tape()
+    with surroundings.kept_free_of(lambda value: any(True for _ in traced_in([value]))):
+        runs = zip(problem.functions, surroundings.paths, tapes, strict=True)
+        exprs = [_run(function, path, tape, problem, surroundings) for function, path, tape in runs]
+    for expr, function, tape in zip(exprs, problem.functions, tapes, strict=True):
+        if expr and not tape.refusals and not _is_confirmed(expr, function, problem, points):
+            tape.refusals.append("does not match its trace at the sample points")
+    causes = [
+        f"the {function.role} {cause}"
+        for function, tape in zip(problem.functions, tapes, strict=True)
+        for cause in tape.refusals or tape.doubts
+    ]
+    loss, derivative = (None if t.refusals else e for e, t in zip(exprs, tapes, strict=True))
+    if loss and all(extent == 1 for extent in loss.shape):
+        loss = reshape(loss, ())
+    return Trace(loss, derivative, causes[0] if causes else "")
+
+
+def _run(
+    function: UserFunction, real_path: Path, tape: Tape, problem: Problem, around: Surroundings
+) -> Expr | None:
+    """The expression that `function` computes. Without one, `tape` holds the cause."""
+    arguments: dict[str, Any] = {x.name: Traced(tape, Term(x)) for x in problem.symbols}
+    arguments |= {name: Traced(tape, Term(nodes.size(name), INT)) for name in problem.sizes}
+    try:
+        with standing_in(around), np.errstate(all="ignore"), watching({}) as path:
+            result = function.apply(arguments)
+    except (Refusal, Exception) as error:
+        tape.refusals.append(f"raises {type(error).__name__} on symbolic arrays")
+        return None
+    if path != real_path:
+        tape.refusals.append("takes another path on symbolic arrays than on real ones")
+    if not tape.refusals:
+        try:
+            return without_unknowns(without_selections(expression(plain(result))))
+        except (Unsupported, InputError) as error:
+            tape.refusals.append(str(error))
+    return None
+
+
+def _is_confirmed(
+    expr: Expr, function: UserFunction, problem: Problem, points: Sequence[Point]
+) -> bool:
+    """Where a real value is finite the trace must be too, or a proof would skip that region."""
+    compared = 0
+    for point in points:
+        with suppress(Failure, OverBudget):
+            problem.loss(point)
+            real, exact = function(point).ravel(), _exact(expr, point).ravel()
+            known = np.isfinite(real)
+            if real.shape != exact.shape or not _agree(real[known], exact[known]):
+                return False
+            compared += bool(known.any())
+    return compared > len(points) // 2
+
+
+def _agree(real: Floats, exact: Floats) -> bool:
+    allowed = _AGREEMENT * np.abs(real).max(initial=0) + _DUST
+    return bool((np.abs(real - exact) <= allowed).all())
+
+
+def _exact(expr: Expr, point: Point) -> Floats:
+    with working_precision([expr]):
+        program = Program([expr], Budget(_limits.REFUTER_STEPS))
+        return balls.to_floats(np.asarray(Evaluation(program, point, {}).jet(expr)))

@@ -1,0 +1,107 @@
+"""What the ufuncs of NumPy and SciPy mean."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from gradproof._expression import arrays
+from gradproof._expression import functions as f
+from gradproof._expression.nodes import PI, Expr, number
+from gradproof._read.calls import CALLS
+from gradproof.testing._tracing.terms import BOOL, FLOAT, INT, Term, Unsupported, term
+
+_HALF = number(Fraction(1, 2))
+
+
+def _either(a: Expr, b: Expr) -> Expr:
+    return 1 - (1 - a) * (1 - b)
+
+
+def _times_log(x: Expr, logarithm: Expr) -> Expr:
+    """0 where `x` is, whether or not the logarithm is defined there."""
+    return f.where(f.equal(x, 0), 0, x * logarithm)
+
+
+def _huber(delta: Expr, r: Expr) -> Expr:
+    size = f.absolute(r)
+    return f.where(f.less_equal(size, delta), r**2 / 2, delta * (size - delta / 2))
+
+
+def _normal_cdf(x: Expr) -> Expr:
+    return (1 + f.erf(x / f.sqrt(2))) / 2
+
+
+_ON_NUMBERS: dict[str, Callable[..., Expr]] = {
+    **{
+        each.library.removeprefix("special."): each for each in f.FUNCTIONS.values() if each.library
+    },
+    **{name: CALLS[name] for name in ("absolute", "multiply", "power", "square", "matmul")},
+    "add": f.add,
+    "subtract": f.sub,
+    "divide": f.div,
+    "negative": f.neg,
+    "positive": lambda x: x,
+    "conjugate": lambda x: x,
+    "float_power": f.power,
+    "fabs": f.absolute,
+    "reciprocal": lambda x: 1 / x,
+    "exp2": lambda x: f.exp(x * f.log(2)),
+    "log2": lambda x: f.log(x) / f.log(2),
+    "log10": lambda x: f.log(x) / f.log(10),
+    "tan": lambda x: f.sin(x) / f.cos(x),
+    "arcsinh": lambda x: f.log(x + f.sqrt(x**2 + 1)),
+    "arctanh": lambda x: (f.log1p(x) - f.log1p(-x)) / 2,
+    "hypot": lambda a, b: f.sqrt(a**2 + b**2),
+    "heaviside": lambda x, at_zero: f.greater(x, 0) + f.equal(x, 0) * at_zero,
+    "deg2rad": lambda x: x * PI / 180,
+    "vecdot": lambda a, b: arrays.total(a * b, -1),
+    "log_expit": lambda x: -f.softplus(-x),
+    "logit": lambda x: f.log(x / (1 - x)),
+    "xlogy": lambda x, y: _times_log(x, f.log(y)),
+    "xlog1py": lambda x, y: _times_log(x, f.log1p(y)),
+    "entr": lambda x: -_times_log(x, f.log(x)),
+    "rel_entr": lambda x, y: _times_log(x, f.log(x / y)),
+    "kl_div": lambda x, y: _times_log(x, f.log(x / y)) - x + y,
+    "huber": _huber,
+    "pseudo_huber": lambda delta, r: delta**2 * ((1 + (r / delta) ** 2) ** _HALF - 1),
+    "psi": f.digamma,
+    "betaln": lambda a, b: f.gammaln(a) + f.gammaln(b) - f.gammaln(a + b),
+    "erfc": lambda x: 1 - f.erf(x),
+    "ndtr": _normal_cdf,
+    "log_ndtr": lambda x: f.log(_normal_cdf(x)),
+}
+
+# In NumPy True + True is True.
+_ON_TRUTHS: dict[str, Callable[..., Expr]] = {
+    **{name: f.FUNCTIONS[name] for name in f.COMPARISONS},
+    **dict.fromkeys(("add", "maximum", "bitwise_or", "logical_or"), _either),
+    **dict.fromkeys(("multiply", "minimum", "bitwise_and", "logical_and"), f.mul),
+    **dict.fromkeys(("bitwise_xor", "logical_xor"), f.not_equal),
+    **dict.fromkeys(("invert", "logical_not"), lambda x: 1 - x),
+}
+
+
+def elementwise(ufunc: np.ufunc, *inputs: Any) -> Term:
+    """The result of calling `ufunc`."""
+    name, terms = ufunc.__name__, [term(each) for each in inputs]
+    homes = (np, sys.modules.get("scipy.special"))
+    are_truths = all(each.dtype == BOOL for each in terms)
+    table = _ON_TRUTHS if are_truths else _ON_NUMBERS
+    if name not in table or not any(getattr(home, name, None) is ufunc for home in homes):
+        raise Unsupported(f"applies {name}" + " to booleans" * are_truths)
+    dtype = ufunc.resolve_dtypes((*(each.dtype for each in terms), None))[-1]
+    if dtype not in (BOOL, INT, FLOAT):
+        raise Unsupported(f"computes in {dtype}")
+    if name == "reciprocal" and dtype == INT:
+        raise Unsupported("takes the reciprocal of integers")
+    expr = table[name](*(each.expr for each in terms))
+    if are_truths and not expr.shape and name in ("add", "multiply", "invert"):
+        raise Unsupported("computes with single booleans, where Python and NumPy disagree")
+    if name == "power" and not expr.shape and not (terms[1].expr.value or 0) > 0:
+        dtype = FLOAT  # a size is a Python integer, so m**-1 is a float
+    return Term(expr, dtype)

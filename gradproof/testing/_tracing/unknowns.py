@@ -1,0 +1,50 @@
+"""Values that have no expression, and on which the result must not depend.
+
+A stable softmax subtracts a maximum, and a stable sigmoid fills in `np.empty`. Each is traced as an
+unknown. Once the kernel proves that any value of it gives the same result, 0 takes its place.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from gradproof._expression import arrays
+from gradproof._expression.nodes import Expr, node, substitute, symbol, walk, with_args
+from gradproof._expression.shapes import Shape
+from gradproof._kernel import prove_equal
+from gradproof.testing._tracing.terms import Unsupported
+
+_KEEP_ZERO = ("expand", "transpose", "sum", "mean", "neg")
+
+
+def unknown(origin: str, shape: Shape, identity: Hashable) -> Expr:
+    """Those with equal arguments stand for one value."""
+    return node("unknown", (), shape, (origin, identity))
+
+
+def without_unknowns(root: Expr) -> Expr:
+    unknowns = [part for part in walk(root) if part.op == "unknown"]
+    if not unknowns:
+        return root
+    free = {part: symbol(f"unknown {n}", part.shape) for n, part in enumerate(unknowns)}
+    result = _at_zero(root)
+    if not prove_equal(substitute(root, free), result):
+        raise Unsupported(f"may depend on the value of {unknowns[0].data[0]}")
+    return result
+
+
+def _at_zero(root: Expr) -> Expr:
+    done: dict[Expr, Expr] = {}
+    zero: set[Expr] = set()
+    for part in walk(root):
+        args = part.args
+        if part.op == "unknown" or (part.op in _KEEP_ZERO and args[0] in zero):
+            zero.add(part)
+            done[part] = arrays.zeros(part.shape)
+        elif part.op in ("add", "sub") and args[1] in zero and args[0].shape == part.shape:
+            done[part] = done[args[0]]
+        elif part.op == "add" and args[0] in zero and args[1].shape == part.shape:
+            done[part] = done[args[1]]
+        else:
+            done[part] = with_args(part, [done[arg] for arg in args])
+    return done[root]

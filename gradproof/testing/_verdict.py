@@ -1,0 +1,131 @@
+"""From two functions to a verdict: by proof where they can be traced, and by testing otherwise."""
+
+from __future__ import annotations
+
+from dataclasses import fields
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from gradproof._checking.check import check_claim
+from gradproof._checking.result import Result, Verdict
+from gradproof._expression.claims import Comparison, IllShaped
+from gradproof._printing.phrases import joined
+from gradproof.testing import _confirming, _explaining
+from gradproof.testing._differences import Contradiction, Judge
+from gradproof.testing._problem import Problem, WrongShape
+from gradproof.testing._results import CodeResult, Mismatch
+from gradproof.testing._search import Search
+from gradproof.testing._surroundings import Surroundings
+from gradproof.testing._survey import Survey, at_sizes, survey, wrong_shape
+from gradproof.testing._tracing import trace
+
+
+def verdict(problem: Problem) -> CodeResult:
+    with np.errstate(all="ignore"):
+        found = survey(problem)
+        if not found.defined:
+            reason = "The loss is not finite at any point that was tried; narrow the domains."
+            return _result(problem, Result(Verdict.TESTED, reason))
+        return _Case(problem, found).verdict()
+
+
+def _result(problem: Problem, result: Result, **changes: Any) -> CodeResult:
+    known = {each.name: getattr(result, each.name) for each in fields(Result)}
+    return CodeResult(**known | changes, subject=problem.derivative.role, wrt=problem.variable.name)
+
+
+class _Case:
+    """The traces may prove the claim, or explain a fault. Only the real functions refute it."""
+
+    def __init__(self, problem: Problem, found: Survey) -> None:
+        self._problem, self._survey = problem, found
+        self._surroundings = Surroundings(problem.functions, (found.sound or found.defined)[0])
+        self._trace = trace(problem, found.defined, self._surroundings)
+        self._exact = self._on_traces()
+
+    def _on_traces(self) -> Result | None:
+        loss, claimed = self._trace.loss, self._trace.derivative
+        if loss is None or claimed is None:
+            return None
+        truth = self._problem.truth(loss)
+        if not self._survey.fault:
+            claimed = self._trace.derivative_as(truth.shape)
+        return check_claim(Comparison(truth, "==", claimed), taken=self._problem.names)
+
+    def verdict(self) -> CodeResult:
+        problem, found, exact = self._problem, self._survey, self._exact
+        if found.fault:
+            return self._refuted(found.fault)
+        judge = Judge(problem, found.sound or found.defined)
+        if example := _confirming.missing_value(problem, judge, found.defined):
+            return self._refuted(
+                f"It returns NaN where the loss has a {problem.derivative.role}.", example
+            )
+        suspect = _confirming.suspect(problem, exact) if exact is not None else None
+        if suspect and (example := suspect.by_differences(judge)):
+            return self._refuted("", example)
+        search = Search(problem, judge)
+        is_proved = bool(exact) and not self._trace.obstacle
+        further = () if is_proved else search.candidates(self._surroundings.numbers())
+        try:
+            contradiction = search.among(chain(found.sound, further))
+        except WrongShape as error:
+            return self._refuted(wrong_shape(problem, error))
+        if contradiction:
+            return self._contradicted(judge, contradiction)
+        if suspect and (example := suspect.by_values(self._trace)):
+            return self._refuted("", example)
+        if exact and is_proved:
+            conditions = (*exact.conditions, *self._failures())
+            return _result(problem, exact, conditions=conditions, points=search.points)
+        return _result(
+            problem, Result(Verdict.TESTED, self._why(search.points)), points=search.points
+        )
+
+    def _contradicted(self, judge: Judge, found: Contradiction) -> CodeResult:
+        reason = ""
+        if self._exact is None:
+            reason = _explaining.wrong_factor(self._problem, judge, self._survey.sound[:4])
+        return self._refuted(reason, _explaining.example(self._problem, judge, found))
+
+    def _refuted(self, reason: str, example: Mismatch | None = None) -> CodeResult:
+        """With the diagnosis and the right formula, as far as the traces give them."""
+        problem, exact = self._problem, self._exact
+        loss, claimed = self._trace.loss, self._trace.derivative
+        if loss and claimed and exact is not None and exact.verdict is Verdict.REFUTED:
+            guard = example and _explaining.ignored_guard(problem, loss, claimed)
+            diagnosis = guard or exact.reason.replace("The two sides differ.", "")
+            is_about_shapes = diagnosis.startswith("The shapes differ")
+            reason = joined(
+                " ", [reason, diagnosis.partition("]. ")[2] if is_about_shapes else diagnosis]
+            )
+        elif loss:
+            exact = check_claim(IllShaped("-", problem.truth(loss)), taken=problem.names)
+        else:
+            exact = Result(Verdict.REFUTED)
+        evidence = example.fields() if example else {"counterexample": None, "example": ""}
+        reason = reason or f"The {problem.derivative.role} does not match the loss."
+        return _result(problem, exact, reason=reason, **evidence)
+
+    def _failures(self) -> list[str]:
+        """A condition for a proof, when the code turns some points down."""
+        return [
+            f"the code does not raise ({at_sizes(failure.point)}{failure})"
+            for failure in self._survey.failures[:1]
+        ]
+
+    def _why(self, points: int) -> str:
+        exact = self._exact
+        if self._trace.obstacle or exact is None:
+            cause = self._trace.obstacle
+        elif exact.verdict is Verdict.TESTED:
+            cause = exact.reason.removeprefix("Not proved: ").partition(". ")[0]
+        else:
+            cause = "the formulas differ in exact arithmetic, but calling the code does not show it"
+        if not points:
+            return f"Not proved: {cause}. At no point was the loss steady enough to differentiate."
+        along = " along the simplex" * self._problem.variable.domain.sums_to_one
+        plural = "s" * (points != 1)
+        return f"Not proved: {cause}. Finite differences{along} agree at {points} point{plural}."
