@@ -256,8 +256,11 @@ class Convexity:
 
         largest = [part for part in walk(node, into=children) if part in self._affine]
         names = [p for p in walk(*largest) if p.op == "named" and p in self._affine]
+        # A repeated subexpression does the job of a name.
+        shared = (p for p in reversed(walk(largest[0])) if p in self._affine)
+        only = next(([p] for p in shared if self._leaves(node, [p]) == [p]), [])
         options = [largest]
-        for stops in (names, []):
+        for stops in (names, only, []):
             leaves = (leaf for part in largest for leaf in self._leaves(part, stops))
             options.append(list(dict.fromkeys(leaves)))
         options.append([variable for variable in self._variables if variable in walk(node)])
