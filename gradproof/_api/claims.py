@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import sympy as sp
 from sympy.core.assumptions import check_assumptions
 
@@ -13,6 +14,7 @@ from gradproof._checking.check import check_claim
 from gradproof._checking.counting import check_counting, is_counting
 from gradproof._checking.result import Result, Verdict
 from gradproof._errors import InputError
+from gradproof._expression.nodes import Expr
 from gradproof._printing import notebook
 from gradproof._printing.phrases import maths
 from gradproof._printing.sympy_names import Sympy, Vocabulary, assumptions, sympy_input
@@ -79,11 +81,18 @@ def _listed(variables: tuple[Sympy, ...]) -> list[Sympy]:
     return list(map(sympy_input, found))
 
 
+def _as_given(values: Any, symbol: Expr, vocabulary: Vocabulary) -> Any:
+    """Labels are one-hot in a counterexample, and numbers to the user."""
+    if symbol not in vocabulary.labels:
+        return values
+    return (np.argmax(values, axis=-1) + vocabulary.origins.get(symbol.shape[-1], 0)).tolist()
+
+
 def _outside(counterexample: dict[str, Any], vocabulary: Vocabulary) -> str | None:
     """A symbol whose value breaks an assumption that no domain states, such as `integer`."""
     points = [counterexample.get("values", {}), *counterexample.get("ends", ())]
     found = [
-        (user, point[node.name])
+        (user, _as_given(point[node.name], node, vocabulary))
         for node, user in vocabulary.objects.items()
         for point in points
         if node.op == "symbol" and node.name in point

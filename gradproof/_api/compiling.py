@@ -20,6 +20,7 @@ from gradproof._expression.shapes import Shape
 from gradproof._printing.sympy_names import Sympy, sympy_input
 from gradproof._read.sympy_claims import ordered_like
 from gradproof._read.sympy_indices import Index
+from gradproof._read.sympy_labels import one_hot
 from gradproof._read.sympy_matrices import own_axes
 from gradproof._read.sympy_parts import shown
 from gradproof._read.sympy_reader import Reader
@@ -52,6 +53,28 @@ class _Argument:
 
 
 @dataclass(frozen=True)
+class _Labels:
+    """Class numbers, which the compiled function takes one-hot."""
+
+    argument: _Argument
+    origin: int
+    counted_by: _Argument | None  # what tells the number of classes, unless that is fixed
+
+    def one_hot(self, given: Sequence[Any]) -> Any:
+        count: Any = self.argument.shape[-1]
+        if source := self.counted_by:
+            value = source.converted(given[source.position])
+            count = value if source.size else np.shape(value)[source.shape.index(count)]
+        labels = np.asarray(self.argument.converted(given[self.argument.position]))
+        classes = np.arange(count) + self.origin
+        if not np.isin(labels, classes).all():
+            raise InputError(
+                f"{self.argument.name} must hold labels from {classes[0]} to {classes[-1]}"
+            )
+        return np.equal.outer(labels, classes).astype(int)
+
+
+@dataclass(frozen=True)
 class _Selection:
     """An index that the caller gives, which picks along one axis of a result."""
 
@@ -72,6 +95,7 @@ class Lambdified:
 
     _args: Sequence[Any]  # the names, nested as the caller gave them
     _arguments: Sequence[_Argument]
+    _labels: Sequence[_Labels]
     _passed: Sequence[int]  # the others are sizes that an array carries
     _function: CompiledFunction
     _selections: Sequence[Sequence[_Selection]]
@@ -86,6 +110,8 @@ class Lambdified:
         if len(values) > len(self._args) or sorted(map(str, later)) != sorted(by_name):
             raise TypeError(f"expected the arguments {', '.join(map(str, self._args))}")
         given = list(_unpacked(self._args, [*values, *(by_name[name] for name in later)]))
+        for labels in self._labels:
+            given[labels.argument.position] = labels.one_hot(given)
         converted = [each.converted(given[each.position]) for each in self._arguments]
         self._check_sizes(converted)
         results = self._function(*(converted[at] for at in self._passed))
@@ -140,7 +166,8 @@ def lambdify(
     passed = [at for at, node in enumerate(needed) if node not in carried]
     function = compile_function([needed[at] for at in passed], results, _target(modules))
     arguments = [inputs[node] for node in needed]
-    return Lambdified(names, arguments, passed, function, selections, nesting)
+    labels = [_labels(node, inputs, reader) for node in needed if node in reader.vocabulary.labels]
+    return Lambdified(names, arguments, labels, passed, function, selections, nesting)
 
 
 def objective(expr: Sympy, wrt: Sympy, modules: Any = "numpy") -> Objective:
@@ -203,9 +230,22 @@ def _inputs(symbols: Sequence[Sympy], reader: Reader) -> dict[Expr, _Argument]:
             )
         elif symbol not in reader.indices and reader.layout.has_shape(symbol):
             units = tuple(extent == 1 for extent in symbol.shape) if symbol.is_Matrix else ()
-            node = reader.array(symbol)
+            is_label = reader.layout.is_label(symbol)
+            node = one_hot(symbol, reader.layout).array if is_label else reader.array(symbol)
             found[node] = _Argument(position, symbol.name, node.shape, units=units)
     return found
+
+
+def _labels(node: Expr, inputs: dict[Expr, _Argument], reader: Reader) -> _Labels:
+    classes, labels = node.shape[-1], reader.vocabulary.labels
+    others = (each for other, each in inputs.items() if other not in labels)
+    source = next((each for each in others if classes in (each.size, *each.shape)), None)
+    if isinstance(classes, int):
+        source = None
+    elif source is None:
+        count = reader.vocabulary.sizes[classes]
+        raise InputError(f"the labels {node.name} need {count} among the arguments")
+    return _Labels(inputs[node], reader.layout.origin(classes), source)
 
 
 def _result(

@@ -105,6 +105,8 @@ class EntryPrinter:
         return sp.FunctionMatrix(*map(self.vocabulary.extent, (*expr.shape, 1)[:2]), function)
 
     def _entry(self, expr: Expr, at: Indices, scope: Indices) -> Sympy:
+        if expr in self.vocabulary.labels:
+            return _delta(self.vocabulary.objects[expr][at[:-1]], at[-1])
         if expr in self.vocabulary.objects:
             return _indexed(self.vocabulary.objects[expr], at)
         if expr.op in FUNCTIONS:

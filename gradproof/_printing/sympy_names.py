@@ -27,6 +27,7 @@ class Vocabulary:
     sizes: dict[str, Sympy] = field(default_factory=dict)
     origins: dict[Size, int] = field(default_factory=dict)  # 1 for a size counted from 1
     indices: dict[Size, list[Sympy]] = field(default_factory=dict)  # those that run over a size
+    labels: list[Expr] = field(default_factory=list)  # one-hot here, and class numbers to the user
 
     @property
     def names(self) -> tuple[Expr, ...]:
@@ -173,7 +174,7 @@ def _freed(body: Sympy, incoming: Sequence[Sympy]) -> Sympy:
     def renamed(binder: Sympy) -> Sympy:
         function, limits = binder.function, []
         for index, *bounds in binder.limits:
-            if index in incoming or index in free:
+            if any(each.has(index) for each in incoming) or index in free:
                 fresh = sp.Symbol(unused_name([str(index)], taken), integer=True)
                 function, index = function.xreplace({index: fresh}), fresh
             limits.append((index, *bounds))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from operator import add
@@ -32,11 +32,17 @@ class Scope:
     done: dict[Sympy, Labelled] = field(default_factory=dict)
 
     def extended(self, meanings: Mapping[Sympy, Index | Labelled]) -> Scope:
-        return Scope({**self.meanings, **meanings})
+        """A label such as `y[i]` loses its meaning where `i` is bound anew."""
+        kept = {key: value for key, value in self.meanings.items() if not _holds(key, meanings)}
+        return Scope({**kept, **meanings})
 
     def index(self, symbol: Sympy) -> Index | None:
         meaning = self.meanings.get(symbol)
         return meaning if isinstance(meaning, Index) else None
+
+
+def _holds(key: Sympy, symbols: Iterable[Sympy]) -> bool:
+    return bool(key.is_Indexed and key.has(*symbols))
 
 
 def select(x: Labelled, indices: Sequence[Sympy], scope: Scope) -> Labelled:

@@ -2,6 +2,9 @@
 
 Axes and indices that meet, as in `X[i, j] * w[j]`, form a group with one size. The size comes from
 a declared shape or else from the bounds of a sum, which also tell 0..m-1 from 1..m.
+
+An array whose entries are indices, as `y` in `P[i, y[i]]`, holds labels. It is read as one-hot,
+with a last axis of classes.
 """
 
 from __future__ import annotations
@@ -22,10 +25,12 @@ from gradproof._expression.shapes import Shape, Size
 from gradproof._printing.sympy_names import Named, Sympy, Vocabulary, unused_name
 from gradproof._read.sympy_parts import Limit, binders, equated, refusal, shown, subscripts
 
+_CLASSES = "classes"  # in place of the number of an axis
+
 
 @dataclass(eq=False)
 class _Group:
-    keys: list[Hashable]
+    keys: list[tuple[Sympy, ...]]
     declared: list[tuple[Sympy, Sympy]] = field(default_factory=list)  # (extent, its array)
     limits: list[Limit] = field(default_factory=list)
     entries: list[tuple[int, Sympy]] = field(default_factory=list)  # (fixed index, where)
@@ -101,6 +106,13 @@ class Layout:
         """The size of an index's limit, or of an (array, axis)."""
         return self._sizes[self._groups[key]]
 
+    def is_label(self, part: Sympy) -> bool:
+        """Whether it is an array of labels, or an entry of one."""
+        return (part.base if isinstance(part, sp.Indexed) else part, _CLASSES) in self._groups
+
+    def classes(self, array: Sympy) -> Size:
+        return self.extent((array, _CLASSES))
+
     def is_used(self, limit: Limit) -> bool:
         """Whether the index runs along an axis."""
         return limit in self._groups
@@ -156,9 +168,10 @@ class Layout:
         elif not isinstance(array, sp.MatrixExpr):
             raise refusal(part, "only an IndexedBase or a matrix can be indexed")
         for axis, index in enumerate(indices):
-            group = self._axis(array, axis)
+            self._axis(array, axis)
             if index is not None:
-                self._join(group, self._index(index, bound, part))
+                other = self._index(index, bound, part)  # first, since a label may join groups
+                self._join(self._axis(array, axis), other)
 
     def _axis(self, array: Sympy, axis: int) -> _Group:
         if (key := (array, axis)) not in self._groups:
@@ -169,10 +182,14 @@ class Layout:
     def _index(self, index: Sympy, bound: Mapping[Sympy, Limit], where: Sympy) -> _Group:
         if index.is_Integer:
             return _Group([], entries=[(int(index), where)])
+        if isinstance(index, sp.Indexed):
+            self._visit(index, bound)
+            key = index.base, _CLASSES
+            return self._groups.setdefault(key, _Group([key]))
         if not isinstance(index, sp.Symbol | sp.Idx):
             cause = "arithmetic on an index is not supported"
-            lookup = "look labels up with a OneHot array, as in Sum(Y[i, k] * P[i, k], ...)"
-            raise refusal(where, lookup if index.has(sp.Indexed, MatrixElement) else cause)
+            lookup = "labels are the entries of an IndexedBase, as in P[i, y[i]]"
+            raise refusal(where, lookup if isinstance(index, MatrixElement) else cause)
         limit = bound.get(index, (index,))
         if limit not in self._groups:
             self._groups[limit] = _Group([limit], limits=[limit])
@@ -199,9 +216,9 @@ class Layout:
 
     def _compares_indices(self, part: Sympy, bound: Mapping[Sympy, Limit]) -> bool:
         sides = equated(part)
-        plain = all(side.is_Integer or isinstance(side, sp.Symbol | sp.Idx) for side in sides)
+        plain = all(s.is_Integer or isinstance(s, sp.Symbol | sp.Idx | sp.Indexed) for s in sides)
         known = (s in bound or s in self.free_indices or isinstance(s, sp.Idx) for s in sides)
-        return plain and any(known)
+        return plain and (any(known) or any(map(self.is_label, sides)))
 
     def _resolve(self) -> None:
         groups = list(dict.fromkeys(self._groups.values()))
@@ -226,7 +243,8 @@ class Layout:
         self._check_namesakes()
 
     def _invented(self, group: _Group) -> Sympy:
-        stem = "n_" + str(group.limits[0][0] if group.limits else group.entries[0][1].args[0])
+        entries = [where.args[0] for _, where in group.entries]
+        stem = f"n_{[*(limit[0] for limit in group.limits), *entries, _CLASSES][0]}"
         taken = [symbol.name for symbol in (*self._leaves, *self._offsets)]
         return sp.Symbol(unused_name([stem], taken), integer=True, positive=True)
 
@@ -258,6 +276,10 @@ def _measure(group: _Group) -> tuple[Sympy | None, int]:
                 )
         return extent, int(extent in ends)
     fixed = [position for position, _ in group.entries]
+    if not ends and any(fixed) and any(key[1:] == (_CLASSES,) for key in group.keys):
+        raise refusal(
+            group.entries[0][1], "the number of classes is unknown; give IndexedBase a shape"
+        )
     if not ends:
         return sp.Integer(max(fixed) + 1) if any(fixed) else None, 0
     last = max(ends + fixed) if all(end.is_Integer for end in ends) else ends[0]

@@ -27,6 +27,7 @@ from gradproof._expression.nodes import Expr
 from gradproof._expression.shapes import Size
 from gradproof._printing.sympy_names import Named, NamedMatrix, Sympy, assumptions, domain_of
 from gradproof._read.sympy_indices import Index, Scope, range_mask, same_index, select
+from gradproof._read.sympy_labels import looked_up
 from gradproof._read.sympy_layout import Layout
 from gradproof._read.sympy_matrices import matrix_axes, own_axes, read_matrix
 from gradproof._read.sympy_nodes import Gradient, MatrixGradient
@@ -124,6 +125,8 @@ class Reader:
     def _value(self, part: Sympy, scope: Scope) -> Labelled:
         if (number := constant(part)) is not None:
             return Labelled(number)
+        if (found := looked_up(part, scope, self.layout, self._read)) is not None:
+            return found
         if entry := subscripts(part):
             return select(self._read(entry[0], scope), entry[1], scope)
         if any(map(scope.index, equated(part))):
@@ -181,6 +184,8 @@ class Reader:
             axes.update(enumerate(self.layout.shape(part)))
         elif isinstance(part, sp.MatrixSymbol):
             axes = matrix_axes(part.shape, self.layout)
+        if self.layout.is_label(part):
+            raise InputError(f"{part} is used as an index, so it cannot also be used as a number")
         domain = domain_of(part)
         if isinstance(part, sp.MatrixSymbol) and not axes:
             domain = _OF_ONE_ENTRY.get(domain, domain)

@@ -127,7 +127,7 @@ def test_sympy_sees_through_a_definition():
         (sized[n], "both an index and a size"),
         (sized[1], "need not have an entry 1"),
         (sized[-1], "need not have an entry -1"),
-        (Sum(X[i, u[i]], samples), "OneHot"),
+        (Sum(X[i, u[i]] * u[i], samples), "used as an index"),
         (Sum(j * v[j], features), "cannot be used as a number"),
         (Sum(sp.Piecewise((X[i, j], i < j), (0, True)), samples), "cannot be used as a number"),
         (Sum(Sum(v[j], (j, 0, i)), samples), "a bound cannot depend on an index"),
