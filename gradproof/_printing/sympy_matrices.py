@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 import sympy as sp
+from sympy.matrices.expressions import matadd, matmul
 from sympy.matrices.expressions.applyfunc import ElementwiseApplyFunction
 from sympy.matrices.expressions.diagonal import DiagMatrix, DiagonalOf
 from sympy.matrices.expressions.matexpr import MatrixElement
+from sympy.strategies import do_one, exhaust, typed
 
 from gradproof._expression import arrays, nodes
 from gradproof._expression.functions import COMPARISONS, FUNCTIONS
@@ -19,19 +21,43 @@ from gradproof._printing.sympy_names import Sympy, Vocabulary
 
 _EXPLICIT_SIZE = 20
 _COMPOSITE = ("mean", "logsumexp", "softmax", "log_softmax", "norm", "norm1", "solve", "logdet")
+_DEEP_RULES = (matmul.distribute_monom, matmul.combine_powers)
+_tidied = exhaust(typed({sp.MatMul: do_one(*(r for r in matmul.rules if r not in _DEEP_RULES))}))
 
 
+# SymPy's operators and .T evaluate deeply, and so do some rules of doit(deep=False). They would
+# expand every sum inside, and then try to do it in closed form. The next three stay on the surface.
 def _product(*factors: Sympy) -> Sympy:
-    # SymPy's operators evaluate deeply, which would expand every sum inside.
-    return sp.MatMul(*factors).doit(deep=False)
+    product = _tidied(sp.MatMul(*factors))
+    match product.args:
+        case (sp.Rational() as scale, sp.MatAdd() as total) if isinstance(product, sp.MatMul):
+            return _sum(*(_product(scale, term) for term in total.args))
+    return product
 
 
 def _sum(*terms: Sympy) -> Sympy:
-    return sp.MatAdd(*terms).doit(deep=False)
+    flat = [
+        each for term in terms for each in (term.args if isinstance(term, sp.MatAdd) else [term])
+    ]
+    kept = [each for each in flat if not isinstance(each, sp.ZeroMatrix)] or flat[:1]
+    total = matadd.merge_explicit(sp.MatAdd(*sorted(kept, key=sp.default_sort_key)))
+    return total.args[0] if len(total.args) == 1 else total
 
 
 def _transposed(matrix: Sympy) -> Sympy:
-    return sp.Transpose(matrix) if isinstance(matrix, sp.MatAdd) else matrix.T
+    match matrix:
+        case sp.MatMul():
+            factors = reversed(matrix.args)
+            return _product(*(_transposed(each) if each.is_Matrix else each for each in factors))
+        case sp.Transpose():
+            return matrix.arg
+        case sp.Inverse():
+            return sp.Inverse(_transposed(matrix.arg))
+        case DiagMatrix():
+            return matrix
+        case sp.MatrixBase() | sp.Identity() | sp.OneMatrix() | sp.ZeroMatrix():
+            return matrix.T
+    return sp.Transpose(matrix)
 
 
 def _array_args(expr: Expr) -> list[Expr]:
@@ -73,7 +99,9 @@ class MatrixPrinter(EntryPrinter):
 
     def _dot(self, left: Expr, right: Expr) -> Sympy:
         product = _product(_transposed(self.matrix(left)), self.matrix(right))
-        return MatrixElement(product, 0, 0) if left.ndim == 1 else sp.Trace(product)
+        # Merely printing an entry of a product makes SymPy search for its sum in closed form.
+        is_entry = left.ndim == 1 and not product.has(ElementwiseApplyFunction)
+        return MatrixElement(product, 0, 0) if is_entry else sp.Trace(product)
 
     def _sides(self, shape: Shape) -> tuple[Sympy, ...]:
         return tuple(map(self.vocabulary.extent, (*shape, 1)[:2]))
@@ -98,17 +126,17 @@ class MatrixPrinter(EntryPrinter):
             case "named", (x,):
                 return self.matrix(x)
             case "transpose", (x,):
-                return self.matrix(x).T
+                return _transposed(self.matrix(x))
             case "expand", (x,) if not x.shape:
                 return self._spread(x, expr.shape)
             case "expand", (x,):
-                return self.matrix(x).T if expr.data == (0,) else self.matrix(x)
+                return _transposed(self.matrix(x)) if expr.data == (0,) else self.matrix(x)
             case "matmul", (left, right) if left.ndim == 1:
-                return _product(self.matrix(right).T, self.matrix(left))
+                return _product(_transposed(self.matrix(right)), self.matrix(left))
             case "matmul", (left, right):
                 return _product(self.matrix(left), self.matrix(right))
             case "outer", (left, right):
-                return _product(self.matrix(left), self.matrix(right).T)
+                return _product(self.matrix(left), _transposed(self.matrix(right)))
             case "sum", (x,) if len(expr.data.axes) == x.ndim:
                 return self._spread(arrays.total(x), expr.shape)
             case "sum", (x,) if len(expr.data.axes) == 1:
@@ -146,7 +174,7 @@ class MatrixPrinter(EntryPrinter):
         rows, columns = self._sides(shape)
         if not expr.shape:
             return _product(self.scalar(expr), sp.OneMatrix(rows, columns))
-        matrix = self.matrix(expr).T if expr.ndim < len(shape) else self.matrix(expr)
+        matrix = _transposed(self.matrix(expr)) if expr.ndim < len(shape) else self.matrix(expr)
         before = [sp.OneMatrix(rows, 1)] * (matrix.rows != rows)
         after = [sp.OneMatrix(1, columns)] * (matrix.cols != columns)
         return _product(*before, matrix, *after)

@@ -99,3 +99,12 @@ def test_sympy_evaluates_a_matrix_form_by_substitution():
 
 def test_a_summed_delta_disappears():
     assert not in_indices(SHEET.formula("X.T @ diag(y) @ X")).has(sp.KroneckerDelta)
+
+
+def test_inner_sums_are_not_expanded():
+    """SymPy's own arithmetic would write them out, and then search long for a closed form."""
+    text = "p * (p - sum(p * (p - y)) * p) + 2 * (p - (p @ p) * y)".replace("p", "softmax(X @ w)")
+    expr = SHEET.formula(f"outer({text}, y)")
+    printed = to_sympy(expr)
+    assert not printed.has(sp.Sum)
+    assert prove_equal(Reader(printed).array(printed), expr)
