@@ -3,9 +3,9 @@
 | Stage | Modules |
 |---|---|
 | Characters to nested tokens | `lexer`, `markup`, `words`, `brackets` |
-| Tokens to statements and their sides | `layout`, `formulas` |
-| A side to a tree | `expressions`, `scripts`, `operators`, `tables`, `reach`, `series` |
-| Its other readings | `choices` |
+| Tokens to statements and their sides | `layout`, `formulas`, `chains` |
+| A side to a tree | `expressions`, `scripts`, `operators`, `tables`, `series` |
+| What has no brackets, and its other readings | `reach`, `operands`, `choices` |
 """
 
 from gradproof._notes.syntax.calls import settle_calls

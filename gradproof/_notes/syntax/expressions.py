@@ -10,7 +10,8 @@ from gradproof import _limits
 from gradproof._notes.syntax import operators
 from gradproof._notes.syntax.calls import certain, closed, unscripted, with_core
 from gradproof._notes.syntax.choices import Choices
-from gradproof._notes.syntax.reach import Item, Prefix, bind
+from gradproof._notes.syntax.operands import Item, Prefix
+from gradproof._notes.syntax.reach import bind
 from gradproof._notes.syntax.scripts import scripted
 from gradproof._notes.syntax.tables import condition, listing, table
 from gradproof._notes.syntax.tokens import (
@@ -46,6 +47,7 @@ from gradproof._notes.syntax.tree import (
 from gradproof._notes.syntax.vocabulary import FUNCTIONS
 
 _ONE = Number(Fraction(1))
+_BARE = ("log", "ln", "exp", "sin", "cos", "det", "tr", "Tr", "trace")  # often without brackets
 _TWO = Number(Fraction(2))
 _NUMBER = re.compile(r"(\d{1,50}(\.\d{1,50})?|\.\d{1,50})(e-\d{1,3})?")
 
@@ -225,8 +227,9 @@ class _Factors:
             return self._postfixed(head)
         known = name.text in FUNCTIONS or (name.font == "blackboard" and name.text in ("E", "V"))
         script = None if head is name else head
-        if ahead.kind == "bracket" and (known or _takes_arguments(head, ahead)):
-            return self._applied(self._call(name, self._take(), known, script))
+        called = ahead.kind == "bracket" and (known or _takes_arguments(head, ahead))
+        if called and not self._only_groups(name):
+            return self._postfixed(self._call(name, self._take(), known, script))
         if known and ahead.kind not in ("nothing", "operator"):
             return Prefix("function", lambda x: certain(Call(name, (x,), script=script)))
         return self._postfixed(head)
@@ -257,13 +260,13 @@ class _Factors:
         plain = len(arguments) == 1 and not isinstance(arguments[0], Relation | Logic | Dots)
         return call if plain and not known else certain(call)
 
-    def _applied(self, call: Node) -> Node:
-        node = self._postfixed(call)
-        match node:
-            case Power(Call(Name("log" | "ln" | "sin" | "cos"), (argument,)) as inner, exponent):
-                if inner is call and self._choices.pick("what is raised to the power", (0, 1)):
-                    return replace(inner, arguments=(Power(closed(argument), exponent),))
-        return node
+    def _only_groups(self, function: Name) -> bool:
+        r"""Whether the bracket after a function is a first factor, as in `\log (1 - p)^y`."""
+        bracket, after = self._next(), at(self._tokens, self._position + 1)
+        if function.text not in _BARE or after.kind != "^" or holds(bracket.inner, "separator"):
+            return False
+        is_trace = function.text.lower() in ("tr", "trace")
+        return self._choices.pick("what the function applies to", (is_trace, not is_trace))
 
     def _fraction(self, above: Tokens, below: Tokens) -> Item:
         found = operators.derivative(above, below, self.parse)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from itertools import pairwise
 
 from gradproof import _limits
 from gradproof._notes.syntax.chains import chain, is_equation_number, usual_tree
@@ -25,6 +25,7 @@ from gradproof._notes.syntax.tokens import (
 from gradproof._notes.syntax.tree import Node, Unreadable
 
 _CONNECTIVES = ("implies", "iff", "where", "subject to", "and", "or", "text")
+_CASE = re.compile(r"[i-n]=[i-n]|[a-z][i-n]?=[+-]?[01]")
 _RESTRICTING = ("!=", "<", "<=", ">", ">=")
 
 
@@ -54,10 +55,12 @@ def _drafts(found: list[Clause], latex: str) -> list[_Draft]:
     """What stands before the first statement belongs to it, and all else to the one before."""
     drafts = [_Draft()]
     restricting = False
-    for previous, clause in pairwise([Clause("row"), *found]):
+    padded = [Clause("row"), *found, Clause("row")]
+    for previous, clause, following in zip(padded, found, padded[2:], strict=False):
         draft, tokens = drafts[-1], clause.tokens
-        listed = restricting and clause.cause in ("and", "or", "comma") and bool(draft.tokens)
-        restricting = clause.cause in CONDITIONS or listed or _restricts(clause, draft)
+        listed = restricting and clause.cause in ("and", "or", "comma")
+        implied = bool(draft.tokens) and (listed or _restricts(clause, draft))
+        restricting = clause.cause in CONDITIONS or (implied and following.cause != "if")
         if clause.cause == "colon" and draft.tokens and draft.conditions:
             drafts.append(draft := _Draft(conditions=[draft.conditions.pop()]))
         if clause.words:
@@ -86,11 +89,18 @@ def _restricts(clause: Clause, draft: _Draft) -> bool:
     relations = [token.text for token in tokens if token.kind == "relation"]
     if not relations or at(tokens, 1).kind != "relation" or draft.connective == "subject to":
         return False
-    counts = (
-        relations == ["="] and at(tokens, 2).kind == "number" and holds(tokens, "separator", "dots")
-    )
     equation = any(token.is_a("relation", "=", ":=") for token in draft.tokens)
-    return counts or (equation and all(relation in _RESTRICTING for relation in relations))
+    if relations == ["="]:
+        counts = at(tokens, 2).kind == "number" and holds(tokens, "separator", "dots")
+        return counts or (equation and _selects_case(clause.tokens, draft))
+    return equation and all(relation in _RESTRICTING for relation in relations)
+
+
+def _selects_case(tokens: Tokens, draft: _Draft) -> bool:
+    """`i = j` or `y_i = 1` does so after a claim, but `b = 1` does not after `a = 0`."""
+    written = "".join(token.text if token.kind != "_" else token.inner[0].text for token in tokens)
+    defines = at(without(draft.tokens[:4], *SCRIPTS), 1).kind == "relation"
+    return not defines and bool(_CASE.fullmatch(written))
 
 
 def _restrict(draft: _Draft, clause: Clause) -> None:

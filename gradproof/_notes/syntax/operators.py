@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from gradproof import _limits
 from gradproof._notes.syntax.choices import Choices
-from gradproof._notes.syntax.reach import Prefix
+from gradproof._notes.syntax.operands import Prefix
 from gradproof._notes.syntax.scripts import Parse
 from gradproof._notes.syntax.tokens import (
     NAMES,

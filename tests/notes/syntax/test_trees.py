@@ -56,6 +56,8 @@ READINGS = {
     r"\log p(1-p)": "log<p?<(1 + -p)>> OR (log<p> (1 + -p))",
     r"\log p / q": "(log<p> / q) OR log<(p / q)>",
     r"\log(x)^2": "pow(log<x>,2) OR log<pow(x,2)>",
+    r"tr (a - b)^T c": "tr<(T((a + -b)) c)> OR (T(tr<(a + -b)>) c) OR (tr<T((a + -b))> c)",
+    r"\log \sum_j z_j \, y": "log<sum[j]((z_[j] y))> OR (log<sum[j](z_[j])> y)",
     r"\sin x \cos x": "(sin<x> cos<x>)",
     "a/bc": "(a / (b c)) OR ((a / b) c)",
     "1/2 x^2": "((1 / 2) pow(x,2)) OR (1 / (2 pow(x,2)))",
@@ -101,6 +103,8 @@ STATEMENTS = {
     r"a \xlongequal{y \in \{0, 1\}} b": "a =[y in list{0,1}] b",
     r"\left\{ \begin{aligned} a &= b \\ c &= d \end{aligned} \right.": "a = b ;; c = d",
     r"J \text{ is convex in } w, b": "J convex list~w,b~",
+    r"f(i) = 0, \quad i = j": "f?<i> = 0 <if i = j>",
+    r"a = b \text{ if } y = 1, a = c \text{ if } y = 0": "a = b <if y = 1> ;; a = c <if y = 0>",
     "= a =": "_ = a = _",
 }
 FAULTS = {
