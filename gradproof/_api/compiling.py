@@ -11,6 +11,7 @@ import numpy as np
 import sympy as sp
 
 from gradproof._api.derivatives import read_objective
+from gradproof._api.targets import library
 from gradproof._compile import CompiledFunction, Objective, compile_function, compile_objective
 from gradproof._errors import InputError
 from gradproof._expression import arrays, nodes
@@ -164,7 +165,7 @@ def lambdify(
     needed = _needed(list(inputs), results, reader)
     carried = [nodes.size(name) for name in nodes.size_names(*nodes.symbols(*needed))]
     passed = [at for at, node in enumerate(needed) if node not in carried]
-    function = compile_function([needed[at] for at in passed], results, _target(modules))
+    function = compile_function([needed[at] for at in passed], results, library(modules))
     arguments = [inputs[node] for node in needed]
     labels = [_labels(node, inputs, reader) for node in needed if node in reader.vocabulary.labels]
     return Lambdified(names, arguments, labels, passed, function, selections, nesting)
@@ -177,7 +178,7 @@ def objective(expr: Sympy, wrt: Sympy, modules: Any = "numpy") -> Objective:
     fixes the data and checks it once, for a fitting loop.
     """
     f, x, _ = read_objective(expr, wrt)
-    return compile_objective(f, x, _target(modules))
+    return compile_objective(f, x, library(modules))
 
 
 def _mapped(function: Callable[[Any], Any], tree: Any) -> Any:
@@ -284,10 +285,3 @@ def _needed(inputs: Sequence[Expr], results: Sequence[Expr], reader: Reader) -> 
         hint = ", or an array declared with that size, as IndexedBase(..., shape=...)" * bool(lost)
         raise InputError(f"the expression needs {wanted} among the arguments{hint}")
     return needed
-
-
-def _target(modules: Any) -> str:
-    """SymPy takes a name, a module, or a list of them."""
-    given = modules if isinstance(modules, list | tuple) else [modules or "numpy"]
-    names = [str(getattr(each, "__name__", each)).partition(".")[0] for each in given]
-    return next((name for name in names if name not in ("numpy", "scipy", "math")), "numpy")

@@ -69,23 +69,28 @@ class Sheet:
         return form.sympy
 
     def lambdify(
-        self, args: str | Sequence[str], expr: str | Sequence[str], modules: str = "numpy"
+        self, args: str | Sequence[str], expr: str | Sequence[str], modules: Any = "numpy"
     ) -> Callable[..., Any]:
         """A function of the symbols `args`, as in `lambdify("X, y, w", "grad(J, w)")`."""
         from gradproof._compile import compile_function
 
         names = args.replace(",", " ").split() if isinstance(args, str) else args
-        formula = self._parsed.formula
-        exprs = formula(expr) if isinstance(expr, str) else [formula(each) for each in expr]
-        return compile_function([self._argument(name) for name in names], exprs, modules)
+        exprs = (
+            list(map(self._formula, expr))
+            if isinstance(expr, list | tuple)
+            else self._formula(expr)
+        )
+        return compile_function(
+            [self._argument(name) for name in names], exprs, targets.library(modules)
+        )
 
     def objective(
-        self, of: str | None = None, wrt: str | None = None, modules: str = "numpy"
+        self, of: str | None = None, wrt: str | None = None, modules: Any = "numpy"
     ) -> Any:
         """`value`, `gradient`, `value_and_gradient`, `hessian` and `hvp`, as `export` has them."""
         from gradproof._compile import compile_objective
 
-        return compile_objective(*targets.choose(self._parsed, of, wrt), modules)
+        return compile_objective(*targets.choose(self._parsed, of, wrt), targets.library(modules))
 
     def export(self, of: str | None = None, wrt: str | None = None, to: str = "numpy") -> str:
         """The source of a standalone module for NumPy, JAX or PyTorch."""
@@ -93,8 +98,11 @@ class Sheet:
 
         return export_module(*targets.choose(self._parsed, of, wrt), to)
 
+    def _formula(self, text: object) -> Expr:
+        return self._parsed.formula(targets.written(text))
+
     def _argument(self, name: str) -> Expr:
-        found = self._parsed.formula(name)
+        found = self._formula(name)
         if found.op not in ("symbol", "size"):
             raise InputError(f"{self._parsed.file}: {name} is not a declared symbol or a size")
         return found

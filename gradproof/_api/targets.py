@@ -1,8 +1,9 @@
-"""Which of a sheet's formulas to differentiate, and by what."""
+"""Which of a sheet's formulas to differentiate, by what, and for which array library."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from gradproof._errors import InputError
 from gradproof._expression.nodes import Expr, symbols
@@ -24,7 +25,7 @@ def objective(sheet: ParsedSheet, of: str | None = None) -> Expr:
         if not scalars:
             raise InputError(f"{sheet.file}: defines no scalar, such as J = sum(e**2), to derive")
         return scalars[-1]
-    if of.isidentifier() and identifier(of) not in sheet.scope:
+    if written(of).isidentifier() and identifier(of) not in sheet.scope:
         known = f"; it defines {_listed(sheet.definitions)}" * bool(sheet.definitions)
         raise InputError(f"{sheet.file}: has no name {of}{known}")
     return sheet.formula(of)
@@ -34,7 +35,7 @@ def variable(sheet: ParsedSheet, f: Expr, wrt: str | None) -> Expr:
     """A symbol or a definition. It may be left out when `f` depends on only one symbol."""
     used = symbols(f)
     candidates = [symbol for symbol in sheet.symbols if symbol in used]
-    found = sheet.scope.get(identifier(wrt.strip())) if wrt is not None else None
+    found = sheet.scope.get(identifier(written(wrt).strip())) if wrt is not None else None
     if found is not None and found.op != "size":
         return found
     if wrt is None and len(candidates) == 1:
@@ -45,6 +46,20 @@ def variable(sheet: ParsedSheet, f: Expr, wrt: str | None) -> Expr:
         cause = f"{wrt} is a size, not a variable" if found else f"has no symbol {wrt}"
     subject = f.name if f.op == "named" else "the formula"
     raise InputError(f"{sheet.file}: {cause}; {subject} depends on {_listed(candidates)}")
+
+
+def library(modules: Any) -> str:
+    """The array library to compile for. As in SymPy: a name, a module, or a list of them."""
+    given = modules if isinstance(modules, list | tuple) else [modules or "numpy"]
+    names = [str(getattr(each, "__name__", each)).partition(".")[0] for each in given]
+    return next((name for name in names if name not in ("numpy", "scipy", "math")), "numpy")
+
+
+def written(value: object) -> str:
+    """A name or a formula that the caller gave."""
+    if not isinstance(value, str):
+        raise InputError(f"a sheet takes one name or formula as text, not {type(value).__name__}")
+    return value
 
 
 def _listed(exprs: Sequence[Expr]) -> str:

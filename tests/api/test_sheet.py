@@ -77,3 +77,23 @@ def test_compiled_functions():
     assert sheet.objective(wrt="w").gradient(**DATA).tolist() == [-8, -14]
     with pytest.raises(InputError, match="J is not a declared symbol"):
         sheet.lambdify(["J"], "J")
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda sheet: sheet.derive("J", ["x"]),
+        lambda sheet: sheet.derive(3, "x"),
+        lambda sheet: sheet.lambdify("x", 3),
+        lambda sheet: sheet.lambdify([3], "J"),
+    ],
+)
+def test_names_and_formulas_are_text(call):
+    with pytest.raises(InputError, match="as text"):
+        call(Sheet("x: Real; J = x**2"))
+
+
+def test_modules_is_read_as_in_sympy():
+    sheet = Sheet("x: Real; J = x**2")
+    assert sheet.lambdify("x", "J", modules=np)(3) == 9
+    assert sheet.objective(modules=["scipy", "numpy"]).gradient(x=3) == 6
