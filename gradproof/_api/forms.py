@@ -199,7 +199,7 @@ class Form:
     def _repr_markdown_(self) -> str:
         given = phrase(", given {}", joined("; ", self.conditions)) if self.conditions else ""
         status = f"**{self.verdict}**{notebook.prose(given)}"
-        return notebook.paragraphs(self._repr_latex_(), status, notebook.prose(self._result.reason))
+        return notebook.paragraphs(status, self._repr_latex_(), notebook.prose(self._result.reason))
 
 
 def _checked(

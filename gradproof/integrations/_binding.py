@@ -37,6 +37,8 @@ class Formulas:
 
 
 def floats(name: str, value: Any) -> Array:
+    if np.ma.is_masked(value):
+        raise InputError(f"{name} has masked entries; drop or fill them")
     try:
         return np.asarray(value).astype(float, casting="same_kind", copy=False)
     except (TypeError, ValueError):
@@ -65,7 +67,8 @@ def sizes_of(sheet: ParsedSheet, data: Values) -> dict[str, int]:
     """The sizes that `data` states, or that its arrays carry."""
     sizes = {name: _size(name, data[name]) for name in data if sheet.scope[name].op == "size"}
     for symbol in (each for each in sheet.symbols if each.name in data):
-        found = tuple(np.shape(data[symbol.name]))
+        value = data[symbol.name]  # which may be too large to convert
+        found = tuple((value if hasattr(value, "shape") else floats(symbol.name, value)).shape)
         if not all(isinstance(length, Integral) for length in found):
             hint = "give an array; for one from Dask, call compute_chunk_sizes() first"
             raise InputError(f"the shape of {symbol.name} is unknown: {hint}")

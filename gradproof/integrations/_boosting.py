@@ -132,7 +132,7 @@ def _roles(
         raise InputError(f"{sheet.file}: {cause}")
     if scores.shape:
         return f, scores, left[0]
-    lifted = for_each_sample(f, [scores, *left], "samples")
+    lifted = for_each_sample(f, [scores, *left], "(samples)")
     return lifted[f], lifted[scores], lifted[left[0]]
 
 
@@ -173,6 +173,6 @@ def _doubt(loss: SampleLoss, given: Mapping[Expr, Array]) -> str | None:
     if isinstance(found, Counterexample):
         example = found.as_json()
         point = ", ".join(f"{name} = {value}" for name, value in example["values"].items())
-        evidence = f"at {point} it is {example['left']}"
+        evidence = f"at {point} it reaches {np.min(example['left']):.3g}"
         return f"{subject} can be negative, so a leaf may step uphill: {evidence}"
     return f"could not decide whether {subject} can be negative. {found.reason}"

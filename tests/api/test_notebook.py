@@ -29,7 +29,7 @@ def test_a_verdict_shows_its_claim_and_its_evidence_as_maths():
 
 def test_a_derivation_shows_its_verdict_and_its_conditions():
     derivation = gp.Sheet("x: Real[n]\nJ = sum(log(x))").derive()
-    assert derivation._repr_markdown_().endswith("**proved**, given $x > 0$")
+    assert derivation._repr_markdown_().startswith("**proved**, given $x > 0$")
     steps = derivation.steps
     assert steps._repr_markdown_().count("(**proved**)") == len(steps) > 0
 

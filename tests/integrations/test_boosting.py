@@ -1,4 +1,5 @@
 import pickle
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -77,6 +78,16 @@ def test_a_diagonal_matrix_gives_no_wrongly_weighted_metric():
     np.testing.assert_allclose(loss(y, f, u)[1], 2 * u * np.exp(y))
     with pytest.raises(InputError, match="entry by entry"):
         loss.xgboost_metric(y, f, u)
+
+
+@pytest.mark.parametrize(("sheet", "shape"), [(LOGISTIC, (2000,)), (SOFTMAX, (2000, 2))])
+def test_only_the_diagonal_is_built(sheet, shape):
+    loss, scores = BoostingLoss(sheet, wrt="f"), np.ones(shape)
+    tracemalloc.start()
+    loss(np.zeros(2000), scores)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 100 * scores.nbytes
 
 
 def test_classes_become_one_hot():

@@ -102,6 +102,8 @@ def test_a_used_problem_can_be_pickled():
         ("sum((X @ w - y)**2)", {"X": X, "y": y[1:]}, r"y is declared as \[m\], here \(30,\)"),
         ("sum((X @ w - y)**2)", {"X": X, "y": 2 * y}, "y must be 0 or 1"),
         ("sum((X @ w - y)**2)", {"X": X * 1j, "y": y}, "real numbers"),
+        ("sum((X @ w - y)**2)", {"X": [[1, 2], [3]], "y": y}, "dense array"),
+        ("sum((X @ w - y)**2)", {"X": np.ma.masked_less(X, 0), "y": y}, "masked entries"),
         ("sum((X @ w - y)**2)", {"X": X[:0], "y": y[:0]}, "X is empty"),
         ("sum((X @ w - y)**2)", {"X": X, "Y": y}, "has no symbol or size Y"),
         ("sum((U @ V - X)**2)", {"X": X, "wrt": "U V"}, "give it as k="),
