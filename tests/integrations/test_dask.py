@@ -1,3 +1,5 @@
+import gc
+
 import numpy as np
 import pytest
 
@@ -95,3 +97,23 @@ def test_nothing_is_computed_before_a_call():
     problem = DaskProblem(HEAD + "r @ r", X=lazy, y=DATA["y"])
     with pytest.raises(OSError, match="read"):
         problem.fun(problem.x0)
+
+
+def test_newton_on_a_cluster_whose_arrays_only_the_problem_holds():
+    distributed = pytest.importorskip("distributed", reason="needs the extra `dask`")
+    sheet = HEAD + "(sum(exp(X @ w) - y * (X @ w)) + w @ w) / m"
+
+    def newton(problem):
+        x = problem.x0
+        for _ in range(3):
+            x = x - np.linalg.solve(problem.hess(x), problem.jac(x))
+        return x
+
+    cluster = distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    )
+    with cluster, distributed.Client(cluster):
+        problem = DaskProblem(sheet, X=CHUNKED["X"].persist(), y=CHUNKED["y"].persist())
+        gc.collect()
+        found = newton(problem)
+    np.testing.assert_allclose(found, newton(ScipyProblem(sheet, **DATA)), rtol=1e-12)
