@@ -58,6 +58,20 @@ class Forget:
 
 
 @dataclass(frozen=True)
+class Layout:
+    """How a derivative by a vector is laid out."""
+
+    numerator: bool
+
+
+@dataclass(frozen=True)
+class Equals:
+    """The prose says that a bare expression equals this."""
+
+    source: str  # a sheet expression
+
+
+@dataclass(frozen=True)
 class Role:
     kind: Literal["definition", "claim", "update", "equation"]
 
@@ -81,8 +95,8 @@ class Wrong:
     """The formula is a mistake that is shown on purpose."""
 
 
-Standing = Declare | Define | Assert | Let | Alias | Stack | Forget  # holds from there on
-Mark = Role | Optimises | Skip | Wrong  # is about one formula, or one line of it
+Standing = Declare | Define | Assert | Let | Alias | Stack | Forget | Layout  # holds from there on
+Mark = Role | Equals | Optimises | Skip | Wrong  # is about one formula, or one line of it
 
 
 @dataclass(frozen=True)

@@ -94,6 +94,8 @@ class Collector:
         problem: str,
     ) -> None:
         """Tokens are placed within `source`, and comments within the text."""
+        if tokens and _WRAPPER.fullmatch(tokens[-1].text) and not tokens[-1].depth:
+            source = source[: tokens[-1].at]
         tokens = [_plain(token) for token in tokens if not _WRAPPER.fullmatch(token.text)]
         tokens = [token for token in tokens if token.text]
         if not problem and not joined(tokens):  # it only defines macros

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from gradproof._errors import InputError, Place
 from gradproof._files import read_text
 from gradproof._notes.documents.directives import Switch, parse_hints
-from gradproof._notes.documents.marks import Item, span_of_rows, states_something, with_mark
+from gradproof._notes.documents.marks import Item, span_of_rows, suits, with_mark
 from gradproof._notes.documents.records import Document, Formula, Heading, Line
 from gradproof._notes.documents.text import Text
 from gradproof._notes.hints import Hint, Mark
@@ -95,7 +95,7 @@ def _marked(
     items: Sequence[Item], reached: Sequence[int], placed: PlacedHint
 ) -> Iterator[tuple[int, Item]]:
     for index in reached:
-        if isinstance(formula := items[index], Formula) and states_something(formula):
+        if isinstance(formula := items[index], Formula) and suits(placed.hint, formula):
             rows = [row for row, line in enumerate(formula.lines) if placed.position(line) == 0]
             if rows:
                 span = span_of_rows(formula, rows[0], rows[-1])

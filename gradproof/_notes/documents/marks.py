@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 
 from gradproof._notes.documents.directives import Switch
 from gradproof._notes.documents.records import Formula, Heading, Line
-from gradproof._notes.hints import Declare, Hint, Mark, Skip
+from gradproof._notes.hints import Declare, Equals, Hint, Mark, Skip
 
 _RELATION = re.compile(
     r"[=<>≤≥≡≈←≔]|\\([lg]eq?(slant|q)?|\w*equal|equiv|approx|(long)?leftarrow|gets|coloneqq?"
-    r"|triangleq|doteq|succeq|preceq)(?![a-z])"
+    r"|triangleq|doteq|succeq|preceq|neq?|propto)(?![a-z])|convex|concave"
 )
 
 
@@ -28,8 +28,13 @@ Item = Formula | Hint | Heading
 Entry = Item | Comment
 
 
-def states_something(formula: Formula) -> bool:
-    return bool(formula.problem or _RELATION.search(formula.latex))
+def suits(mark: Hint, formula: Formula) -> bool:
+    """Most marks pass over the symbols that a sentence mentions."""
+    return isinstance(mark.directive, Equals) or _states_something(formula)
+
+
+def _states_something(formula: Formula) -> bool:
+    return bool(formula.display or formula.problem or _RELATION.search(formula.latex))
 
 
 def with_mark(formula: Formula, mark: Hint) -> Formula:
@@ -52,9 +57,10 @@ def arranged(entries: Iterable[Entry]) -> list[Item]:
     arranger = _Arranger()
     for entry in entries:
         if isinstance(entry, Comment):
-            arranger.comment(entry)
-        elif isinstance(entry, Formula) and states_something(entry):
-            arranger.statement(entry)
+            for hint in entry.hints:
+                arranger.hint(hint, entry)
+        elif isinstance(entry, Formula):
+            arranger.formula(entry)
         else:
             arranger.items.append(entry)
     if arranger.waiting:
@@ -65,37 +71,41 @@ def arranged(entries: Iterable[Entry]) -> list[Item]:
 class _Arranger:
     def __init__(self) -> None:
         self.items: list[Item] = []
-        self.waiting: list[Hint] = []  # for the next statement
+        self.waiting: list[Hint] = []  # for a later formula
         self._off: list[Hint] = []
-        self._last: int | None = None  # the last statement
+        self._last = self._statement = -1  # the last formula, and the last that states something
 
-    def statement(self, formula: Formula) -> None:
+    def formula(self, formula: Formula) -> None:
+        states = _states_something(formula)
+        marks = [mark for mark in self.waiting if suits(mark, formula)]
+        self.waiting = [mark for mark in self.waiting if not suits(mark, formula)]
+        self._statement = len(self.items) if states else self._statement
         self._last = len(self.items)
-        self.items.append(replace(formula, marks=(*self._off, *self.waiting, *formula.marks)))
-        self.waiting.clear()
+        self.items.append(replace(formula, marks=(*self._off * states, *marks, *formula.marks)))
 
-    def comment(self, comment: Comment) -> None:
-        for hint in comment.hints:
-            trailed = self._trailed(comment)
-            if isinstance(hint, Switch):
-                self._off = [] if hint.on else [Hint(Skip("checking is off here"), hint.place)]
-            elif self._last is None or trailed is None:
-                (self.waiting if isinstance(hint.directive, Mark) else self.items).append(hint)
-            elif isinstance(hint.directive, Mark):
-                self.items[self._last] = with_mark(trailed, hint)
-            elif isinstance(hint.directive, Declare) and trailed.lines[-1] == comment.line:
-                self.items.insert(self._last, hint)
+    def hint(self, hint: Hint | Switch, comment: Comment) -> None:
+        if isinstance(hint, Switch):
+            self._off = [] if hint.on else [Hint(Skip("checking is off here"), hint.place)]
+            return
+        for index in (self._statement, self._last)[isinstance(hint.directive, Equals) :]:
+            formula = self.items[index] if index >= 0 else None
+            if not isinstance(formula, Formula) or not _trails(comment, formula):
+                continue
+            if isinstance(hint.directive, Mark):
+                self.items[index] = with_mark(formula, hint)
+                return
+            if isinstance(hint.directive, Declare) and formula.lines[-1] == comment.line:
+                self.items.insert(index, hint)
+                self._statement += self._statement == index
                 self._last += 1
-            else:
-                self.items.append(hint)
+                return
+        (self.waiting if isinstance(hint.directive, Mark) else self.items).append(hint)
 
-    def _trailed(self, comment: Comment) -> Formula | None:
-        """The statement that a comment stands beside, or directly under."""
-        if self._last is None or not isinstance(formula := self.items[self._last], Formula):
-            return None
-        end, line = formula.lines[-1], comment.line
-        if end == line and not comment.opens:
-            return formula
-        distance = (line.in_cell or line.number) - (end.in_cell or end.number)
-        is_under = (end.file, end.cell) == (line.file, line.cell) and distance == 1
-        return formula if comment.closes and is_under else None
+
+def _trails(comment: Comment, formula: Formula) -> bool:
+    """Whether a comment stands beside a formula, or directly under it."""
+    end, line = formula.lines[-1], comment.line
+    if end == line:
+        return not comment.opens
+    distance = (line.in_cell or line.number) - (end.in_cell or end.number)
+    return comment.closes and (end.file, end.cell) == (line.file, line.cell) and distance == 1

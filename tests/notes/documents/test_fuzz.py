@@ -10,13 +10,27 @@ from hypothesis import strategies as st
 from gradproof._errors import InputError
 from gradproof._notes.documents import parse_document
 
-PIECES = [
-    *r"""$ $$ ` ``` \ \\ \( \) \[ \] { } [ ] # #1 ##1 % & = x 5 > < -- --> <!-- <pre> * ~ :: ; : ％
-    \a \b \def \def\a \let \newcommand \newenvironment \DeclarePairedDelimiter \newif \iffalse
-    \NewDocumentCommand \ifmmode \else \fi \begin \end \begin{align} \end{align} {verbatim} \verb
-    \ensuremath \section \input \usepackage gradproof: skip off math :math:` &lt; <br> \_""".split(),
-    *(" ", "    ", "\n", "\n\n", "\r", "\t", "\u200b", "\0", ".. ", ".. math::", "\n===\n", "# "),
-]
+WORDS = r"""
+$ $$ ` ``` \ \\ \( \) \[ \] { } [ ] # #1 ##1 % & = x 5 > < -- --> <!-- <pre> * ~ :: ; : ％
+\a \b \def \def\a \let \newcommand \newenvironment \DeclarePairedDelimiter \newif \iffalse
+\NewDocumentCommand \ifmmode \else \fi \begin \end \begin{align} \end{align} {verbatim} \verb
+\ensuremath \section \input \usepackage gradproof: skip off math :math:` &lt; <br> \_
+"""
+SPACED = (
+    " ",
+    "    ",
+    "\n",
+    "\n\n",
+    "\r",
+    "\t",
+    "\u200b",
+    "\0",
+    ".. ",
+    ".. math::",
+    "\n===\n",
+    "# ",
+)
+PIECES = [*WORDS.split(), *SPACED]
 TEXTS = st.lists(st.sampled_from(PIECES), max_size=40).map("".join)
 
 

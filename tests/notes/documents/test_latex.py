@@ -128,7 +128,7 @@ def write(tmp_path, monkeypatch):
 def test_styles_and_inputs(write):
     write(
         {
-            "main.tex": r"\usepackage[x]{amsmath, mine}\def\dir{parts}\input{\dir/one}\input two $\b$",
+            "main.tex": r"\usepackage[x]{bm, mine}\def\d{parts}\input{\d/one}\input two $\b$",
             "mine.sty": r"\newcommand{\a}{1} \setbox0{$not a formula$}",
             "parts/one.tex": "\n$\\a$\\include{parts/three}",
             "parts/three.tex": "% !TEX root = ../main.tex\n$\\a+3$",
