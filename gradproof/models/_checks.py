@@ -86,8 +86,9 @@ def numeric_targets(y: Array) -> Array:
 
 def encoded_labels(y: Array) -> tuple[Array, Array]:
     """The classes in order, and the position of each label among them."""
-    with as_input_errors():
-        check_classification_targets(y)
+    if y.dtype.kind not in "biu":
+        with as_input_errors():
+            check_classification_targets(y)
     classes = np.unique(y)
     if len(classes) < 2:
         raise InputError(f"y holds only one class, {classes[0]}; a classifier needs at least two")

@@ -27,6 +27,7 @@ from gradproof.models._solvers.newton import Smooth, minimise
 from gradproof.models._solvers.rank import decorrelated, rank_warning
 from gradproof.models._solvers.separation import is_separated
 
+_SAMPLE = 12_000  # rows whose Hessian stands in for that of many more
 _SEPARATED = (
     "The classes are separated, wholly or in part, so no finite optimum exists: the loss keeps "
     "falling as the weights grow, and their size here means nothing. Use a finite C."
@@ -42,7 +43,7 @@ class _CrossEntropyClassifier(LinearClassifier):
         *,
         fit_intercept: bool = True,
         solver: str | GradientDescent = "auto",
-        tol: float = 1e-8,
+        tol: float = 1e-7,
         max_iter: int = 1000,
         verbose: bool = False,
     ) -> None:
@@ -122,10 +123,10 @@ def _by_newton(
     reduced = _Contrasts if targets.ndim > 1 else lambda loss: loss
     f: Smooth = reduced(loss)
     start, sample = np.zeros(f.size), None
-    size = max(4096, 16 * f.size)
-    if 3 * size <= loss.count:
-        sample = reduced(loss.on(sample_rows(loss.count, size)))
-        start = _rough_fit(sample)
+    size = max(_SAMPLE, 16 * f.size)
+    if 2 * size <= loss.count:
+        few, sample = (reduced(loss.on(sample_rows(loss.count, n))) for n in (size // 4, size))
+        start = _rough_fit(few, sample)
     # Without a penalty the loss may tend to 0, and only a fixed unit of progress ends the search.
     floor = 0.0 if l2 else 1e-3 * samples.weights.min() / loss.count
     run = minimise(f, start, stopping, floor=floor, sample=sample)
@@ -141,10 +142,10 @@ def _by_newton(
     return solution, rank
 
 
-def _rough_fit(sample: Smooth) -> Array:
-    """A start from a few rows, unless they are so nearly separated that it would mislead."""
-    run = minimise(sample, np.zeros(sample.size), Stopping(0.03, 12))
-    return run.last.theta if run.norm <= 0.03 else run.path[min(run.iterations, 4)].theta
+def _rough_fit(few: Smooth, sample: Smooth) -> Array:
+    """A start from a sample, unless that is so nearly separated that it would mislead."""
+    run = minimise(sample, np.zeros(sample.size), Stopping(0.02, 25), sample=few)
+    return run.last.theta if run.norm <= 0.02 else run.path[min(run.iterations, 4)].theta
 
 
 def _without_optimum(solution: Solution) -> Solution:
@@ -175,6 +176,9 @@ class _Contrasts:
     def value_and_gradient(self, theta: Array) -> tuple[float, Array]:
         value, gradient = self._loss.value_and_gradient(self.expanded(theta))
         return value, self._reduced(gradient)
+
+    def gradient(self, theta: Array) -> Array:
+        return self._reduced(self._loss.gradient(self.expanded(theta)))
 
     def hessian(self, theta: Array) -> Array:
         return self._reduced(self._reduced(self._loss.hessian(self.expanded(theta))).T)

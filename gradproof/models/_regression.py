@@ -33,8 +33,7 @@ class _Regressor(MultiOutputMixin, RegressorMixin, LinearModel):  # type: ignore
         samples, y, _ = training_data(self, X, y, sample_weight, multi_output=True)
         targets = numeric_targets(y).reshape(len(y), -1).T
         solutions = self._solutions(samples, targets)
-        with np.errstate(over="ignore"):
-            theta = np.array([each.theta for each in solutions])
+        theta = np.array([each.theta for each in solutions])
         self._set_weights(theta if y.ndim > 1 else theta[0])
         self._record(solutions)
         return self

@@ -87,9 +87,7 @@ class _Fitter:
 
     def __init__(self, samples: Samples, costs: Array, stopping: Stopping) -> None:
         self._costs, self._stopping = costs, stopping
-        # The penalty counts only when there are so many columns that nothing else settles them.
-        is_wide = samples.X.shape[1] > len(samples.X)
-        self._design = design = decorrelated(Design.of(samples, 1e-300 * is_wide))[0]
+        self._design = design = decorrelated(Design.of(samples).narrowed())[0]
         self._unit = float(design.scale[design.live].max()) if design.live.any() else 1.0
         self._ratios = np.where(design.live, design.scale, self._unit) / self._unit
 

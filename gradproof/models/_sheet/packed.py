@@ -89,6 +89,9 @@ class Packed:
         value, *slopes = self._call((self._loss, *self._slopes), theta)
         return float(value), _joined(slopes)
 
+    def gradient(self, theta: Array) -> Array:
+        return _joined(self._call(self._slopes, theta))
+
     def hessian(self, theta: Array) -> Array:
         sizes, edges = self._layout.sizes, np.r_[0, np.cumsum(self._layout.sizes)]
         pairs = [(a, b) for a in range(len(sizes)) for b in range(a + 1)]

@@ -6,10 +6,6 @@ objective is quadratic, so Newton steps finish what would take correlated column
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
-
 import numpy as np
 
 from gradproof.models._evidence import EPS, Array, Evidence, Solution, Stopping, shortfall
@@ -19,6 +15,7 @@ from gradproof.models._solvers.least_squares import Target
 from gradproof.models._solvers.linalg import Factor, triangle
 
 _WORKING_SET = 128  # the fewest columns whose Hessian is formed together
+_MOST_ROUNDING = 1e-6  # weights that cancel more than this do not count as a solution
 
 
 def violations(theta: Array, gradient: Array, thresholds: Array) -> Array:
@@ -27,32 +24,27 @@ def violations(theta: Array, gradient: Array, thresholds: Array) -> Array:
     return np.where(theta == 0, at_zero, gradient + thresholds * np.sign(theta))
 
 
-@dataclass
 class _Quadratic:
     """The curvature of the smooth part, in some of the columns."""
 
-    columns: Array
-    matrix: Array
-    penalty: Array
-
-    @cached_property
-    def hessian(self) -> Array:
-        loss = squared_error(self.matrix, np.zeros(len(self.matrix)), self.penalty)
-        return loss.hessian(np.zeros(loss.size))
-
-    @cached_property
-    def root(self) -> Array:
-        upper = triangle(self.matrix) * np.sqrt(2 / len(self.matrix))
-        return triangle(np.vstack([upper, np.diag(np.sqrt(self.penalty))]))
+    def __init__(self, columns: Array, matrix: Array, penalty: Array) -> None:
+        self.columns, self._matrix, self._penalty = columns, matrix, penalty
+        loss = squared_error(matrix, np.zeros(len(matrix)), penalty)
+        self.hessian = loss.hessian(np.zeros(loss.size))
+        self._root: Array | None = None
 
     def factor(self, chosen: Array) -> Factor:
-        return Factor(self.hessian[np.ix_(chosen, chosen)], lambda: self.root[:, chosen])
+        return Factor(self.hessian[np.ix_(chosen, chosen)], lambda: self._rooted()[:, chosen])
 
-    def bend(self, step: Array) -> float:
-        """stepᵀH step, by the root once the Hessian has been found wanting."""
-        if "root" in vars(self):
-            return float(np.sum((self.root @ step) ** 2))
-        return float(step @ self.hessian @ step)
+    def times(self, step: Array) -> Array:
+        """By the root, once the Hessian has been found to lack digits."""
+        return self.hessian @ step if self._root is None else (self._root @ step) @ self._root
+
+    def _rooted(self) -> Array:
+        if self._root is None:
+            upper = triangle(self._matrix) * np.sqrt(2 / len(self._matrix))
+            self._root = triangle(np.vstack([upper, np.diag(np.sqrt(self._penalty))]))
+        return self._root
 
 
 class CoordinateDescent:
@@ -73,7 +65,8 @@ class CoordinateDescent:
         for iteration in range(stopping.max_iter + 1):
             gradient = loss.gradient(theta)
             unmet = abs(violations(theta, gradient, thresholds))
-            worst, rounding = float(unmet.max()), 16 * EPS * float(1 + abs(theta).sum())
+            worst = float(unmet.max())
+            rounding = min(16 * EPS * float(1 + abs(theta).sum()), _MOST_ROUNDING)
             stopping.report(iteration, "KKT residual", worst)
             # A small residual can hide a long, flat valley, so go on while it still falls.
             is_settled = worst <= stopping.tol and (worst >= last or not theta[unmet > 0].size)
@@ -119,7 +112,7 @@ def _improved(
         is_inside = False
         while not is_inside:
             new, is_inside = _on_support(quadratic, theta, gradient, thresholds)
-            gradient += hessian @ (new - theta)
+            gradient += quadratic.times(new - theta)
             theta = new
     return theta
 
@@ -140,16 +133,8 @@ def _on_support(
     if reach.min() > 1:
         return theta + step, True
 
-    def at(length: float) -> Array:
-        return np.where(reach <= length, 0.0, theta + length * step)
-
-    return _best(
-        at, reach, lambda new: slope @ (new - theta) + quadratic.bend(new - theta) / 2
-    ), False
-
-
-def _best(at: Callable[[float], Array], reach: Array, change: Callable[[Array], float]) -> Array:
-    """Stopping at the first zero always helps. Going on past 2, 4, 8... zeros may help more."""
+    # Stopping at the first zero always helps. Going on past 2, 4, 8... zeros may help more.
     lengths = np.r_[np.sort(reach[reach < 1]), 1.0]
-    tried = np.unique(np.r_[2 ** np.arange(len(lengths).bit_length()) - 1, len(lengths) - 1])
-    return min((at(length) for length in lengths[tried]), key=change)
+    tried = [*lengths[2 ** np.arange(len(lengths).bit_length()) - 1], 1.0]
+    moves = [np.where(reach <= length, -theta, length * step) for length in tried]
+    return theta + min(moves, key=lambda move: (slope + quadratic.times(move) / 2) @ move), False

@@ -14,6 +14,9 @@ from gradproof.models._evidence import EPS, Array
 from gradproof.models._solvers.linalg import Factor, graded_qr, power_of_two, sample_rows
 
 _WELL_CONDITIONED = 1e-8  # the least reciprocal condition number of a Gram matrix that is trusted
+_SAMPLE = 255  # rows from which the centre and the scale are taken
+_BLOCK = 2**15  # entries that stay in the cache
+_NARROW = 200  # so few columns cost little, however few the rows
 
 
 @dataclass(frozen=True)
@@ -60,9 +63,7 @@ class Design:
     def of(cls, samples: Samples, l2: float = 0.0) -> Design:
         X, start = samples.X, int(samples.fit_intercept)
         centre = middle(X) if start else np.zeros(X.shape[1])
-        matrix = np.empty((len(X), start + X.shape[1]))
-        np.subtract(X, centre, out=matrix[:, start:])
-        spread, scale = _normalise(matrix, start, l2)
+        matrix, spread, scale = _standardised(X, centre, start, l2)
         noise = samples.precision * (abs(centre) / scale + spread / scale)
         return cls(matrix, start, centre, scale, spread > 0, noise, l2)
 
@@ -81,9 +82,8 @@ class Design:
     def rotated(self, basis: Array) -> Design:
         """The design for weights that are combinations of the orthonormal columns of `basis`."""
         mixing = self.scale[:, None] * basis
-        matrix = np.empty((len(self.matrix), self.start + basis.shape[1]))
-        matrix[:, self.start :] = self.features @ mixing
-        spread, scale = _normalise(matrix, self.start, self.l2)
+        centre = np.zeros(basis.shape[1])
+        matrix, spread, scale = _standardised(self.features @ mixing, centre, self.start, self.l2)
         return replace(
             self,
             matrix=matrix,
@@ -102,7 +102,7 @@ class Design:
     def narrowed(self) -> Design:
         """No more features than rows: a penalised fit is a combination of the rows."""
         count, width = self.features.shape
-        if width <= count or not self.l2:
+        if width <= max(count, _NARROW):
             return self
         return self.rotated(graded_qr((self.features * self.scale).T)[0])
 
@@ -136,7 +136,7 @@ class Design:
 
 def middle(values: Array) -> Array:
     """Roughly the median of each column, and one of its entries, so a constant cancels exactly."""
-    sample = values[sample_rows(len(values), 255)]
+    sample = values[sample_rows(len(values), _SAMPLE)]
     return np.asarray(np.sort(sample, axis=0)[len(sample) // 2])
 
 
@@ -150,14 +150,33 @@ def root_mean_square(matrix: Array) -> Array:
     return np.asarray(sizes)
 
 
-def _normalise(matrix: Array, start: int, l2: float) -> tuple[Array, Array]:
-    """Fills in the ones and scales the features. Returns their sizes and their divisors.
+def _standardised(X: Array, centre: Array, start: int, l2: float) -> tuple[Array, Array, Array]:
+    """The design's matrix, the size of each centred column, and what it was divided by.
 
-    A column too small to matter beside the penalty is scaled for the penalty.
+    A column too small to matter beside the penalty is scaled for the penalty. The sizes are guessed
+    from a sample, so that one pass over X does all the work unless a guess is far off.
     """
-    matrix[:, :start] = 1.0
-    spread = root_mean_square(matrix)[start:]
-    scale = power_of_two(np.maximum(spread, np.sqrt(l2)))
-    if (scale != 1).any():
-        matrix *= np.r_[np.ones(start), 1 / scale]
-    return spread, scale
+
+    def scale_for(spread: Array) -> Array:
+        return power_of_two(np.maximum(spread, np.sqrt(l2)))
+
+    scale = scale_for(root_mean_square(X[sample_rows(len(X), _SAMPLE)] - centre))
+    matrix = np.empty((len(X), start + X.shape[1]))
+    squares, step = np.zeros(matrix.shape[1]), min(max(1, _BLOCK // X.shape[1]), len(X))
+    # Repeated for a whole block, so that NumPy runs one long loop in place of one for each row.
+    centres = np.tile(np.r_[np.zeros(start), centre], (step, 1))
+    factors = np.tile(np.r_[np.ones(start), 1 / scale], (step, 1))
+    with np.errstate(over="ignore"):
+        for first in range(0, len(X), step):
+            block = matrix[first : first + step]
+            block[:, :start], block[:, start:] = 1.0, X[first : first + step]
+            block -= centres[: len(block)]
+            block *= factors[: len(block)]
+            squares += np.einsum("ij,ij->j", block, block)
+        spread = np.sqrt(squares[start:] / len(X)) * scale
+    for j in np.flatnonzero((spread < scale / 4) | (spread > scale * 8)):
+        column = X[:, j] - centre[j]
+        spread[j] = root_mean_square(column[:, None])[0]
+        scale[j] = scale_for(spread[j])
+        matrix[:, start + j] = column / scale[j]
+    return matrix, spread, scale

@@ -41,7 +41,8 @@ def solve(problem: Hinge, stopping: Stopping) -> tuple[Fit, int]:
                 if fits[-1].gap <= stopping.tol / 100:
                     break
         if not any(fit.gap <= stopping.tol for fit in fits):
-            fits.append(problem.certified(iterate.theta, iterate.pairs[0].clip(0, problem.costs)))
+            alpha = np.where(_is_idle(iterate), 0, iterate.pairs[0].clip(0, problem.costs))
+            fits.append(problem.certified(iterate.theta, alpha))
     return min(fits, key=lambda fit: fit.gap), steps
 
 
@@ -108,11 +109,18 @@ def _reach(shares: Array) -> float:
     return float(1 / np.maximum(1, -shares.min()))
 
 
+def _is_idle(iterate: _Iterate) -> Array:
+    """The rows that are well clear of the margin, and whose multipliers have all but vanished."""
+    alpha, _, room, _ = iterate.pairs
+    return np.asarray((room > 1e-4) & (alpha < 1e-4 * alpha.max()))
+
+
 def _crossover(problem: Hinge, iterate: _Iterate) -> Fit:
     """Puts each multiplier that is heading for a bound on it, and solves exactly for the others."""
     costs, theta = problem.costs, iterate.theta
     alpha = iterate.pairs[0].clip(0, costs)
     is_zero, is_full = iterate.falling & [alpha < costs / 2, alpha >= costs / 2]
+    is_zero |= _is_idle(iterate)
     no_slack = np.zeros_like(alpha)
     for _ in range(4):
         alpha = np.where(is_zero, 0, np.where(is_full, costs, alpha))

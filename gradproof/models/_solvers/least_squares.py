@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -45,10 +46,11 @@ class LeastSquares:
 
     def __init__(self, samples: Samples, l2: float, method: str) -> None:
         self._samples = samples
-        self._design = design = Design.of(samples, l2).narrowed()
+        design = Design.of(samples, l2)
+        self._design = design = design.narrowed() if l2 else design
         self._matrix = samples.weighted(design.matrix)
         count, width = self._matrix.shape
-        self._dependence: Dependence | None = None
+        self._dependence: Dependence | None = None  # set if some columns are left out
         self._columns = np.arange(width)
         self.rank = int(design.live.sum())
 
@@ -66,13 +68,14 @@ class LeastSquares:
 
     def _factor_by_qr(self) -> None:
         design = self._design
-        self._full = triangle(self._matrix)
+        upper = triangle(self._matrix)
         if design.l2:
-            self._full = triangle(np.vstack([self._full, self._penalty_rows]))
-        self._dependence = Dependence.of(design, self._full)
-        self.rank = self._dependence.rank
-        self._columns = np.r_[: design.start, design.start + self._dependence.basis]
-        self._upper = triangle(self._full[:, self._columns]) * np.sqrt(2 / len(self._matrix))
+            upper = triangle(np.vstack([upper, self._penalty_rows]))
+        dependence = Dependence(design, upper)
+        self.rank = dependence.rank
+        self._dependence = dependence if self.rank < len(design.scale) else None
+        self._columns = np.r_[: design.start, design.start + dependence.basis]
+        self._upper = triangle(upper[:, self._columns]) * np.sqrt(2 / len(self._matrix))
 
     @property
     def _penalty_rows(self) -> Array:
@@ -87,66 +90,76 @@ class LeastSquares:
     def solve(self, y: Array) -> Solution:
         design, target = self._design, Target.of(y, self._samples)
         loss, shift = self._loss(target.values), target.shift(design)
-        theta = np.zeros(loss.size)
-        if self._method == "pinv":
-            theta[self._columns] = self._pseudo_inverse @ target.values
-        else:
-            for _ in range(1 if self._refines else 2):
-                theta -= self._newton_step(loss.gradient(theta))
-        theta, steps = design.restore(theta) + shift, 1
-        if self._refines:
-            theta, steps = self._refined(theta, y / target.unit)
-        theta, is_shortest = self._shortest(theta)
-
+        theta, steps = self._minimiser(loss, target, y, None)
         new = design.express(theta - shift)
-        cancelling = abs(theta[design.start :]) @ abs(design.centre) + abs(target.centre)
-        tolerance = _TOLERANCE + 64 * EPS * (abs(new).sum() + cancelling)
-        if self._dependence:  # a dropped column differs from its combination by its rounding
-            tolerance += 16 * design.noise.max() * (1 + abs(new).sum())
-        norm = abs(loss.gradient(new)).max()
-        evidence = Evidence(METHODS[self._method], "gradient norm", float(norm), float(tolerance))
+        value, gradient = loss.value_and_gradient(new)
+        is_shortest = True
+        if self._dependence:
+            other, _ = self._minimiser(loss, target, y, self._dependence)
+            other_new = design.express(other - shift)
+            other_value, other_gradient = loss.value_and_gradient(other_new)
+            # On columns of wildly different scales, the shortest weights may cancel too much.
+            if is_shortest := other_value <= value + 1e-9 + self._rounding(theta, new, target):
+                theta, new, gradient = other, other_new, other_gradient
+
+        norm, tolerance = (
+            float(abs(gradient).max()),
+            _TOLERANCE + self._rounding(theta, new, target),
+        )
+        evidence = Evidence(METHODS[self._method], "gradient norm", norm, tolerance)
         warning = shortfall(evidence, False) or rank_warning(design, self.rank, is_shortest)
-        return Solution(theta * target.unit, evidence, steps, warning)
+        with np.errstate(over="ignore"):
+            return Solution(theta * target.unit, evidence, steps, warning)
 
     def _loss(self, values: Array) -> Loss:
         return squared_error(self._matrix, values, self._design.penalty)
 
-    def _newton_step(self, gradient: Array) -> Array:
-        if self._gram:
-            return self._gram.solve(gradient)
-        step = np.zeros_like(gradient)
-        step[self._columns] = solve_gram(self._upper, gradient[self._columns])
-        return step
+    def _rounding(self, theta: Array, new: Array, target: Target) -> float:
+        """How far the rounding of θ, and of columns that were merged, can move a prediction."""
+        design = self._design
+        offsets = abs(theta[design.start :]) @ abs(design.centre) + abs(target.centre)
+        merged = design.noise.max() * (len(self._columns) < len(theta))
+        return float(64 * EPS * offsets + (64 * EPS + 16 * merged) * (1 + abs(new).sum()))
 
-    def _refined(self, theta: Array, y: Array) -> tuple[Array, int]:
+    def _minimiser(
+        self, loss: Loss, target: Target, y: Array, spreading: Dependence | None
+    ) -> tuple[Array, int]:
+        """With `spreading`, the shortest one. Without, one that uses only independent columns."""
+        design, theta = self._design, np.zeros(loss.size)
+
+        def spread(step: Array) -> Array:
+            return spreading.shortest(step) if spreading else step
+
+        def newton_step(gradient: Array) -> Array:
+            if self._gram:
+                return -self._gram.solve(gradient)
+            step = np.zeros_like(gradient)
+            step[self._columns] = -solve_gram(self._upper, gradient[self._columns])
+            return spread(step)
+
+        if self._method == "pinv":
+            theta[self._columns] = self._pseudo_inverse @ target.values
+            theta = spread(theta)
+        else:
+            is_accurate = self._refines or (self._gram and self._gram.rcond > 1e-3)
+            for _ in range(1 if is_accurate else 2):
+                theta += newton_step(loss.gradient(theta))
+        theta = design.restore(theta) + target.shift(design)
+        return self._refined(theta, y / target.unit, newton_step) if self._refines else (theta, 1)
+
+    def _refined(
+        self, theta: Array, y: Array, newton_step: Callable[[Array], Array]
+    ) -> tuple[Array, int]:
         """Corrects θ by exact residuals of the data as given, while the corrections fall."""
         samples, design = self._samples, self._design
         X, penalty = samples.with_ones(), samples.penalty(design.l2)
         last, steps = np.inf, 1
         while steps < _REFINEMENTS:
-            pull = 2 / len(X) * correlations(X, y, theta, samples.weights) - penalty * theta
-            step = design.restore(self._newton_step(design.pull(pull)))
+            gradient = penalty * theta - 2 / len(X) * correlations(X, y, theta, samples.weights)
+            new_step = newton_step(design.pull(gradient))
+            step, size = design.restore(new_step), abs(new_step).max()
             theta, steps = theta + step, steps + 1
-            size = abs(design.express(step)).max()
-            if size > last / 2 or (abs(step) <= 1e-14 * abs(theta)).all():
+            if size >= last / 2 or (abs(step) <= 1e-14 * abs(theta)).all():
                 break
             last = size
         return theta, steps
-
-    def _shortest(self, theta: Array) -> tuple[Array, bool]:
-        """The solution of least norm, unless its terms cancel so much that it would fit worse."""
-        design, start = self._design, self._design.start
-        if self._dependence is None or self.rank == len(design.scale):
-            return theta, True
-        new = design.express(theta)
-        change = design.padded(self._dependence.shortest(new[start:] / design.scale))
-        change = change * design.padded(design.scale) - design.padded(new[start:])
-        if start:  # a column may equal a combination of the others only up to a constant
-            change[0] = -(self._full[0] @ change) / self._full[0, 0]
-        drift = np.linalg.norm(self._full @ change) / np.sqrt(len(self._matrix))
-        if not drift <= 1e-9 + 64 * (EPS + design.noise.max()) * abs(new[start:]).sum():
-            return theta, False
-        w = (new + change)[start:] / design.scale
-        shortest = theta + design.restore(change)
-        # Adding the change would cancel in the weights that become small.
-        return np.r_[shortest[:start], w if design.rotation is None else shortest[start:]], True

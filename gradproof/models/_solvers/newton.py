@@ -19,6 +19,7 @@ from gradproof.models._solvers.linalg import Factor
 
 DENSE = 2000  # the most variables for which a Hessian is formed
 _CHEAP = 2e7  # multiplications in a Hessian that is not worth keeping
+_NEAR = 0.05  # a gradient norm from which a full step seldom fails
 _TRIALS = 80  # in one line search
 
 
@@ -30,6 +31,8 @@ class Smooth(Protocol):
 
     def value_and_gradient(self, theta: Array) -> tuple[float, Array]: ...
 
+    def gradient(self, theta: Array) -> Array: ...
+
     def hessian(self, theta: Array) -> Array: ...
 
     def hvp(self, theta: Array, direction: Array) -> Array: ...
@@ -40,6 +43,7 @@ class Point:
     theta: Array
     value: float
     gradient: Array
+    is_estimate: bool = False  # whether the value was only inferred from the slopes
 
     @classmethod
     def at(cls, f: Smooth, theta: Array) -> Point:
@@ -76,10 +80,11 @@ def minimise(
 ) -> Run:
     """`floor` is added to |f| as the unit of progress, for a function that may reach 0.
 
-    `sample` is f on fewer rows. `is_fresh` asks for a new Hessian at every step, at any cost.
+    `sample` is a convex f on fewer rows. `is_fresh` asks for a new Hessian at every step.
     """
     path = [Point.at(f, start)]
     curvature = _Curvature(f, sample, is_fresh)
+    is_finishing = False
     while True:
         point = path[-1]
         unit = abs(point.value) + floor or 1.0
@@ -88,12 +93,15 @@ def minimise(
             norm = math.sqrt(abs(point.gradient @ step) / unit)
         stopping.report(len(path) - 1, "gradient norm", norm)
         is_met = norm <= stopping.tol
-        # One more exact step squares the error, and costs a small problem nothing.
-        is_done = is_met and (curvature.was_met or not curvature.is_cheap or norm < 1e-14)
+        # One more step squares the error, and only on very many rows is its cost felt.
+        is_done = is_met and (is_finishing or sample is not None or norm < 1e-14)
         if is_done or len(path) > stopping.max_iter or not math.isfinite(norm):
             return Run(path, norm)
-        curvature.was_met = is_met
-        found = _line_search(f, point, step, 1e-10 * unit, 1 if is_met else _TRIALS)
+        is_finishing = is_met
+        found = _full_step(f, point, step) if sample and norm < _NEAR else None
+        if found is None:
+            point = Point.at(f, point.theta) if point.is_estimate else point
+            found = _line_search(f, point, step, 1e-10 * unit, 1 if is_met else _TRIALS)
         if found:
             curvature.learn(point, found)
             path.append(found)
@@ -106,9 +114,7 @@ class _Curvature:
 
     def __init__(self, f: Smooth, sample: Smooth | None, is_fresh: bool) -> None:
         self._f, self._source = f, sample or f
-        self.is_cheap = f.count * f.size**2 < _CHEAP
-        self._keeps = not self.is_cheap and not is_fresh
-        self.was_met = False
+        self._keeps = f.count * f.size**2 >= _CHEAP and not is_fresh
         self._factor: Factor | None = None
         self._pairs: list[tuple[Array, Array]] = []
         self._norms: list[float] = []
@@ -171,6 +177,16 @@ class _Curvature:
         accuracy = np.clip(np.sqrt(np.linalg.norm(gradient) / unit), 1e-4, 0.1)
         step = np.asarray(cg(hessian, -gradient, rtol=accuracy, maxiter=1000)[0])
         return step if gradient @ step < 0 else -gradient
+
+
+def _full_step(f: Smooth, start: Point, step: Array) -> Point | None:
+    """Saves computing the value. On a convex function, a slope that has flattened shows the gain."""
+    with np.errstate(all="ignore"):
+        gradient = f.gradient(start.theta + step)
+        descent, slope = float(start.gradient @ step), float(gradient @ step)
+    if not abs(slope) <= -0.3 * descent:
+        return None
+    return Point(start.theta + step, start.value + (descent + slope) / 2, gradient, True)
 
 
 def _line_search(f: Smooth, start: Point, step: Array, noise: float, trials: int) -> Point | None:

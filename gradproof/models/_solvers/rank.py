@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import linalg
@@ -12,47 +12,48 @@ from gradproof.models._solvers.design import Design
 from gradproof.models._solvers.linalg import Factor, graded_qr, sample_rows, triangle
 
 
-@dataclass(frozen=True)
 class Dependence:
-    """The features are `features[:, basis] @ mixing`, in the units of the data."""
+    """The `basis` of independent features, of which the others are combinations."""
 
-    basis: Array
-    mixing: Array
-
-    @classmethod
-    def of(cls, design: Design, upper: Array) -> Dependence:
+    def __init__(self, design: Design, upper: Array) -> None:
         """`upper` is the R of the design's matrix, which may have been weighted or penalised."""
-        count, start = len(design.matrix), design.start
+        self._design, start = design, design.start
+        self._first_row = upper[0]
         # Each column is measured in its own rounding error: that of its data, and that of QR.
         sizes = np.linalg.norm(upper[:, start:], axis=0)
-        noise = 2 * np.sqrt(count) * design.noise
+        noise = 2 * np.sqrt(len(design.matrix)) * design.noise
         noise += 4 * np.sqrt(max(design.matrix.shape)) * EPS * sizes
         noise[noise == 0] = 1.0
-        columns = upper[start:, start:] / noise
-        if not columns.size:
-            return cls(np.arange(0), np.zeros((0, len(noise))))
-        _, values, directions = linalg.svd(columns, full_matrices=False, lapack_driver="gesvd")
-        rank = int(np.sum(values > 1))
-        if rank in (0, len(noise)):
-            return cls(np.arange(rank), np.eye(rank, len(noise)))
-        basis = np.sort(linalg.qr(directions[:rank], mode="r", pivoting=True)[1][:rank])
-        units = noise * design.scale
-        return cls(basis, _combinations(columns, basis) * units / units[basis, None])
+        self._columns, self._units = upper[start:, start:] / noise, noise * design.scale
+        _, values, directions = np.linalg.svd(self._columns, full_matrices=False)
+        self.rank = int(np.sum(values > 1))
+        self.basis = np.arange(self.rank)
+        if 0 < self.rank < len(noise):
+            # Large columns are preferred, since the shortest weights lean on them.
+            preference = 1e4 ** (np.argsort(np.argsort(self._units)) / len(noise))
+            order = linalg.qr(directions[: self.rank] * preference, mode="r", pivoting=True)[1]
+            self.basis = np.sort(order[: self.rank])
 
-    @property
-    def rank(self) -> int:
-        return len(self.basis)
+    @cached_property
+    def _mixing(self) -> tuple[Array, Array, Array]:
+        """The QR of Mᵀ, where the features are `features[:, basis] @ M` in the data's units."""
+        terms = _combinations(self._columns, self.basis)
+        return graded_qr((terms * self._units / self._units[self.basis, None]).T)
 
     def row_space(self) -> Array:
         """An orthonormal basis for the weights that the data can tell from zero."""
-        return graded_qr(self.mixing.T)[0]
+        return self._mixing[0]
 
-    def shortest(self, weights: Array) -> Array:
-        """The weights of least norm that predict as these do, which are zero outside the basis."""
-        if self.rank in (0, len(weights)):
-            return weights
-        Q, R, order = graded_qr(self.mixing.T)
-        return np.asarray(Q @ linalg.solve_triangular(R, weights[self.basis][order], trans="T"))
+    def shortest(self, theta: Array) -> Array:
+        """The θ of least ‖w‖ that predicts as this one does, which is zero outside the basis."""
+        if not self.rank:
+            return theta
+        design, (Q, R, order) = self._design, self._mixing
+        weights = (theta[design.start :] / design.scale)[self.basis][order]
+        shortest = design.padded(Q @ linalg.solve_triangular(R, weights, trans="T") * design.scale)
+        if design.start:  # a column may equal its combination only up to a constant
+            shortest[0] = self._first_row @ (theta - shortest) / self._first_row[0]
+        return shortest
 
 
 def _combinations(columns: Array, basis: Array) -> Array:
@@ -61,13 +62,20 @@ def _combinations(columns: Array, basis: Array) -> Array:
     Such a term, on a column of a much smaller scale, would decide which weights are shortest.
     """
     Q, R = linalg.qr(columns[:, basis], mode="economic")
-    inverse = linalg.solve_triangular(R, np.eye(len(R)))
-    terms = linalg.solve_triangular(R, Q.T @ columns)
+    projected = Q.T @ columns
+    terms = linalg.solve_triangular(R, projected)
     terms[:, basis] = np.eye(len(basis))
     doubt = np.linalg.norm(terms, axis=0) + 1
-    cleaned = np.where(abs(terms) > np.outer(np.linalg.norm(inverse, axis=1), doubt), terms, 0)
-    holds = np.linalg.norm(R @ (terms - cleaned), axis=0) <= doubt
-    return np.where(holds, cleaned, terms)
+    inverse = linalg.solve_triangular(R, np.eye(len(R)))
+    is_clear = abs(terms) > np.outer(np.linalg.norm(inverse, axis=1), doubt)
+    cleaned = terms * is_clear
+
+    def holds() -> Array:
+        return np.asarray(np.linalg.norm(R @ (terms - cleaned), axis=0) <= doubt)
+
+    for j in np.flatnonzero(~holds() & is_clear.any(axis=0)):
+        cleaned[is_clear[:, j], j] = np.linalg.lstsq(R[:, is_clear[:, j]], projected[:, j], 0)[0]
+    return np.where(holds(), cleaned, terms)
 
 
 def rank_warning(design: Design, rank: int, shortest: bool = True) -> Warning | None:
@@ -88,10 +96,10 @@ def decorrelated(design: Design) -> tuple[Design, int]:
 
     Its weights span only what the data determines, so an unpenalised fit has the least norm.
     """
-    design = design.narrowed()
+    design = design.narrowed() if design.l2 else design
     if is_well_conditioned(design):
         return design, int(design.live.sum())
-    dependence = Dependence.of(design, triangle(design.matrix))
+    dependence = Dependence(design, triangle(design.matrix))
     if not dependence.rank:
         return design.rotated(np.zeros((len(design.scale), 1))), 0
     if dependence.rank < len(design.scale):
