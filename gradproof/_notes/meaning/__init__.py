@@ -1,0 +1,14 @@
+"""From the syntax trees of a document to verdicts. docs/notation.md states the rules.
+
+| Stage | Modules |
+|---|---|
+| The statements, and the habits of the notation | `survey`, `names`, `prose` |
+| What each statement does | `roles`, `declarations`, `definitions`, `directives`, `scope` |
+| One reading of a step | `claims`, `evaluate` and the modules that it calls, `closing` |
+| All its readings | `choices`, `judge`, `doubts`, `counting` |
+| The document as a whole | `check`, `consistency`, `domains`, `wording` |
+"""
+
+from gradproof._notes.meaning.check import check_document
+
+__all__ = ["check_document"]

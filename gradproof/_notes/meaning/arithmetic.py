@@ -1,0 +1,240 @@
+"""Sums, products, powers and norms, as a textbook means them: nothing broadcasts."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from fractions import Fraction
+from functools import reduce
+from operator import add, mul, neg, sub, truediv
+
+from gradproof._expression import arrays, functions
+from gradproof._expression.nodes import Expr
+from gradproof._notes.meaning import tensors
+from gradproof._notes.meaning.context import Caveat, Frame
+from gradproof._notes.meaning.failures import MisfitError, UnclearError
+from gradproof._notes.meaning.functions import alike, of_matrix
+from gradproof._notes.meaning.tensors import COLUMN, MATRIX, ROW, ROW_VECTOR, VECTOR, Tensor
+from gradproof._notes.syntax import tree
+from gradproof._notes.syntax.tree import Bars, Binary, Name, Negative, Node, Number, Power
+
+_EULER = Name("e")
+
+
+def summed(terms: Sequence[Node], frame: Frame) -> Tensor:
+    result = _term(terms[0], frame)
+    for term in terms[1:]:
+        is_subtracted = isinstance(term, Negative)
+        value = _term(term.operand if isinstance(term, Negative) else term, frame)
+        result = tensors.entrywise(sub if is_subtracted else add, *_addends(result, value, frame))
+    return result
+
+
+def _term(node: Node, frame: Frame) -> Tensor:
+    return tensors.constant(node.value) if isinstance(node, Number) else frame.value(node)
+
+
+def _addends(a: Tensor, b: Tensor, frame: Frame) -> tuple[Tensor, Tensor]:
+    """A literal may be added to every entry. Anything else must have the other's shape."""
+    if a.form == b.form:
+        return a, b
+    if len(a.form) > len(b.form):
+        return _addends(b, a, frame)[::-1]
+    context = frame.context
+    if not a.literal:
+        cause = f"{a} and {b} cannot be added"
+        if len(a.form) == len(b.form):
+            context.take_liberty("rows", cause, "rows and columns are not told apart")
+            return tensors.transposed(a), b
+        context.take_liberty("broadcast", cause, f"{a} is added to every entry, as in NumPy")
+    if a.form and frame.choices.either("broadcast along rows"):
+        return tensors.transposed(a), b
+    if not a.form and b.form == MATRIX and frame.choices.either("identity", 1):
+        context.liberties.append(Caveat("a scalar stands for a multiple of the identity"))
+        return tensors.entrywise(mul, a, tensors.identity(frame.sizes, b.axes[ROW])), b
+    return a, b
+
+
+def multiplied(factors: Sequence[Node], frame: Frame) -> Tensor:
+    values = [frame.value(factor) for factor in factors]
+    for left, right, node in zip(values, values[1:], factors[1:], strict=False):
+        if left.form == MATRIX and not right.form and isinstance(node, Name):
+            frame.context.unusual("scalar after a matrix", 1)
+    if len(values) > 1 and any(map(_is_jacobian, factors, values)):
+        frame.context.doubts.append(Caveat("The order of a chain of Jacobians is a convention."))
+    return chained(values, frame)
+
+
+def _is_jacobian(node: Node, value: Tensor) -> bool:
+    return isinstance(node, tree.Derivative) and not node.nabla and bool(value.form)
+
+
+def chained(values: Sequence[Tensor], frame: Frame) -> Tensor:
+    """A product from left to right. In `A x^T y` the scalar at the end is multiplied out first."""
+    scalars = [each for each in values if not each.form]
+    if scalars and len(values) > len(scalars) + 1:
+        return chained([*scalars, chained([each for each in values if each.form], frame)], frame)
+    pending: list[Tensor] = []
+    for value in values:
+        if pending and not (value.form == ROW_VECTOR and COLUMN in pending[-1].form):
+            value = _times(pending.pop(), value, frame)
+        while pending and not value.form:
+            value = _times(pending.pop(), value, frame)
+        pending.append(value)
+    return reduce(lambda left, right: _times(left, right, frame), pending)
+
+
+def _times(left: Tensor, right: Tensor, frame: Frame) -> Tensor:
+    if not left.form or not right.form or (left.form, right.form) == (VECTOR, ROW_VECTOR):
+        return tensors.entrywise(mul, left, right)
+    cause = f"{left} cannot be multiplied by {right}"
+    if COLUMN in left.form and ROW in right.form:
+        first, second = left.axes[COLUMN], right.axes[ROW]
+        if left.form == right.form and frame.choices.either("entrywise matrices", 3):
+            frame.context.liberties.append(Caveat("matrices are multiplied entry by entry"))
+            return tensors.entrywise(mul, left, right)
+        if not first.match(second):
+            raise MisfitError(cause, first.root.declared and second.root.declared)
+        return tensors.multiplied(frame.sizes, left, right)
+    if left.form != right.form:
+        raise MisfitError(cause)
+    if frame.choices.either("dot without a dot"):
+        frame.context.take_liberty("dot", cause, "two vectors side by side are a dot product")
+        return dot(left, right, frame)
+    frame.context.take_liberty("entrywise", cause, "vectors are multiplied entry by entry")
+    return tensors.entrywise(mul, left, right)
+
+
+def dot(left: Tensor, right: Tensor, frame: Frame) -> Tensor:
+    if len(left.form) == len(right.form) == 1:
+        left, right = (tensors.relabelled(each, {COLUMN: ROW}) for each in (left, right))
+    if left.form != right.form:
+        raise MisfitError(f"{left} and {right} have no inner product")
+    axes = tensors.shared_axes([left, right])
+    return tensors.contracted(frame.sizes, [left, right], {each: axes[each] for each in left.form})
+
+
+def operated(node: Binary, frame: Frame) -> Tensor:
+    if node.operator in ("otimes", "binom"):
+        raise UnclearError("Kronecker products and binomials among arrays are not checked")
+    left, right = frame.value(node.left), frame.value(node.right)
+    if node.operator in ("/", "oslash"):
+        return _divided(left, right, node, frame)
+    if node.operator in ("odot", "circ"):
+        if not left.form and not right.form:
+            frame.context.unusual("entrywise scalars", 2)
+        return alike(mul, [left, right], frame)
+    if left.form and left.form == right.form:
+        ways = {"cdot": (0, 1), "*": (1, 0), "times": (2, 2)}[node.operator]
+        if node.operator == "times" and left.form != MATRIX:
+            frame.context.doubts.append(Caveat("The sign × between vectors has several meanings."))
+        usual = 0 if left.form == MATRIX and node.operator != "*" else ways[0]
+        if frame.choices.choose(("entrywise", node), [(False, usual), (True, ways[1])]):
+            frame.context.departures.append(Caveat("the product is taken entry by entry"))
+            return tensors.entrywise(mul, left, right)
+        if left.form != MATRIX:
+            return dot(left, right, frame)
+    if node.operator == "cdot" and (left.form, right.form) == (VECTOR, MATRIX):
+        return _times(tensors.transposed(left), right, frame)
+    if any(map(_is_jacobian, (node.left, node.right), (left, right))):
+        frame.context.doubts.append(Caveat("The order of a chain of Jacobians is a convention."))
+    return chained([left, right], frame)
+
+
+def _divided(left: Tensor, right: Tensor, node: Binary, frame: Frame) -> Tensor:
+    if right.form == MATRIX and node.operator == "/":
+        frame.context.unusual("division by a matrix", 1)
+        frame.context.doubts.append(Caveat("A division by a matrix has several meanings."))
+    return alike(truediv, [left, right], frame)
+
+
+def raised(node: Power, frame: Frame) -> Tensor:
+    if node.base == _EULER and _is_euler(node, frame):
+        frame.context.has_euler = True
+        return tensors.entrywise(functions.exp, frame.value(node.exponent))
+    base = frame.value(node.base)
+    if base.form and node.exponent in (Name("t"), Name("T")):
+        return tensors.transposed(base)
+    exponent, power = frame.value(node.exponent), literal(node.exponent)
+    if not base.form or node.entrywise:
+        return alike(_power, [base, exponent], frame)
+    if base.form == MATRIX and not (power == 2 and frame.choices.either(("entrywise", node), 1)):
+        return _matrix_power(base, power, frame)
+    if power == -1:
+        raise MisfitError(f"{base} has no inverse", certain=False)
+    frame.context.unusual("power of a vector", 1)
+    if power == 2 and base.form != MATRIX and frame.choices.either(("length", node)):
+        return dot(base, base, frame)
+    return alike(_power, [base, exponent], frame)
+
+
+def _power(base: Expr, exponent: Expr) -> Expr:
+    return functions.sqrt(base) if exponent.value == Fraction(1, 2) else base**exponent
+
+
+def _is_euler(node: Power, frame: Frame) -> bool:
+    if node.exponent != Number(Fraction(2)):
+        return True
+    scope = frame.scope
+    is_named = scope.declarations("e") or scope.definitions("e") or "e" in frame.arguments
+    return not is_named and frame.context.has_euler
+
+
+def _matrix_power(base: Tensor, power: Fraction | None, frame: Frame) -> Tensor:
+    if power is None or power.denominator != 1 or not 0 < abs(power) <= 8:
+        raise UnclearError("this power of a matrix is not understood")
+    factor = of_matrix(arrays.inv, base, frame, keeps_axes=True) if power < 0 else base
+    return chained([factor] * abs(int(power)), frame)
+
+
+def literal(node: Node) -> Fraction | None:
+    match node:
+        case Number(value):
+            return value
+        case Negative(Number(value)):
+            return -value
+    return None
+
+
+def negated(x: Tensor) -> Tensor:
+    return tensors.entrywise(neg, x)
+
+
+def barred(node: Bars, frame: Frame) -> Tensor:
+    """An absolute value, a determinant or a norm."""
+    x, order = frame.value(node.operand), _order(node.order)
+    if not x.form:
+        frame.context.unusual("norm of a scalar", 2 if node.double else 0)
+        return tensors.entrywise(functions.absolute, x)
+    if not node.double and node.order is None:
+        usual = frame.choices.choose(("bars", x.form), [(True, 0), (False, x.form == MATRIX)])
+        if not usual:
+            return tensors.entrywise(functions.absolute, x)
+        if x.form == MATRIX:
+            return of_matrix(arrays.det, x, frame)
+    if x.form == MATRIX and order not in ("F", "1,1"):
+        words = "This norm of a matrix is read entry by entry, and may be an operator norm."
+        if order:
+            frame.context.doubts.append(Caveat(words))
+        frame.context.premises.append(Caveat("the norm of a matrix is taken entry by entry"))
+    labels = list(x.axes)
+    over = tuple(map(labels.index, x.form))
+    op = "norm1" if order in ("1", "1,1") else "norm"
+
+    def norm(array: Expr) -> Expr:
+        return arrays.along(op, array, over)
+
+    masked = tensors.masked(frame.sizes, x, x.form)
+    return tensors.whole(frame.sizes, masked, labels, norm, x.indices, is_masked=True)
+
+
+def _order(node: Node | None) -> str:
+    match node:
+        case None:
+            return ""
+        case Number(value) if value in (1, 2):
+            return str(value)
+        case Name("F" | "Fro" | "fro" | "Frob"):
+            return "F"
+        case tree.Listing(_, (Number(first), Number(second))) if first == second == 1:
+            return "1,1"
+    raise UnclearError("only the 1-norm, the 2-norm and the Frobenius norm are understood")

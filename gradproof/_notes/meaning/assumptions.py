@@ -1,0 +1,112 @@
+"""Conditions under which a step is claimed: beside it, or in the sentence that holds it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from gradproof._notes.meaning import branches, prose
+from gradproof._notes.meaning.arithmetic import literal
+from gradproof._notes.meaning.context import Argument, Caveat, Frame
+from gradproof._notes.meaning.failures import UnclearError
+from gradproof._notes.meaning.functions import settled
+from gradproof._notes.meaning.indexing import delta, is_first
+from gradproof._notes.meaning.questions import Question
+from gradproof._notes.meaning.scope import Scope
+from gradproof._notes.meaning.tensors import Index, Tensor
+from gradproof._notes.syntax import tree
+from gradproof._notes.syntax.tree import Name, Node, Relation
+
+_COMPARISONS = ("=", "!=", "<", "<=", ">", ">=")
+
+
+def assumed(question: Question, frame: Frame) -> tuple[Frame, list[Tensor]]:
+    """The frame with `y = 1` put in, and the tests that say where the step is claimed."""
+    conditions = [each for each in question.conditions if not _is_range(each, frame.scope)]
+    spoken = frame.scope.remembered("spoken", lambda: _in_the_sentence(question, frame.scope))
+    if spoken and not frame.choices.either("without its condition"):
+        conditions.append(spoken)
+    tests: list[Tensor] = []
+    for condition in (settled(each, frame.scope) for each in conditions):
+        match condition:
+            case Relation((Name() as name, value), ("=",)) if literal(
+                value
+            ) is not None and not frame.alphabet.index(name):
+                use = frame.alphabet.use(name)
+                frame = replace(
+                    frame,
+                    arguments={**frame.arguments, use.family: Argument(use, frame.value(value))},
+                )
+            case Relation((left, _), ("=",)) if not frame.alphabet.index(left):
+                frame.context.doubts.append(Caveat("It is claimed under an equation."))
+                continue
+            case _:
+                try:
+                    tests.append(branches.condition(condition, frame))
+                except UnclearError:
+                    frame.context.doubts.append(Caveat("Its condition is not understood."))
+                    continue
+        frame.context.conditions.append("the condition that it is stated under")
+    return frame, tests
+
+
+def _is_range(condition: Node, scope: Scope) -> bool:
+    """Whether it only says what an index or a name runs through."""
+    if not isinstance(condition, Relation):
+        return not isinstance(condition, tree.Logic | tree.Unreadable)
+    indices = [scope.survey.alphabet.index(part) for part in tree.walk(condition)]
+    is_bounded = len(condition.operands) > 2 and any(indices)
+    is_total = isinstance(condition.operands[0], tree.Big)
+    return (
+        is_bounded
+        or is_total
+        or "in" in condition.relations
+        or isinstance(condition.operands[-1], tree.Listing)
+    )
+
+
+def _in_the_sentence(question: Question, scope: Scope) -> Relation | None:
+    """The comparison after the nearest "if" or "when", or one between indices."""
+    survey, position = scope.survey, question.position
+    following = [position + 1] if scope.horizon > position else []
+    for each in [*survey.companions(position), *following]:
+        passage = survey.passages[each]
+        if not passage.statement or len(passage.trees) != 2 or passage.is_display:
+            continue
+        found = Relation(tuple(passage.trees), (passage.statement.links[0].relation,))
+        if found.relations[0] not in _COMPARISONS or _is_range(found, scope):
+            continue
+        if each > position and (
+            len(passage.lead) > 1
+            or len(passage.before) > 16
+            or survey.passages[position].is_display
+        ):
+            continue
+        is_of_indices = survey.alphabet.index(passage.trees[0]) is not None
+        is_definition = found.relations == ("=",) and literal(passage.trees[1]) is None
+        if is_of_indices or (prose.CONDITION.search(passage.lead[-1]) and not is_definition):
+            return found
+    return None
+
+
+def index_cases(question: Question, free: Sequence[Index], frame: Frame) -> list[Tensor]:
+    """A step about entries i and j may be meant only for i = j, or only for i != j, or j > 0."""
+    indices = list(dict.fromkeys(free))
+    survey = frame.scope.survey
+    tests = []
+    if len(indices) == 2 and frame.scope.remembered(
+        "split", lambda: survey.may_split_indices(question.position)
+    ):
+        case = frame.choices.choose("diagonal", [("", 0), ("=", 1), ("!=", 1)])
+        if case:
+            first, second = indices
+            same = delta(first, second, frame)
+            tests.append(same if case == "=" else branches.opposite(same))
+            frame.context.liberties.append(
+                Caveat(f"it is meant for {first.letter} {case} {second.letter} only")
+            )
+    stems = {stem for index, _, stem in frame.context.accesses if index in indices}
+    if len(indices) == 1 and stems & survey.from_zero and frame.choices.either("after entry 0", 1):
+        frame.context.liberties.append(Caveat(f"it is meant for {indices[0].letter} > 0 only"))
+        tests.append(branches.opposite(is_first(indices[0], frame)))
+    return tests

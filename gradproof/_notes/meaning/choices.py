@@ -1,0 +1,85 @@
+"""The search through the readings of a formula, the most plausible first.
+
+A reading is made by running the reader once. Wherever the notation leaves something open, the
+reader asks `Choices.choose`. Each other answer starts another run, which is made only when no
+cheaper reading is left.
+"""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Generic, TypeVar
+
+from gradproof import _limits
+
+PLAUSIBLE = 1  # a reading may cost this much more than the best, and still be what was meant
+PROVABLE = 2  # a proof of a costlier reading is not a proof of what was written
+FAR_FETCHED = 5  # costlier readings are not tried
+
+Option = TypeVar("Option")
+Outcome = TypeVar("Outcome")
+
+
+class Choices:
+    """The answers of one run. `cost` measures how unusual they are."""
+
+    def __init__(self, given: Mapping[Hashable, int]) -> None:
+        self.taken = dict(given)
+        self.cost = 0
+        self.others: list[tuple[int, dict[Hashable, int]]] = []
+        self._asked: dict[Hashable, int] = {}
+
+    def choose(self, key: Hashable, options: Sequence[tuple[Option, int]]) -> Option:
+        """One of the options, each with its cost. One key always gets one answer."""
+        if key not in self._asked:
+            if key not in self.taken:
+                order = sorted(range(len(options)), key=lambda number: options[number][1])
+                self.others += [
+                    (self.cost + options[number][1], {**self.taken, key: number})
+                    for number in order[1:]
+                ]
+                self.taken[key] = order[0]
+            self._asked[key] = self.taken[key]
+            self.cost += options[self.taken[key] % len(options)][1]
+        return options[self._asked[key] % len(options)][0]
+
+    def either(self, key: Hashable, cost: int = 0) -> bool:
+        """False in the usual reading, and true in another."""
+        return self.choose(key, [(False, 0), (True, cost)])
+
+    def charge(self, key: Hashable, cost: int) -> None:
+        """For something unusual that follows from earlier answers."""
+        self.choose(key, [(None, cost)])
+
+
+@dataclass
+class Search(Generic[Outcome]):
+    """Lower `ceiling` while iterating to end it sooner."""
+
+    run: Callable[[Choices], Outcome]
+    fixed: Mapping[Hashable, int] = field(default_factory=dict)  # answers that are not questioned
+    ceiling: int = FAR_FETCHED
+    exhausted: bool = True  # no reading under the ceiling was left out
+
+    def __iter__(self) -> Iterator[tuple[Choices, Outcome]]:
+        ticket = count()
+        # Among equally costly readings, those with fewer unusual answers come first.
+        waiting: list[tuple[int, int, int, dict[Hashable, int], tuple[Choices, Outcome] | None]]
+        waiting = [(0, 0, next(ticket), dict(self.fixed), None)]
+        runs = 0
+        while waiting and waiting[0][0] <= self.ceiling:
+            _, turns, _, given, made = heapq.heappop(waiting)
+            if made:
+                yield made
+            elif runs == _limits.STEP_READINGS:
+                self.exhausted = False
+            else:
+                runs += 1
+                choices = Choices(given)
+                made = choices, self.run(choices)
+                heapq.heappush(waiting, (choices.cost, turns, next(ticket), given, made))
+                for cost, other in choices.others:
+                    heapq.heappush(waiting, (cost, turns + 1, next(ticket), other, None))

@@ -1,0 +1,213 @@
+"""One reading of a step, as a claim for the engine."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from operator import mul
+
+from gradproof._errors import InputError
+from gradproof._expression.claims import Comparison, Curvature, Minimiser
+from gradproof._expression.labelled import Label
+from gradproof._expression.nodes import Expr, symbol, walk
+from gradproof._notes.meaning import arithmetic, branches, prose, tensors
+from gradproof._notes.meaning.assumptions import assumed, index_cases
+from gradproof._notes.meaning.choices import Choices
+from gradproof._notes.meaning.closing import close
+from gradproof._notes.meaning.context import Array, Caveat, Context, Frame
+from gradproof._notes.meaning.evaluate import evaluate
+from gradproof._notes.meaning.failures import MisfitError, UnclearError
+from gradproof._notes.meaning.functions import settled
+from gradproof._notes.meaning.questions import Question, side_of
+from gradproof._notes.meaning.scope import Scope
+from gradproof._notes.meaning.sizes import Axis
+from gradproof._notes.meaning.tensors import MATRIX, ROW, Index, Tensor
+from gradproof._notes.meaning.unfolding import side_value
+from gradproof._notes.syntax import Side, tree
+from gradproof._notes.syntax.tree import Big, Name
+
+_OPTIMA = ("argmin", "argmax", "min", "max")
+
+
+@dataclass(frozen=True)
+class Read:
+    """`claim` is None when the reading failed, and `failure` says why."""
+
+    context: Context
+    claim: Comparison | Curvature | Minimiser | None = None
+    failure: MisfitError | UnclearError | None = None
+    labels: tuple[Label, ...] = ()  # of the axes of both sides
+    indices: tuple[tuple[Index, ...], tuple[Index, ...]] = ((), ())  # free in each side
+    square: tuple[Array, ...] = ()  # matrices that the left side alone makes square
+
+
+def read_step(question: Question, scope: Scope, choices: Choices) -> Read:
+    context = Context(scope, choices, evaluate, question.hidden)
+    context.has_euler = any(
+        isinstance(n, tree.Power)
+        and n.base == Name("e")
+        and not isinstance(n.exponent, tree.Number)
+        for n in question.nodes
+    )
+    try:
+        return _read(question, Frame(context))
+    except (MisfitError, UnclearError) as failure:
+        return Read(context, failure=failure)
+    except InputError as error:
+        return Read(context, failure=UnclearError(error.cause))
+
+
+def _read(question: Question, frame: Frame) -> Read:
+    frame, tests = assumed(question, frame)
+    sides = question.left, question.right
+    if question.relation in ("convex", "concave"):
+        return _curvature(question, frame)
+    optima = [_optimum(side) for side in sides]
+    if optima[0] and optima[1] and replace(optima[0], body=optima[1].body) == optima[1]:
+        frame.context.doubts.append(Caveat("Different functions can have one optimum."))
+        bodies = optima[0].body, optima[1].body
+        sides = frame.scope.remembered("bodies", lambda: (side_of(bodies[0]), side_of(bodies[1])))
+    elif any(optima):
+        goal, other = (optima[0], sides[1]) if optima[0] else (optima[1], sides[0])
+        assert goal is not None
+        return _minimiser(goal, other, question, frame)
+    left = side_value(sides[0], frame)
+    square = tuple(
+        a
+        for a in frame.context.arrays.values()
+        if len(a.axes) == 2 and (a.use.slots or a.axes[0].root is a.axes[1].root)
+    )
+    right = side_value(sides[1], frame)
+    indices = tuple(left.indices), tuple(right.indices)
+    left, right = _aligned(left, right, question, frame)
+    for side in sides:
+        if isinstance(side.tree, tree.Cases) and (
+            test := branches.covered(settled(side.tree, frame.scope), frame)
+        ):
+            tests.append(test)
+    tests += index_cases(question, [*left.indices, *right.indices], frame)
+    for test in tests:
+        left, right = branches.restricted(left, test), branches.restricted(right, test)
+    axes = tensors.shared_axes([left, right])
+    axes = {
+        label: axes[label]
+        for label in dict.fromkeys([*left.indices, *right.indices, *MATRIX])
+        if label in axes
+    }
+    close(frame.context)
+    first, second = (_arranged(each, axes, frame) for each in (left, right))
+    relation = {"=": "==", "succeq": ">=", "preceq": "<="}.get(question.relation, question.relation)
+    claim = Comparison(first, relation, second)  # type: ignore[arg-type]
+    return Read(frame.context, claim, None, tuple(axes), indices, square)
+
+
+def _arranged(x: Tensor, axes: dict[Label, Axis], frame: Frame) -> Expr:
+    sizes = frame.sizes
+    if x.literal and not any(map(sizes.is_tail, axes.values())):
+        return x.build().array
+    return (
+        tensors.masked(sizes, tensors.spread(sizes, x, axes), axes)
+        .build()
+        .arranged(tensors.extents(sizes, axes))
+    )
+
+
+def _aligned(
+    left: Tensor, right: Tensor, question: Question, frame: Frame
+) -> tuple[Tensor, Tensor]:
+    """The sides in one shape. Only 0 stands for an array of any shape."""
+    if question.relation != "=" and MATRIX in (left.form, right.form):
+        return _quadratic_forms(left, right, frame)
+    if left.form == right.form or any(map(_is_zero, (left, right))):
+        return left, right
+    if question.relation != "=" and (left.literal or right.literal):
+        return left, right
+    cause = f"the left side is {left}, and the right side is {right}"
+    if len(left.form) == len(right.form):
+        frame.context.take_liberty("rows", cause, "rows and columns are not told apart")
+        return left, tensors.transposed(right)
+    if left.form and right.form:
+        raise MisfitError(cause)
+    small, large = (left, right) if right.form else (right, left)
+    if large.form == MATRIX and frame.choices.either("identity"):
+        frame.context.take_liberty(
+            "identity", cause, "a scalar stands for a multiple of the identity"
+        )
+        small = tensors.entrywise(mul, small, tensors.identity(frame.sizes, large.axes[ROW]))
+    elif small.indices and len(large.form) == 1 and small.indices[-1] not in large.axes:
+        frame.context.take_liberty("entry", cause, "a vector stands for its entry")
+        small = tensors.relabelled(small, {small.indices[-1]: large.form[0]})
+    else:
+        frame.context.take_liberty("broadcast", cause, "a scalar stands for every entry")
+    return (small, large) if right.form else (large, small)
+
+
+def _is_zero(x: Tensor) -> bool:
+    return x.literal and x.build().array.value == 0
+
+
+def _quadratic_forms(left: Tensor, right: Tensor, frame: Frame) -> tuple[Tensor, Tensor]:
+    """An order between matrices is that of their quadratic forms."""
+    frame.context.doubts.append(Caveat("An order between matrices has several meanings."))
+    frame.context.premises.append(Caveat("the order is that of positive semidefinite matrices"))
+    axis = (left if left.form else right).axes[ROW]
+    v = tensors.array(frame.sizes, {ROW: axis}, lambda n: symbol("direction", (n,)))
+
+    def form(x: Tensor) -> Tensor:
+        if x.form != MATRIX and not _is_zero(x):
+            raise MisfitError("a matrix is compared with something else", certain=False)
+        return arithmetic.chained([tensors.transposed(v), x, v], frame) if x.form else x
+
+    return form(left), form(right)
+
+
+def _optimum(side: Side) -> Big | None:
+    return side.tree if isinstance(side.tree, Big) and side.tree.operator in _OPTIMA else None
+
+
+def _minimiser(goal: Big, other: Side, question: Question, frame: Frame) -> Read:
+    if "arg" not in goal.operator or len(goal.variables) != 1 or question.relation != "=":
+        raise UnclearError("only the optimiser of one variable is checked, and not a least value")
+    f = frame.value(settled(goal.body, frame.scope))
+    x, point = frame.value(goal.variables[0]), side_value(other, frame)
+    if f.axes or x.indices or point.indices:
+        raise MisfitError("an objective is a scalar", certain=False)
+    if x.form != point.form and not _is_zero(point):
+        raise MisfitError(f"the variable is {x}, and its value is {point}")
+    axes = tensors.shared_axes([x, point])
+    survey = frame.scope.survey
+    later = survey.passages[question.position + 1 : question.position + 3]
+    is_constrained = any(
+        each.statement and each.statement.connective == "subject to" for each in later
+    )
+    if (
+        goal.conditions
+        or is_constrained
+        or prose.CONSTRAINED.search(survey.words(question.position))
+    ):
+        frame.context.doubts.append(Caveat("The optimum may be under constraints."))
+    close(frame.context)
+    objective, variable = f.build().array, _arranged(x, axes, frame)
+    value = _arranged(point, axes, frame)
+    if variable.op != "symbol" or variable not in walk(objective) or variable in walk(value):
+        raise UnclearError("the objective is not shown as a function of its variable")
+    claim = Minimiser(objective if goal.operator == "argmin" else -objective, variable, value)
+    return Read(frame.context, claim, labels=tuple(axes))
+
+
+def _curvature(question: Question, frame: Frame) -> Read:
+    f = side_value(question.left, frame)
+    listed = question.right.tree
+    xs = [
+        frame.value(each)
+        for each in (listed.items if isinstance(listed, tree.Listing) else [listed])
+    ]
+    if f.form:
+        raise MisfitError("a convex function is a scalar", certain=False)
+    close(frame.context)
+    objective, variables = f.build().array, tuple(x.build().array for x in xs)
+    if any(each.op != "symbol" or each not in walk(objective) for each in variables):
+        raise UnclearError("the function is not shown to depend on its variable")
+    return Read(
+        frame.context,
+        Curvature(objective, "convex" if question.relation == "convex" else "concave", variables),
+    )

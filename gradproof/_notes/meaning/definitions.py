@@ -1,0 +1,290 @@
+"""Whether `name = ...` defines the name, and how firmly."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from gradproof._notes.meaning import prose
+from gradproof._notes.meaning.functions import is_definable, standard_word
+from gradproof._notes.meaning.names import Use
+from gradproof._notes.meaning.questions import side_of
+from gradproof._notes.meaning.scope import Definition, History, Scope, Standing
+from gradproof._notes.meaning.unfolding import ANYTHING
+from gradproof._notes.syntax import Side, Statement, tree
+from gradproof._notes.syntax.tree import Call, Derivative, Entry, Name, Node
+
+_RECENT = 12  # earlier statements about a name that are compared with its definition
+_STAND_IN = Name("argument")
+
+
+class Head(NamedTuple):
+    """What stands on the left of a definition."""
+
+    use: Use
+    parameters: tuple[Node, ...] | None = None
+
+
+def head_of(node: Node, scope: Scope) -> Head | None:
+    alphabet = scope.survey.alphabet
+    if isinstance(node, Entry) and isinstance(node.base, Call) and not node.base.function.lower:
+        node = replace(node.base, function=replace(node.base.function, lower=node.lower))
+    if isinstance(node, Name):
+        use = alphabet.use(node)
+        plain = alphabet.use(replace(node, primes=0)).family
+        is_derivative = node.primes and any(each.parameters for each in scope.definitions(plain))
+        return None if is_derivative else Head(scope.renamed(use.family) or use)
+    if not isinstance(node, Call) or node.script or node.function.primes:
+        return None
+    use, arguments = alphabet.called(node)
+    if not is_definable(node.function) or node.function.font == "blackboard":
+        return None
+    if all(isinstance(each, Name) for each in arguments) and len(set(arguments)) == len(arguments):
+        return Head(scope.renamed(use.family) or use, arguments)
+    is_new = not scope.functions(use) and standard_word(node.function) is None
+    return Head(use, arguments) if is_new and len(arguments) == 1 else None
+
+
+class Definer:
+    def __init__(self, history: History) -> None:
+        self._history = history
+        self._survey = history.survey
+        self._company: dict[str, list[list[str]]] = defaultdict(list)  # of each family so far
+        self._unknowns: set[str] = set()  # families that were differentiated by, or minimised over
+
+    def note(self, position: int, trees: Sequence[Node]) -> None:
+        """Remembers which names a statement has used together."""
+        alphabet, scope = self._survey.alphabet, self._scope(position)
+        families = scope.reached(f for each in trees for f in alphabet.families(each))
+        for family in families:
+            self._company[family].append(families)
+        for part in (part for each in trees for part in tree.walk(each)):
+            if isinstance(part, Derivative | tree.Big):
+                self._unknowns.update(f for each in part.variables for f in alphabet.families(each))
+
+    def is_case(self, position: int) -> bool:
+        """Whether the statement follows "if" or "when"."""
+        return bool(prose.CONDITION.search(self._survey.passages[position].lead[-1][-16:]))
+
+    def is_update(self, head: Head, body: Node) -> bool:
+        """Whether the name, or an earlier iterate of it, stands on the right too."""
+        if head.parameters is not None or isinstance(body, Name):
+            return False
+        use = head.use
+        for part in tree.walk(body):
+            if isinstance(part, Derivative) and part.operand == use.name:
+                return False
+        terms = body.terms if isinstance(body, tree.Add) else ()
+        firsts = [self._survey.alphabet.use(each) for each in terms[:1] if isinstance(each, Name)]
+        names = [
+            self._survey.alphabet.use(each) for each in tree.walk(body) if isinstance(each, Name)
+        ]
+        is_iterate = any(
+            each.name.text == use.name.text
+            and each.depth == use.depth
+            and (use.name.upper or use.name.primes or use.family.endswith(("_1", "new")))
+            and each.name.accents == use.name.accents
+            for each in firsts
+        )
+        return is_iterate or any(
+            (each.family, each.slots, each.bold) == (use.family, use.slots, use.bold)
+            for each in names
+        )
+
+    def define(
+        self, position: int, statement: Statement, trees: Sequence[Node], number: int, is_firm: bool
+    ) -> tuple[Definition, Definition | None] | None:
+        """The definition that a link makes, if any, and the one that it restates."""
+        scope = self._scope(position)
+        left, right = (head_of(each, scope) for each in trees[number : number + 2])
+        sides, count = statement.sides, _equal_sides(statement, number)
+        is_leading = all(head_of(each, scope) for each in trees[:number])
+        is_reversed = statement.links[number].relation == "=:"
+        if right and number + 2 == count and self._is_new(right, trees[number], scope):
+            is_reversed |= not left or not self._is_new(left, trees[number + 1], scope)
+        if right and is_reversed:
+            is_used = right.use.family in self._company and right.parameters is None
+            is_loose = is_used and not (
+                is_firm
+                or number == 0
+                and not self._survey.passages[position].is_display
+                and right.use.name.accents
+            )
+            return self._add(position, right, [sides[number]], statement, is_firm, is_loose)
+        if (
+            left
+            and number == 0
+            or left
+            and (is_leading or left.parameters)
+            and not self._known(left, scope)
+        ):
+            forms = list(sides[number + 1 : count])
+            if (
+                right
+                and len(forms) > 1
+                and not self._known(right, scope)
+                and standard_word(right.use.name) is None
+            ):
+                forms = forms[1:]
+            if (
+                isinstance(trees[number + 1], Call)
+                and standard_word(trees[number + 1].function) == "sigma"
+                and len(forms) > 1
+                and right
+                and not self._known(right, scope)
+            ):
+                forms = forms[1:]
+            return self._add(position, left, forms, statement, is_firm)
+        return self._implied(position, trees[number], trees[number + 1], sides[number + 1])
+
+    def _implied(
+        self, position: int, left: Node, right: Node, side: Side
+    ) -> tuple[Definition, Definition | None] | None:
+        """`dL/dw = d(...)/dw` says what L is."""
+        if not (isinstance(left, Derivative) and isinstance(right, Derivative)):
+            return None
+        scope, families = self._scope(position), self._survey.alphabet.families
+        head = head_of(left.operand, scope)
+        variables = [[families(each) for each in node.variables] for node in (left, right)]
+        if not head or variables[0] != variables[1] or head_of(right.operand, scope):
+            return None
+        mentions = tuple(families(right.operand))
+        if head.use.family in scope.reached(mentions) or not all(
+            isinstance(each, Name) for each in head.parameters or ()
+        ):
+            return None
+        earlier = self._known(head, scope)
+        forms = (side_of(right.operand, side),)
+        made = Definition(
+            position, head.use, forms, head.parameters, Standing.IMPLIED, mentions=mentions
+        )
+        self._history.add(made)
+        return made, earlier
+
+    def _add(
+        self,
+        position: int,
+        head: Head,
+        forms: Sequence[Side],
+        statement: Statement,
+        is_firm: bool,
+        is_loose: bool = False,
+    ) -> tuple[Definition, Definition | None] | None:
+        scope, parameters = self._scope(position), head.parameters
+        if parameters and not all(isinstance(each, Name) for each in parameters):
+            forms = [side_of(_replaced(each.tree, parameters[0]), each) for each in forms]
+            parameters = (_STAND_IN,)
+            if _STAND_IN not in tree.walk(forms[0].tree):
+                return None
+        mentions = self._mentions(forms[0])
+        own = [
+            self._survey.alphabet.use(each).family
+            for each in parameters or ()
+            if isinstance(each, Name)
+        ]
+        if head.use.family in scope.reached(each for each in mentions if each not in own):
+            return None
+        forms = [each for each in forms if head.use.family not in self._mentions(each)]
+        standing = Standing.FIRM
+        if not is_firm:
+            is_conditional = self.is_case(position) or _is_conditional(statement, scope)
+            if is_conditional or (
+                not mentions and not isinstance(forms[0].tree, tree.Matrix | tree.Transpose)
+            ):
+                standing = Standing.CASE
+            elif parameters is None and (is_loose or self._is_solved(head.use, mentions, scope)):
+                standing = Standing.LOOSE
+        earlier = self._known(head, scope) if standing is Standing.FIRM else None
+        is_hinted = self._survey.passages[position].is_hint
+        made = Definition(
+            position, head.use, tuple(forms), parameters, standing, is_hinted, mentions
+        )
+        self._history.add(made)
+        return made, earlier
+
+    def _mentions(self, side: Side) -> tuple[str, ...]:
+        if isinstance(side.tree, tree.Unreadable):
+            return (ANYTHING,)
+        return tuple(self._survey.alphabet.families(side.tree))
+
+    def _scope(self, position: int) -> Scope:
+        return Scope(self._history, position, position)
+
+    def _known(self, head: Head, scope: Scope) -> Definition | None:
+        """The firm definition that the head already has."""
+        found = (
+            scope.definitions(head.use.family)
+            if head.parameters is None
+            else scope.functions(head.use)
+        )
+        firm = (each for each in found if each.standing is Standing.FIRM)
+        alike = (each for each in firm if each.use.depth <= head.use.depth)
+        return next(
+            (
+                each
+                for each in alike
+                if not head.use.slots or (each.parameters is None) == (head.parameters is None)
+            ),
+            None,
+        )
+
+    def _is_new(self, head: Head, other: Node, scope: Scope) -> bool:
+        """Whether a name on the right may be what the link defines."""
+        has_derivative = any(isinstance(part, Derivative) for part in tree.walk(other))
+        is_used = head.use.family in self._company
+        if standard_word(head.use.name) and head.parameters is not None:
+            return False
+        if has_derivative and (is_used or head.use.name.text not in ("delta", "g", "H")):
+            return False
+        return not scope.definitions(head.use.family) and bool(
+            self._survey.alphabet.families(other)
+        )
+
+    def _is_solved(self, use: Use, mentions: Sequence[str], scope: Scope) -> bool:
+        """Whether an unknown gets a value in terms of the names that it stood among."""
+        declared = [each.domain for each in scope.declarations(use.family) if each.domain]
+        if declared and declared[0].is_discrete:
+            return True
+        if use.family not in self._unknowns:
+            return False
+        leaves = [each for each in scope.reached(mentions) if not scope.definitions(each)]
+        leaves = [
+            each
+            for each in leaves
+            if each not in self._survey.sizes and standard_word(Name(each)) is None
+        ]
+        company = self._company[use.family][-_RECENT:]
+        together = {each.lower() for families in company for each in families}
+        return 2 * sum(each.lower() in together for each in leaves) > len(leaves)
+
+
+def _equal_sides(statement: Statement, number: int) -> int:
+    """How many sides of the chain there are until a link after this one is no equality."""
+    links = statement.links
+    others = (
+        n for n in range(number + 1, len(links)) if links[n].relation not in ("=", ":=", "equiv")
+    )
+    return next(others, len(links)) + 1
+
+
+def _is_conditional(statement: Statement, scope: Scope) -> bool:
+    """Whether it holds only under a condition on values, and not just for each index."""
+    for condition in statement.conditions:
+        if isinstance(condition, tree.Relation):
+            is_range = (
+                isinstance(condition.operands[-1], tree.Listing) or "in" in condition.relations
+            )
+            if not is_range and len(condition.operands) == 2:
+                return True
+        elif isinstance(condition, tree.Logic | tree.Unreadable):
+            return True
+    return False
+
+
+def _replaced(node: Node, pattern: Node) -> Node:
+    """`g(a + b) = ...` defines g, when `a + b` stands whole on the right."""
+    if node == pattern:
+        return _STAND_IN
+    return tree.map_children(node, lambda child: _replaced(child, pattern))

@@ -1,0 +1,248 @@
+"""Which names are functions, and what the standard ones are."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from operator import mul
+
+from gradproof._expression import arrays, functions
+from gradproof._expression.labelled import Label, Labelled
+from gradproof._expression.nodes import Expr, number
+from gradproof._notes.meaning import tensors
+from gradproof._notes.meaning.context import Caveat, Frame
+from gradproof._notes.meaning.failures import MisfitError, UnclearError
+from gradproof._notes.meaning.scope import Scope, Standing
+from gradproof._notes.meaning.tensors import COLUMN, MATRIX, ROW, Tensor
+from gradproof._notes.syntax import settle_calls
+from gradproof._notes.syntax.tree import Add, Call, Name, Negative, Node, Power, walk
+
+# A document may define these in its own way. The others are never redefined.
+_CONVENTIONAL: dict[str, Callable[[Expr], Expr]] = {
+    **dict.fromkeys(("sigmoid", "logistic", "expit", "sigm", "sigma"), functions.sigmoid),
+    **dict.fromkeys(("sign", "sgn"), functions.sign),
+    "softplus": functions.softplus,
+    "relu": lambda x: functions.maximum(x, 0),
+    "logit": lambda x: functions.log(x / (1 - x)),
+}
+_ELEMENTARY: dict[str, Callable[[Expr], Expr]] = {
+    **{
+        name: functions.FUNCTIONS[name]
+        for name in (
+            "exp",
+            "log",
+            "sin",
+            "cos",
+            "arctan",
+            "sinh",
+            "cosh",
+            "tanh",
+            "erf",
+            "sqrt",
+            "abs",
+            "log1p",
+            "expm1",
+        )
+    },
+    "ln": functions.log,
+    "tan": lambda x: functions.sin(x) / functions.cos(x),
+    "cot": lambda x: functions.cos(x) / functions.sin(x),
+    "sec": lambda x: 1 / functions.cos(x),
+    "csc": lambda x: 1 / functions.sin(x),
+    "sech": lambda x: 1 / functions.cosh(x),
+}
+_OF_MATRICES: dict[str, Callable[[Expr], Expr]] = {
+    "tr": arrays.trace,
+    "trace": arrays.trace,
+    "det": arrays.det,
+    "logdet": arrays.logdet,
+}
+_ALONG = {
+    "softmax": "softmax",
+    "logsumexp": "logsumexp",
+    "lse": "logsumexp",
+    "sum": "sum",
+    "mean": "mean",
+}
+_OF_SEVERAL = {"max": functions.maximum, "min": functions.minimum, "logaddexp": functions.logaddexp}
+_USUAL_LETTERS = ("f", "g", "h", "phi", "psi", "varphi", "ell", "F", "Gamma", "sigma")
+
+
+def standard_word(name: Name) -> str | None:
+    """The standard function that a name spells, if any."""
+    word = name.text if name.text in ("Sigma", "Gamma") else name.text.lower()
+    tables = (
+        _CONVENTIONAL,
+        _ELEMENTARY,
+        _OF_MATRICES,
+        _ALONG,
+        _OF_SEVERAL,
+        ("diag", "clip", "Gamma", "psi"),
+    )
+    return word if not name.accents and any(word in table for table in tables) else None
+
+
+def is_definable(name: Name) -> bool:
+    word = standard_word(name)
+    return word is None or word in (*_CONVENTIONAL, *_ALONG, "Gamma", "psi")
+
+
+def settled(node: Node, scope: Scope) -> Node:
+    """The tree, with each `a(b)` made a call or a product."""
+    survey = scope.survey
+
+    def is_function(call: Call) -> bool:
+        function, (argument,) = call.function, call.arguments[:1]
+        use = survey.alphabet.use(
+            Name(function.text, function.font, function.accents, function.lower, function.upper)
+        )
+        inside = [part for part in walk(argument) if isinstance(part, Name)]
+        is_sum = isinstance(argument, Add | Negative)
+        if is_sum and function in inside and not _is_called(function, argument):
+            return False  # p(1 - p)
+        definitions = [each for each in scope.functions(use) if each.standing is not Standing.CASE]
+        if definitions and definitions[0].parameters is not None:
+            return call.script is None or isinstance(call.script, Power)
+        if function.primes and not (use.capital and not definitions and is_sum):
+            return not use.capital or use.family in survey.called or bool(definitions)
+        if any(each.form is not None for each in scope.declarations(use.family)) or call.script:
+            return (
+                use.family in _USUAL_LETTERS
+                and isinstance(call.script, Power)
+                and use.family != "sigma"
+            )
+        if isinstance(argument, Name):
+            return use.family not in survey.transposed or bool(definitions)
+        if definitions or use.family in survey.variables:
+            return False
+        if use.family == "sigma":
+            return not _is_bare(function, node)
+        is_usual = function.text in _USUAL_LETTERS or use.family in survey.called
+        return (is_usual or standard_word(function) is not None) and not _is_bare(function, node)
+
+    return settle_calls(node, is_function)
+
+
+def _is_called(function: Name, node: Node) -> bool:
+    return any(isinstance(part, Call) and part.function == function for part in walk(node))
+
+
+def _is_bare(function: Name, node: Node) -> bool:
+    """Whether the name also stands without brackets after it."""
+    calls = [part for part in walk(node) if isinstance(part, Call) and part.function == function]
+    in_calls = len(calls) + sum(call.script is not None for call in calls)
+    return sum(part == function for part in walk(node)) > in_calls
+
+
+def standard_value(name: Name, operands: Sequence[Tensor], frame: Frame) -> Tensor:
+    word = standard_word(name)
+    if word in _OF_SEVERAL and len(operands) > 1:
+        return reduce(lambda a, b: alike(_OF_SEVERAL[word], [a, b], frame), operands)
+    if word == "clip" and len(operands) == 3:
+        return alike(functions.clip, operands, frame)
+    if word is None or len(operands) != 1 or word in (*_OF_SEVERAL, "clip"):
+        raise UnclearError(f"{name.text} with these arguments is not understood")
+    (x,) = operands
+    if word in _ALONG:
+        return _along(_ALONG[word], x, name, frame)
+    if word in ("Gamma", "psi"):
+        return _special(name, x, frame)
+    if word == "log" and len(name.lower) == 1:
+        base = tensors.entrywise(functions.log, frame.value(name.lower[0]))
+        return tensors.entrywise(lambda a, b: functions.log(a) / b, x, base)
+    if name.lower or name.upper:
+        raise UnclearError(f"{name.text} with this subscript is not understood")
+    if word == "diag":
+        return _diagonal(x, frame)
+    if word in _OF_MATRICES:
+        return of_matrix(_OF_MATRICES[word], x, frame)
+    if word == "sigma":
+        return _sigma(x, name, frame)
+    if word == "exp" and x.form == MATRIX:
+        frame.context.doubts.append(Caveat("exp of a matrix may be the matrix exponential."))
+    return tensors.entrywise((_ELEMENTARY | _CONVENTIONAL)[word], x)
+
+
+def alike(function: Callable[..., Expr], operands: Sequence[Tensor], frame: Frame) -> Tensor:
+    """An entrywise function of arrays of one shape, among which a scalar stands for any entry."""
+    shaped = [each for each in operands if each.form]
+    for other in shaped[1:]:
+        if other.form != shaped[0].form:
+            cause = f"{shaped[0]} and {other} cannot be combined entry by entry"
+            frame.context.take_liberty("entrywise", cause, "arrays are broadcast as in NumPy")
+    return tensors.entrywise(function, *operands)
+
+
+def of_matrix(
+    function: Callable[[Expr], Expr], x: Tensor, frame: Frame, keeps_axes: bool = False
+) -> Tensor:
+    """The trace, determinant or inverse. A scalar is a matrix with one entry."""
+    if not x.form:
+        frame.context.unusual(function.__name__, 0 if function is arrays.trace else 2)
+        return tensors.entrywise(functions.log, x) if function is arrays.logdet else x
+    if x.form != MATRIX or not x.axes[ROW].match(x.axes[COLUMN]):
+        raise MisfitError(f"{function.__name__} needs a square matrix, not {x}")
+    if x.indices and function is arrays.trace:
+        return tensors.total(frame.sizes, tensors.relabelled(x, {COLUMN: ROW}))
+    if x.indices:
+        raise UnclearError(f"{function.__name__} of one of many matrices is not understood")
+    return tensors.whole(frame.sizes, x, MATRIX, function, MATRIX if keeps_axes else ())
+
+
+def _diagonal(x: Tensor, frame: Frame) -> Tensor:
+    if x.form == MATRIX:
+        return tensors.relabelled(x, {COLUMN: ROW})
+    if not x.form:
+        if len(x.indices) != 1 or x.indices[0] in frame.indices.values():
+            raise MisfitError("diag needs a vector or a matrix", certain=False)
+        x = tensors.relabelled(x, {x.indices[0]: ROW})  # diag(p_i)
+    x = tensors.relabelled(x, {COLUMN: ROW})
+    axes = dict.fromkeys(MATRIX, x.axes[ROW])
+    if x.indices:
+        return tensors.entrywise(mul, x, tensors.identity(frame.sizes, x.axes[ROW]))
+    return Tensor(axes, lambda: Labelled(arrays.diag(x.build().array), MATRIX))
+
+
+def _along(op: str, x: Tensor, name: Name, frame: Frame) -> Tensor:
+    over: Sequence[Label] = x.form
+    lines = {"rows": (COLUMN,), "columns": (ROW,)}
+    stated = [lines.get(each.text) if isinstance(each, Name) else None for each in name.lower]
+    if x.form == MATRIX and stated and stated[0]:
+        over = stated[0]
+    elif name.lower or name.upper:
+        raise UnclearError(f"{name.text} with this subscript is not understood")
+    elif x.form == MATRIX and op == "softmax":
+        over = frame.choices.choose(("softmax", name), [(each, 0) for each in lines.values()])
+    elif not x.form:
+        if not x.indices or op != "softmax":
+            raise MisfitError(f"{name.text} needs a vector", certain=False)
+        over = x.indices[-1:]  # softmax(z_k) is entry k of softmax(z)
+    labels = list(x.axes)
+    axes = tuple(map(labels.index, over))
+    kept = labels if op == "softmax" else [each for each in labels if each not in over]
+    value = tensors.whole(frame.sizes, x, labels, lambda a: arrays.along(op, a, axes), kept)
+    return tensors.transposed(value) if x.form == MATRIX and value.form == (COLUMN,) else value
+
+
+def _sigma(x: Tensor, name: Name, frame: Frame) -> Tensor:
+    if len(x.form) == 1 and frame.choices.either("sigma is softmax"):
+        frame.context.premises.append(Caveat("sigma is the softmax"))
+        return _along("softmax", x, name, frame)
+    hint = r"let $\sigma(z) = 1/(1 + e^{-z})$"
+    frame.context.premises.append(Caveat("sigma is the logistic sigmoid", hint))
+    if not frame.scope.survey.sigma_is_sigmoid:
+        frame.context.doubts.append(Caveat("sigma is not defined.", hint))
+    return tensors.entrywise(functions.sigmoid, x)
+
+
+def _special(name: Name, x: Tensor, frame: Frame) -> Tensor:
+    meaning = "gamma" if name.text == "Gamma" else "digamma"
+    frame.context.premises.append(Caveat(f"{name.text} is the {meaning} function"))
+    if name.text == "Gamma":
+        return tensors.entrywise(lambda a: functions.exp(functions.gammaln(a)), x)
+    if "Gamma" not in frame.scope.survey.called:
+        frame.context.doubts.append(Caveat("psi is not defined."))
+    order = frame.alphabet.use(name).entry or (0,)
+    if not isinstance(order[0], int) or name.lower:
+        raise UnclearError("psi with this subscript is not understood")
+    return tensors.entrywise(lambda a: functions.polygamma(number(int(order[0])), a), x)

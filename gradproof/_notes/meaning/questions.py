@@ -1,0 +1,62 @@
+"""A step that may be a claim, and the answer to it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
+
+from gradproof._checking.result import Result, Verdict
+from gradproof._notes.meaning.context import Caveat
+from gradproof._notes.meaning.scope import Definition
+from gradproof._notes.syntax import Reading, Side, tree
+from gradproof._notes.syntax.tree import Node
+
+
+class Stance(Enum):
+    """How sure it is that the step is meant to hold for all values."""
+
+    STATED = auto()  # a hint calls it a claim
+    CHAINED = auto()  # it carries on a calculation
+    ALONE = auto()  # it may as well be an equation to solve
+    RESTATED = auto()  # it may as well be a new definition
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    position: int
+    left: Side
+    relation: str
+    right: Side
+    stance: Stance
+    start: int  # where the step begins in its formula
+    conditions: tuple[Node, ...] = ()  # written with it
+    hidden: Definition | None = None  # what it defines, which it must not be checked against
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        return [part for side in (self.left, self.right) for part in tree.walk(side.tree)]
+
+
+@dataclass(frozen=True)
+class Answer:
+    result: Result
+    reading: str = ""
+    hint: str = ""
+    subject: str = "right formula"
+    differs: bool = False  # its likeliest reading is false, whether or not that refutes it
+    is_equation: bool = False  # so it is no claim
+    is_derivative: bool = False
+    is_piecewise: bool = False
+    is_ill_shaped: bool = False
+    layouts: Mapping[str, bool] = field(default_factory=dict)
+
+
+def skipped(caveat: Caveat, reading: str = "", differs: bool = False) -> Answer:
+    return Answer(Result(Verdict.SKIPPED, caveat.words), reading, caveat.hint, differs=differs)
+
+
+def side_of(node: Node, at: Side | None = None) -> Side:
+    """A side that the document did not write."""
+    return Side((Reading(node),), at.start if at else 0, at.end if at else 0)

@@ -1,0 +1,274 @@
+"""A first pass over a document: its statements in order, and the habits of its notation."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from gradproof._notes import hints
+from gradproof._notes.documents.records import Document, Formula, Heading
+from gradproof._notes.hints import Hint
+from gradproof._notes.meaning import prose
+from gradproof._notes.meaning.names import Alphabet, letter_of
+from gradproof._notes.meaning.sizes import read_count
+from gradproof._notes.syntax import parse_formula, tree
+from gradproof._notes.syntax.statements import Statement
+from gradproof._notes.syntax.tree import Big, Call, Name, Node
+
+_NEAR = 25  # statements that make something, within one section
+_CLAUSE = 12  # statements in a "where" clause
+_AROUND = 6  # statements whose words may be about this one
+
+
+@dataclass(frozen=True)
+class Passage:
+    """A statement, or a hint that stands between statements."""
+
+    source: Formula | Hint
+    statement: Statement | None
+    section: int
+    opens: bool = True  # it is the first of its formula
+
+    @property
+    def before(self) -> str:
+        return self.source.before if isinstance(self.source, Formula) and self.opens else ""
+
+    @property
+    def lead(self) -> list[str]:
+        """The sentences before it. A display belongs to the last one, even after a full stop."""
+        return prose.sentences(self.before.rstrip(" \n.。" if self.is_display else ""))
+
+    @property
+    def after(self) -> str:
+        return self.source.after if isinstance(self.source, Formula) else ""
+
+    @property
+    def is_hint(self) -> bool:
+        return isinstance(self.source, Hint)
+
+    @property
+    def is_display(self) -> bool:
+        return isinstance(self.source, Formula) and self.source.display
+
+    @property
+    def line(self) -> int:
+        if isinstance(self.source, Hint):
+            return self.source.place.line
+        return self.source.line_at(self.statement.sides[0].start if self.statement else 0).number
+
+    @property
+    def trees(self) -> list[Node]:
+        return [side.tree for side in self.statement.sides] if self.statement else []
+
+
+class Survey:
+    def __init__(self, document: Document) -> None:
+        self.passages = list(_passages(document))
+        nodes = [part for each in self.passages for side in each.trees for part in tree.walk(side)]
+        self.alphabet = _alphabet(nodes)
+        self.sizes: set[str] = set()  # names that count something
+        self.transposed: set[str] = set()
+        self.variables: set[str] = set()  # families that something is differentiated by
+        self.called: set[str] = set()  # names that are certainly functions somewhere
+        self.from_zero: set[str] = set()  # stems with an entry 0
+        self.sampled: dict[str, set[tuple[str, bool]]] = defaultdict(set)  # letter, is superscript
+        for node in nodes:
+            self._note(node)
+        for passage in self.passages:
+            if isinstance(passage.source, Hint) and isinstance(
+                passage.source.directive, hints.Declare
+            ):
+                self.sizes.update(
+                    each for each in passage.source.directive.sizes if isinstance(each, str)
+                )
+        self._counts = [0]
+        for passage in self.passages:
+            self._counts.append(
+                self._counts[-1] + bool(passage.statement and passage.statement.links)
+            )
+        words = " ".join(passage.before + passage.after for passage in self.passages)
+        self.sigma_is_sigmoid = bool(
+            prose.SIGMOID.search(words)
+        ) or not prose.OTHER_ACTIVATION.search(words)
+
+    def is_near(self, first: int, second: int) -> bool:
+        apart = abs(self._counts[first] - self._counts[second])
+        return self.passages[first].section == self.passages[second].section and apart <= _NEAR
+
+    def horizon(self, position: int) -> int:
+        """The last statement that may explain this one: "..., where p = ..." and the like."""
+        here = self.passages[position]
+        for later in range(position + 1, min(position + _CLAUSE, len(self.passages))):
+            passage = self.passages[later]
+            continues = passage.source is self.passages[later - 1].source
+            said = prose.sentences(passage.before.strip())
+            follows = len(said) <= 2 and (
+                not passage.is_display or prose.WHERE.search(passage.before)
+            )
+            if (
+                passage.section != here.section
+                or not passage.statement
+                or not (continues or follows)
+            ):
+                return later - 1
+        return min(position + _CLAUSE, len(self.passages)) - 1
+
+    def explains(self, later: int, position: int) -> bool:
+        """Whether the words between two statements introduce a "where" clause."""
+        between = self.passages[position + 1 : later + 1]
+        if between[-1].source is self.passages[position].source:
+            return any(each.statement and each.statement.connective == "where" for each in between)
+        words = next(each.before for each in between if each.opens)
+        return bool(prose.WHERE.match(words.lstrip(" \n.,;:。")))
+
+    def companions(self, position: int) -> list[int]:
+        """The earlier statements of the sentence that holds this one, the nearest first."""
+        found: list[int] = []
+        here = self.passages[position]
+        for earlier in range(position - 1, max(-1, position - _AROUND), -1):
+            passage, later = self.passages[earlier], self.passages[earlier + 1]
+            is_apart = passage.is_display and passage.source is not here.source
+            if is_apart or passage.section != here.section or len(later.lead) > 1:
+                break
+            found.append(earlier)
+        return found
+
+    def sentence(self, position: int) -> str:
+        """The words of the sentence that holds a statement."""
+        here = self.passages[position]
+        leads = [self.passages[each].lead[-1] for each in reversed(self.companions(position))]
+        remarks = here.statement.remarks if here.statement else ()
+        return " ".join([*leads, here.lead[-1], *remarks, prose.sentences(here.after)[0]])
+
+    def is_introduced_as_equation(self, position: int) -> bool:
+        """Whether it follows "solving", "if" or an arrow, or "if" follows it."""
+        passage = self.passages[position]
+        if passage.statement and passage.statement.connective in ("implies", "iff", "subject to"):
+            return True
+        lead, after = passage.lead[-1], passage.after.lstrip(" \n,")
+        cues = (
+            prose.EQUATION.search(lead),
+            prose.CONDITION.search(lead),
+            prose.CONDITION.match(after),
+        )
+        return any(cues)
+
+    def previous_relation(self, position: int) -> int:
+        """The last statement before this one that relates something, if it is close by; or -1."""
+        for earlier in range(position - 1, max(-1, position - _AROUND), -1):
+            passage = self.passages[earlier]
+            if passage.section != self.passages[position].section:
+                break
+            if passage.statement and passage.statement.links:
+                return earlier
+        return -1
+
+    def may_split_indices(self, position: int) -> bool:
+        """Whether the text around a statement treats i = j apart from i != j."""
+        around = self.passages[max(0, position - 3 * _AROUND) : position + _AROUND]
+        is_written = any(
+            len(each.trees) == 2 and all(map(self.alphabet.index, each.trees)) for each in around
+        )
+        return is_written or bool(
+            prose.DIAGONAL.search(self.words(position))
+            or prose.CONDITION.search(self.sentence(position))
+        )
+
+    def words(self, position: int, reach: int = _AROUND) -> str:
+        """The prose on both sides of a statement, within its section."""
+        section = self.passages[position].section
+        around = self.passages[max(0, position - reach) : position + 3]
+        return " ".join(
+            f"{each.before[-600:]} {each.after[:300]} {' '.join(each.statement.remarks)}"
+            for each in around
+            if each.section == section and each.statement
+        )
+
+    def _note(self, node: Node) -> None:
+        use = self.alphabet.use
+        match node:
+            case Name():
+                found = use(node)
+                if found.slots and isinstance(found.slots[0], str):
+                    self.sampled[found.family].add((found.slots[0], found.upper))
+                if node.lower and found.entry and found.entry[-1] == 0:
+                    self.from_zero.add(found.stem)
+            case tree.Transpose(Name() as name) | tree.Bars(Name() as name, True):
+                self.transposed.add(use(name).family)
+            case tree.Space(_, sizes):
+                self.sizes.update(count.name for count in map(read_count, sizes) if count)
+            case Big(stop=Node() as stop) if count := read_count(stop):
+                self.sizes.add(count.name)
+            case tree.Derivative(_, variables):
+                self.variables.update(f for each in variables for f in self.alphabet.families(each))
+            case Call(function, arguments, certain=certain):
+                if certain or (isinstance(arguments[0], Name) and node.script is None):
+                    self.called.add(use(function).family)
+
+
+def _passages(document: Document) -> Iterator[Passage]:
+    words = _hinted_words(document)
+    section = 0
+    last: Passage | None = None
+    for item in document.items:
+        if isinstance(item, Heading):
+            section += 1
+            continue
+        if isinstance(item, Formula):
+            latex = item.latex
+        else:
+            latex = item.directive.latex if isinstance(item.directive, hints.Let) else ""
+        statements = parse_formula(latex, words) if latex.strip() else ()
+        if not statements:
+            yield Passage(item, None, section)
+        for number, statement in enumerate(statements):
+            passage = _continued(Passage(item, statement, section, not number), last)
+            if statement.links or passage.is_display:
+                last = passage
+            yield passage
+
+
+def _continued(passage: Passage, last: Passage | None) -> Passage:
+    """A formula that begins with a relation goes on from the one before."""
+    if not (passage.statement and last and last.statement):
+        return passage
+    first, *rest = passage.statement.sides
+    if not isinstance(first.tree, tree.Blank) or (
+        passage.before.strip() and not passage.is_display
+    ):
+        return passage
+    carried = replace(last.statement.sides[-1], start=first.start, end=first.start)
+    return replace(passage, statement=replace(passage.statement, sides=(carried, *rest)))
+
+
+def _hinted_words(document: Document) -> tuple[str, ...]:
+    """Names such as `SSR`, which are one name only because a hint says so."""
+    named = [
+        item.directive.name
+        for item in document.items
+        if isinstance(item, Hint)
+        and isinstance(item.directive, hints.Declare | hints.Define | hints.Alias)
+    ]
+    return tuple(dict.fromkeys(name for name in named if re.fullmatch("[A-Za-z]{2,}", name)))
+
+
+def _alphabet(nodes: list[Node]) -> Alphabet:
+    indices = {"i", "j", "k"}
+    for node in nodes:
+        if isinstance(node, Big) and node.operator in ("sum", "prod"):
+            letters = set(filter(None, map(letter_of, node.variables)))
+            scripts = (
+                letter_of(script)
+                for part in tree.walk(node.body)
+                if isinstance(part, Name | tree.Entry)
+                for script in (*part.lower, *part.upper)
+            )
+            if node.variables:
+                indices |= letters & set(scripts)
+            else:
+                indices |= {"n", "t"} & set(scripts)
+    names = [node for node in nodes if isinstance(node, Name)]
+    plain = {name.text for name in names if name.font in ("", "bold")}
+    return Alphabet(indices, plain)

@@ -1,0 +1,181 @@
+"""Free symbols: their shapes, from a declaration or else from how they are written."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from gradproof._expression.domains import Domain
+from gradproof._expression.labelled import Label, Labelled
+from gradproof._expression.nodes import symbol
+from gradproof._notes.meaning.context import Array, Frame, Whole
+from gradproof._notes.meaning.failures import MisfitError, UnclearError
+from gradproof._notes.meaning.names import Use
+from gradproof._notes.meaning.scope import Declaration, Scope
+from gradproof._notes.meaning.survey import Survey
+from gradproof._notes.meaning.tensors import MATRIX, ROW_VECTOR, SCALAR, VECTOR, Form, Tensor
+
+Options = list[tuple[Form, int]]
+
+_MOSTLY_SCALARS = ("alpha", "lambda", "eta", "gamma", "epsilon", "sigma", "tau", "rho", "pi", "e")
+_CAPITAL_SCALARS = ("C", "J", "L", "N", "E", "Z", "T")
+_TOGETHER = 8  # statements within which two declarations of a name describe one thing
+
+
+def free_symbol(use: Use, frame: Frame, depends: tuple[str, ...] = ()) -> Whole:
+    context = frame.context
+    stated, cost = frame.scope.remembered(use, lambda: _shape_declaration(use, frame.scope))
+    is_overruled = cost and frame.choices.either(
+        ("overrule", use.family, use.bold, use.depth), cost
+    )
+    declaration = None if is_overruled else stated
+    if declaration is None and _is_count(use, frame.scope.survey):
+        return Whole(_count(use, frame))
+    if declaration is None:
+        context.guessed.append(use.family)
+    options = _declared(use, declaration) if declaration else _guessed(use, frame.scope.survey)
+    if not options:
+        raise UnclearError(f"the indices of {use.family} do not fit its declaration")
+    form = frame.choices.choose(("form", use.family, use.bold, use.depth, use.upper), options)
+    array = _array(use, use.depth + len(form), frame, depends)
+    if not declaration and stated and any(stated.lengths) and stated.rank == len(array.axes):
+        context.liberties.append(Caveat(f"{stated} no longer holds", f"forget {use.family}"))
+    if declaration:
+        _impose(declaration, array, frame)
+    labels: list[Label] = [object() for _ in use.slots]
+    order = [*labels, *form]
+    is_slice = use.capital and use.depth == len(form) == 1 and not use.upper
+    if is_slice and frame.choices.either(("columns", use.family), cost=form == ROW_VECTOR):
+        order.reverse()
+
+    def build() -> Labelled:
+        stored = array.stacked_in or array
+        return Labelled(stored.symbol(frame.sizes), tuple(order[:: -1 if array.as_columns else 1]))
+
+    return Whole(
+        Tensor(dict(zip(order, array.axes, strict=True)), build), labels, use.slots, use.stem
+    )
+
+
+def _array(use: Use, rank: int, frame: Frame, depends: tuple[str, ...]) -> Array:
+    arrays = frame.context.arrays
+    if (use.family, rank) not in arrays:
+        if any(family == use.family for family, _ in arrays):
+            frame.choices.charge(("two arrays", use.family), 1)
+        axes = tuple(frame.sizes.axis() for _ in range(rank))
+        declaration = domain_declaration(use.family, rank, frame.scope)
+        array = arrays[use.family, rank] = Array(use, axes, declaration, depends=depends)
+        if array.domain.is_symmetric and not axes[0].match(axes[1]):
+            raise MisfitError(f"{use.family} is not square")
+    return arrays[use.family, rank]
+
+
+def _impose(declaration: Declaration, array: Array, frame: Frame) -> None:
+    """The last axes get the declared lengths: x in R^n also describes each sample of x."""
+    for axis, length in zip(reversed(array.axes), reversed(declaration.lengths), strict=False):
+        if length and not axis.match(frame.sizes.axis(length)):
+            raise MisfitError(f"{array.use.family} has both {axis} and {length} entries", False)
+
+
+def _is_count(use: Use, survey: Survey) -> bool:
+    others = (survey.transposed, survey.variables)
+    plain = not (use.slots or use.bold or any(use.family in names for names in others))
+    return plain and use.family in survey.sizes
+
+
+def _count(use: Use, frame: Frame) -> Tensor:
+    frame.context.counts[use.family] = use
+
+    def build() -> Labelled:
+        return Labelled(frame.sizes.number(use.family) or symbol(use.family, (), Domain.POSITIVE))
+
+    return Tensor({}, build)
+
+
+def _shape_declaration(use: Use, scope: Scope) -> tuple[Declaration | None, int]:
+    """The declaration that gives this use its shape, and the cost of overruling it."""
+    shaped = [each for each in scope.declarations(use.family) if each.form is not None]
+    if not shaped or (_is_count(use, scope.survey) and not shaped[0].lengths):
+        return None, 0
+    alike = [each for each in shaped if each.hinted or each.use.bold == use.bold] or shaped
+    recent = [each for each in alike if abs(each.position - alike[0].position) <= _TOGETHER]
+    found = next((each for each in recent if each.use.depth == use.depth), alike[0])
+    return found, _cost_of_overruling(found, shaped, use, scope)
+
+
+def _cost_of_overruling(
+    found: Declaration, others: list[Declaration], use: Use, scope: Scope
+) -> int:
+    """0 when the declaration decides."""
+    is_label = found.domain is not None and found.domain.is_discrete
+    if found.hinted:
+        is_for_entries = not found.lengths and found.domain is not Domain.REAL
+        return 2 * (is_for_entries or (is_label and use.family in scope.survey.sampled))
+    if found.use.bold != use.bold or (is_label and not found.lengths) or found.tuple_like:
+        return 1
+    if scope.is_near(found):
+        return 0
+    return 1 if any(each.lengths != found.lengths for each in others) else 2
+
+
+def _declared(use: Use, declaration: Declaration) -> Options:
+    if use.depth == declaration.use.depth and len(declaration.lengths) <= 2:
+        assert declaration.form is not None
+        as_row = [(ROW_VECTOR, 0 if declaration.tuple_like else 2)]
+        return [(declaration.form, 0), *as_row * (declaration.form == VECTOR)]
+    rank = declaration.rank
+    # With more indices it is an entry, or one of many. With fewer it is all of them, or any one.
+    ranks = (rank, rank + 1) if use.depth > declaration.use.depth else (rank, rank - 1)
+    if (use.upper or use.bold) and use.depth == rank == 1:
+        ranks = ranks[::-1]
+    forms: dict[int, Options] = {
+        0: [(SCALAR, 0)],
+        1: [(VECTOR, 0), (ROW_VECTOR, 0 if use.capital or declaration.form == ROW_VECTOR else 2)],
+        2: [(MATRIX, 0)],
+    }
+    return [option for each in ranks for option in forms.get(each - use.depth, [])]
+
+
+def _guessed(use: Use, survey: Survey) -> Options:
+    """The shapes that a letter may have, with how unusual each is for the way it is written."""
+    if use.depth > 1:
+        return [(SCALAR, 0), (VECTOR, 1 if use.bold else 2)]
+    if use.capital and use.depth:
+        return [(SCALAR, int(use.bold)), (VECTOR, 0), (MATRIX, 0), (ROW_VECTOR, 0)]
+    if use.bold:
+        if use.capital:
+            return [(MATRIX, 0), (VECTOR, int(use.stem[0] != "Y")), (SCALAR, 3)]
+        return [(VECTOR, 0), (ROW_VECTOR, 1), (SCALAR, 1 if use.depth else 3), (MATRIX, 2)]
+    is_transposed = use.family in survey.transposed
+    text = use.name.text
+    if use.capital and (is_transposed or not (text in _CAPITAL_SCALARS or text[1:2].isupper())):
+        return [(MATRIX, 0), (VECTOR, int(text != "Y")), (SCALAR, 1), (ROW_VECTOR, 2)]
+    if use.capital:
+        return [(MATRIX, 0), (SCALAR, 0), (VECTOR, 1)]
+    if is_transposed:
+        return [(VECTOR, 0), (SCALAR, 0), (ROW_VECTOR, 1), (MATRIX, 2)]
+    if text in _MOSTLY_SCALARS:
+        return [(SCALAR, 0), (VECTOR, 1)]
+    return [(SCALAR, 0), (VECTOR, 0), (ROW_VECTOR, 1), (MATRIX, 2)]
+
+
+def domain_declaration(family: str, rank: int, scope: Scope) -> Declaration | None:
+    """The latest word on the values of an array. `y in R^m` does not undo `y_i in {0, 1}`."""
+    stated = [each for each in scope.declarations(family) if each.domain or each.restricted]
+    latest: dict[tuple[int, bool, bool], Declaration] = {}
+    for each in stated:
+        if abs(each.position - stated[0].position) <= _TOGETHER:
+            latest.setdefault((each.use.depth, each.use.bold, each.form is None), each)
+    fitting = [each for each in latest.values() if _can_hold(each.domain, rank)]
+    fitting = [each for each in fitting if each.rank == rank or each.form is None] or fitting
+    narrow = [each for each in fitting if each.domain is not Domain.REAL]
+    if narrow and fitting[0].hinted:
+        return fitting[0]
+    if {Domain.BINARY, Domain.SIMPLEX} <= {each.domain for each in narrow}:
+        return replace(narrow[0], domain=Domain.ONE_HOT)
+    return next(iter(narrow or fitting), None)
+
+
+def _can_hold(domain: Domain | None, rank: int) -> bool:
+    if domain and domain.is_symmetric:
+        return rank == 2
+    return rank > 0 or not (domain and domain.sums_to_one)

@@ -1,0 +1,201 @@
+"""The value of a part of a formula: a scalar, a column, a row or a matrix, for each index.
+
+Shapes are matched at once. The expression is built later, when every length is known.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from fractions import Fraction
+from functools import cache
+
+from gradproof._expression import arrays, labelled
+from gradproof._expression.labelled import Label, Labelled
+from gradproof._expression.nodes import Expr, named, number
+from gradproof._expression.shapes import Size
+from gradproof._notes.meaning.failures import MisfitError, UnclearError
+from gradproof._notes.meaning.sizes import Axis, Sizes
+
+ROW, COLUMN = "row", "column"  # the labels of a matrix's axes; a column vector has only rows
+Form = tuple[str, ...]
+SCALAR: Form = ()
+VECTOR: Form = (ROW,)
+ROW_VECTOR: Form = (COLUMN,)
+MATRIX: Form = (ROW, COLUMN)
+
+
+class Index:
+    """The label of an axis that an index letter runs along."""
+
+    def __init__(self, letter: str, axis: Axis, start: int | None = None) -> None:
+        self.letter = letter
+        self.axis = axis
+        self.start = start  # when a sum states it
+
+
+class Tensor:
+    def __init__(
+        self, axes: Mapping[Label, Axis], build: Callable[[], Labelled], literal: bool = False
+    ) -> None:
+        self.axes = dict(axes)
+        self.build = cache(build)
+        self.literal = literal  # a number, which may stand for an array full of it
+
+    @property
+    def form(self) -> Form:
+        return tuple(label for label in MATRIX if label in self.axes)
+
+    @property
+    def indices(self) -> list[Index]:
+        return [label for label in self.axes if isinstance(label, Index)]
+
+    def __str__(self) -> str:
+        rows, columns = (self.axes.get(label) for label in MATRIX)
+        if rows and columns:
+            return f"a matrix [{rows}, {columns}]".replace(" [?, ?]", "")
+        kind = "a column" if rows else "a row" if columns else "a scalar"
+        return f"{kind} [{rows or columns}]".replace(" [?]", "") if self.form else kind
+
+
+def scalar(expr: Expr) -> Tensor:
+    return Tensor({}, lambda: Labelled(expr), expr.value is not None)
+
+
+def constant(value: int | Fraction) -> Tensor:
+    return scalar(number(value))
+
+
+def shared_axes(operands: Iterable[Tensor]) -> dict[Label, Axis]:
+    axes: dict[Label, Axis] = {}
+    first: dict[Label, Tensor] = {}
+    for operand in operands:
+        for label, axis in operand.axes.items():
+            other = axes.setdefault(label, axis)
+            if not other.match(axis):
+                certain = other.root.declared and axis.root.declared
+                raise MisfitError(f"{first[label]} does not match {operand}", certain)
+            first.setdefault(label, operand)
+    return axes
+
+
+def entrywise(function: Callable[..., Expr], *operands: Tensor) -> Tensor:
+    return Tensor(
+        shared_axes(operands),
+        lambda: labelled.apply(function, *(operand.build() for operand in operands)),
+        all(operand.literal for operand in operands),
+    )
+
+
+def relabelled(x: Tensor, labels: Mapping[Label, Label]) -> Tensor:
+    """Two axes that get one label give the diagonal."""
+    axes: dict[Label, Axis] = {}
+    for label, axis in x.axes.items():
+        if not axes.setdefault(labels.get(label, label), axis).match(axis):
+            raise MisfitError(f"{x} is not square")
+    return Tensor(axes, lambda: x.build().renamed(labels), x.literal)
+
+
+def transposed(x: Tensor) -> Tensor:
+    return relabelled(x, {ROW: COLUMN, COLUMN: ROW})
+
+
+def contracted(sizes: Sizes, factors: Sequence[Tensor], over: Mapping[Label, Axis]) -> Tensor:
+    """The product, summed along some axes."""
+    axes = shared_axes(factors)
+
+    def build() -> Labelled:
+        built = [*(x.build() for x in factors), *_masks(sizes, over)]
+        return labelled.contract(built, extents(sizes, over))
+
+    return Tensor({label: axis for label, axis in axes.items() if label not in over}, build)
+
+
+def multiplied(sizes: Sizes, left: Tensor, right: Tensor) -> Tensor:
+    """The matrix product, with its factors in the written order where that can be kept."""
+    inner = object()
+    factors = relabelled(left, {COLUMN: inner}), relabelled(right, {ROW: inner})
+    general = contracted(sizes, factors, {inner: left.axes[COLUMN]})
+
+    def build() -> Labelled:
+        if general.indices or sizes.is_tail(left.axes[COLUMN]):
+            return general.build()
+        return Labelled(plain(sizes, left) @ plain(sizes, right), general.form)
+
+    return Tensor(general.axes, build)
+
+
+def plain(sizes: Sizes, x: Tensor) -> Expr:
+    """A value without indices as an array: rows first, and a vector has one axis."""
+    return x.build().arranged(extents(sizes, {label: x.axes[label] for label in x.form}))
+
+
+def masked(sizes: Sizes, x: Tensor, labels: Iterable[Label]) -> Tensor:
+    """With 0 in the entries that these axes store and do not have."""
+    axes = {label: x.axes[label] for label in labels}
+
+    def build() -> Labelled:
+        masks = _masks(sizes, axes)
+        return labelled.product([x.build(), *masks]) if masks else x.build()
+
+    return Tensor(x.axes, build)
+
+
+def _masks(sizes: Sizes, axes: Mapping[Label, Axis]) -> list[Labelled]:
+    tails = {label: axis for label, axis in axes.items() if sizes.is_tail(axis)}
+    return [Labelled(sizes.mask(axis), (label,)) for label, axis in tails.items()]
+
+
+def spread(sizes: Sizes, x: Tensor, axes: Mapping[Label, Axis]) -> Tensor:
+    """Repeated along those of the axes that it lacks."""
+    missing = {label: axis for label, axis in axes.items() if label not in x.axes}
+    if not missing:
+        return x
+    return Tensor(missing | x.axes, lambda: x.build().spread(extents(sizes, missing)))
+
+
+def total(sizes: Sizes, x: Tensor) -> Tensor:
+    """The sum of the entries of a vector or a matrix."""
+    return contracted(sizes, [x], {label: x.axes[label] for label in x.form})
+
+
+def extents(sizes: Sizes, axes: Mapping[Label, Axis]) -> dict[Label, Size]:
+    return {label: sizes.extent(axis) for label, axis in axes.items()}
+
+
+def array(sizes: Sizes, axes: Mapping[Label, Axis], make: Callable[..., Expr]) -> Tensor:
+    """`make` gets the size of each axis."""
+    return Tensor(axes, lambda: Labelled(make(*extents(sizes, axes).values()), tuple(axes)))
+
+
+def identity(sizes: Sizes, axis: Axis) -> Tensor:
+    return array(sizes, dict.fromkeys(MATRIX, axis), lambda n, _: arrays.eye(n))
+
+
+def whole(
+    sizes: Sizes,
+    x: Tensor,
+    labels: Sequence[Label],
+    function: Callable[[Expr], Expr],
+    kept: Sequence[Label],
+    is_masked: bool = False,
+) -> Tensor:
+    """A function of the array with its axes in the order `labels`. `kept` labels the result."""
+
+    def build() -> Labelled:
+        if not is_masked and any(sizes.is_tail(x.axes[label]) for label in x.form):
+            raise UnclearError("it mixes arrays with and without their first entry")
+        ordered = {label: x.axes[label] for label in labels}
+        return Labelled(function(x.build().arranged(extents(sizes, ordered))), tuple(kept))
+
+    return Tensor({label: x.axes[label] for label in kept}, build)
+
+
+def with_name(sizes: Sizes, name: str, x: Tensor, first: Sequence[Label] = ()) -> Tensor:
+    """A definition, whose axes are always in one order so that each use gives the same node."""
+    order = dict.fromkeys([*first, *x.indices, *x.form])
+    axes = {label: x.axes[label] for label in order if label in x.axes}
+
+    def build() -> Labelled:
+        return Labelled(named(name, x.build().arranged(extents(sizes, axes))), tuple(axes))
+
+    return Tensor(axes, build)

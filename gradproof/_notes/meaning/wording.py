@@ -1,0 +1,170 @@
+"""How a step was read, and its correction in the author's symbols."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+from gradproof._checking.result import Result
+from gradproof._errors import InputError
+from gradproof._expression import nodes
+from gradproof._expression.claims import Comparison, Curvature, Minimiser
+from gradproof._expression.nodes import Expr, size_names, symbols, walk
+from gradproof._notes.meaning.claims import Read
+from gradproof._notes.meaning.context import Caveat
+from gradproof._notes.meaning.derivatives import GRADIENT, JACOBIAN, MATRIX_GRADIENT
+from gradproof._notes.meaning.names import Use, spelling
+from gradproof._notes.meaning.tensors import ROW_VECTOR, Index
+from gradproof._printing.indices import index_sides
+from gradproof._printing.latex import latex
+from gradproof._printing.names import name_latex
+from gradproof._printing.text import claim_text, declaration, text
+from gradproof._read.sheet import ParsedSheet
+
+LAYOUTS = {
+    GRADIENT: "the numerator layout",
+    MATRIX_GRADIENT: "the numerator layout",
+    JACOBIAN: "the denominator layout",
+}
+
+_STAND_IN = re.compile(r"\\mathrm\{QQ([a-z]+)\}(?:_\{([^{}]*)\})?")
+_SUBSCRIPT = re.compile(
+    r"(?<=\\sum_\{)[a-z](?==)|(?<=\\delta_\{)[a-z]+(?=\})|(?<=[)\]]_\{)[a-z]+(?=\})"
+)
+
+
+def sentence(clause: str) -> str:
+    is_name = (
+        len(clause.split()[0]) < 2
+        or "_" in clause.split()[0]
+        or clause.split()[1:2] == ["is"]
+        and clause.split()[0] not in ("it", "this")
+    )
+    return f"{clause if is_name else clause[0].upper() + clause[1:]}."
+
+
+def reading(read: Read) -> str:
+    """The claim as a sheet would state it."""
+    claim = read.claim
+    assert claim is not None
+    if isinstance(claim, Curvature):
+        stated = f"{claim.kind}({text(claim.f)}, {', '.join(map(text, claim.variables))})"
+    else:
+        stated = claim_text(claim)
+    defined = [
+        f"{part.name} = {text(part.args[0])}" for part in walk(*claim.exprs) if part.op == "named"
+    ]
+    return "; ".join([*map(declaration, symbols(*claim.exprs)), *defined, f"assert {stated}"])
+
+
+def shapes(read: Read) -> Caveat:
+    assert read.claim is not None
+    hint = "; ".join(map(declaration, symbols(*read.claim.exprs)))
+    return Caveat(f"its shapes are unusual ones: {hint}", hint)
+
+
+def subject(read: Read) -> str:
+    """What the correction is."""
+    if isinstance(read.claim, Minimiser):
+        return "optimum"
+    sides = read.claim.exprs if isinstance(read.claim, Comparison) else ()
+    side = next((each for each in sides if each.op == "grad"), None)
+    if side is None:
+        return "right formula"
+    if any(isinstance(label, Index) for label in read.labels) or not side.shape:
+        return "derivative"
+    f = side.args[0]
+    return "Hessian" if f.op == "grad" else "Jacobian" if f.shape else "gradient"
+
+
+def in_own_symbols(result: Result, read: Read) -> Result:
+    if result.correct is None or read.claim is None:
+        return result
+    exprs = read.claim.exprs
+    known = {part.name: part for part in walk(*exprs) if part.op in ("symbol", "named")}
+    scope = {name: nodes.size(name) for name in size_names(*exprs)} | known
+    try:
+        correct = ParsedSheet("<correction>", scope).formula(result.correct)
+    except InputError:
+        return result
+    uses = {array.name: array.use for array in read.context.arrays.values()} | read.context.defined
+    return replace(result, correct_latex=_spelled(correct, uses, read))
+
+
+def _spelled(expr: Expr, uses: Mapping[str, Use], read: Read) -> str:
+    """Typesets the expression with stand-ins for its names, and then puts those in."""
+    names = [name for name in uses if name]
+    disguised = _disguised(expr, {name: f"QQ{_letters(n)}" for n, name in enumerate(names)})
+    free = [label.letter for label in read.labels if isinstance(label, Index)]
+    taken = [*names, *size_names(expr)]
+    letters: dict[str, str] = {}
+    if free and len(free) == expr.ndim:
+        probe, written = index_sides(nodes.symbol("QQ", expr.shape), disguised, taken)
+        letters = _swapped(re.findall("[a-z]'*", probe.partition("_")[2]), free)
+    else:
+        written = latex(disguised, taken)
+        if read.labels == ROW_VECTOR:
+            written = rf"\left({written}\right)^{{\top}}"
+    stacked: dict[str, str] = {}
+
+    def renamed(subscript: str) -> list[str]:
+        return [letters.get(each, each) for each in re.findall(r"[a-z]'*|\d+", subscript)]
+
+    def put_in(match: re.Match[str]) -> str:
+        name = names[[_letters(n) for n in range(len(names))].index(match[1])]
+        use, indices = uses[name], renamed(match[2] or "")
+        if not indices and use.slots and name[0].isupper() and not use.capital:
+            stacked[name_latex(name)] = _with_indices(use, ["i"])
+            return name_latex(name)
+        return _with_indices(use, indices)
+
+    written = _SUBSCRIPT.sub(lambda match: "".join(renamed(match[0])), written)
+    written = _STAND_IN.sub(put_in, written)
+    written = re.sub(r"(\w)_\{\\mathrm\{(plus|minus)\},(\d+)\}", _offset, written)
+    legend = [
+        rf",\quad \text{{row }} i \text{{ of }} {whole} \text{{ is }} {row}"
+        for whole, row in stacked.items()
+    ]
+    return written + "".join(legend)
+
+
+def _offset(match: re.Match[str]) -> str:
+    return f"({match[1]} {'+' if match[2] == 'plus' else '-'} {match[3]})"
+
+
+def _with_indices(use: Use, indices: list[str]) -> str:
+    written = spelling(use)
+    if not indices:
+        return written
+    written = f"{{{written}}}" if "_" in written else written
+    if use.upper:
+        lower = f"_{{{''.join(indices[1:])}}}" * (len(indices) > 1)
+        return f"{{{written}{lower}^{{({indices[0]})}}}}"
+    return f"{written}_{{{''.join(indices)}}}"
+
+
+def _swapped(printed: list[str], wanted: list[str]) -> dict[str, str]:
+    """A permutation of letters that turns the printed ones into the author's."""
+    letters = dict(zip(printed, wanted, strict=False))
+    spare = [letter for letter in printed if letter not in wanted]
+    return letters | dict(
+        zip((each for each in wanted if each not in printed), spare, strict=False)
+    )
+
+
+def _letters(number: int) -> str:
+    return "".join(chr(ord("a") + int(digit)) for digit in str(number))
+
+
+def _disguised(expr: Expr, names: Mapping[str, str]) -> Expr:
+    done: dict[Expr, Expr] = {}
+    for part in walk(expr):
+        args = [done[arg] for arg in part.args]
+        if part.op == "symbol":
+            done[part] = nodes.symbol(names.get(part.name, part.name), part.shape, part.domain)
+        elif part.op == "named":
+            done[part] = nodes.named(names.get(part.name, part.name), args[0])
+        else:
+            done[part] = nodes.with_args(part, args)
+    return done[expr]
