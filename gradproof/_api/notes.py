@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, fields
 
 from gradproof._api.placed import NoteClaim, Notice
@@ -10,7 +11,8 @@ from gradproof._notes.findings import Findings, Step
 from gradproof._notes.hints import Hint
 from gradproof._notes.meaning import check_document
 
-_ALIGNMENT = "\\& "
+# What may stand between a side and the relation on the next row.
+_LAYOUT = re.compile(r"&|\\\\(\[\w+\])?|\\(nonumber|notag)|\\(label|tag)\{[^{}]*\}")
 
 
 @dataclass(frozen=True)
@@ -39,9 +41,9 @@ def _claim(step: Step) -> NoteClaim:
         source, latex = formula.text, ""
     else:
         first, last = formula.extent(step.start, step.end)
-        left = formula.written(step.left, step.start) if step.left < step.start else ""
-        source = f"{left.rstrip(_ALIGNMENT)} {formula.written(step.start, step.end)}".strip()
-        latex = " ".join(formula.latex[min(step.left, step.start) : step.end].split())
+        spans = _spans(step, formula)
+        source = " ".join(formula.written(start, end) for start, end in spans)
+        latex = " ".join(word for start, end in spans for word in formula.latex[start:end].split())
     return NoteClaim(
         **{field.name: getattr(step.result, field.name) for field in fields(step.result)},
         file=first.file,
@@ -56,6 +58,13 @@ def _claim(step: Step) -> NoteClaim:
         hint=step.hint,
         on_purpose=step.on_purpose,
     )
+
+
+def _spans(step: Step, formula: Formula) -> list[tuple[int, int]]:
+    """A later step of a chain takes its left side from the step before."""
+    left = _LAYOUT.sub(lambda found: " " * len(found[0]), formula.latex[step.left : step.start])
+    length = len(left.rstrip())
+    return [(step.left, step.left + length)] * bool(length) + [(step.start, step.end)]
 
 
 def _line(origin: Formula | Hint, offset: int) -> Line:

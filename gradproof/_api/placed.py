@@ -8,6 +8,7 @@ from gradproof._api.verdicts import CheckedClaim
 from gradproof._checking.result import Verdict
 from gradproof._files import notes_format
 
+_EXCERPT = 70  # characters shown of each end of a long step
 _COMMENTS = {"latex": "% gradproof: {}", "rst": ".. gradproof: {}"}
 
 
@@ -39,7 +40,10 @@ class NoteClaim(CheckedClaim):
 
     def __str__(self) -> str:
         verdict = f"{self.verdict} (wrong on purpose)" if self.on_purpose else self.verdict
-        heading = f"{self.file}:{self.line}: {verdict}  {_in_cell(self)}{self.source}"
+        source = self.source
+        if len(source) > 2 * _EXCERPT and self.verdict is not Verdict.REFUTED:
+            source = f"{source[:_EXCERPT]} ... {source[-_EXCERPT:]}"
+        heading = f"{self.file}:{self.line}: {verdict}  {_in_cell(self)}{source}"
         return "\n  ".join([heading, *self.details()])
 
 

@@ -231,7 +231,9 @@ def report(
         from gradproof._report.writing import write_report
 
         parsed = [read_sheet(*read_source(path)) for path in sheets or ()]
-        written = write_report(parsed, out, kind, lambda stage: say(stage, sys.stderr), topics or ())
+        written = write_report(
+            parsed, out, kind, lambda stage: say(stage, sys.stderr), topics or ()
+        )
         say("\n".join([*written.failures, written.summary, f"Wrote {written.path}"]))
         raise typer.Exit(Status.REFUTED if written.failures else Status.OK)
 

@@ -12,17 +12,19 @@ from gradproof import _limits
 DOCS = Path(__file__).parents[2] / "docs"
 
 
-@pytest.mark.parametrize("page", ["../README.md", "sheets.md", "commands.md", "limits.md"])
+@pytest.mark.parametrize(
+    "page", ["../README.md", "sheets.md", "commands.md", "notes.md", "limits.md"]
+)
 def test_examples(gradproof, page):
     blocks = re.findall(r"^```(\w+)\n(.*?)^```", (DOCS / page).read_text("utf-8"), re.M | re.S)
     assert blocks
     for language, block in blocks:
-        if named := re.match(r"# (\S+\.sheet)\n", block):
+        if named := re.match(r"(?:#|%|<!--) (\S+\.(?:sheet|md|tex|hints))( -->)?\n", block):
             Path(named[1]).write_text(block, "utf-8")
         elif language == "pycon":
             examples = doctest.DocTestParser().get_doctest(block, {}, page, page, 0)
             assert not doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(examples).failed
-        elif language != "sh":  # the README's `make` commands are what runs this test
+        elif language not in ("sh", "yaml"):  # the README's `make` commands are what runs this test
             assert language == "console"
             for example in block.split("$ gradproof ")[1:]:
                 command, _, expected = example.partition("\n")
@@ -33,7 +35,14 @@ def test_examples(gradproof, page):
 
 
 def test_the_stated_limits_are_the_real_ones():
-    page = (DOCS / "limits.md").read_text("utf-8")
+    page = (DOCS / "limits.md").read_text("utf-8").split("## Notes")[0]
     names = "FILE_BYTES BRACKET_DEPTH OPERATORS EXPONENT NUMBER_BITS AXES SIZE DERIVATIVE_ORDER"
     stated = re.findall(r"\| ([\d,]+) \|$", page, re.M)
+    assert stated == [f"{getattr(_limits, name):,}" for name in names.split()]
+
+
+def test_the_stated_limits_on_notes_are_the_real_ones():
+    section = (DOCS / "limits.md").read_text("utf-8").split("## Notes")[1].split("\n## ")[0]
+    names = "NOTES_BYTES NOTEBOOK_BYTES INCLUDES INCLUDE_DEPTH MACRO_DEPTH MACRO_TOKENS"
+    stated = re.findall(r"\| ([\d,]+) \|", section)
     assert stated == [f"{getattr(_limits, name):,}" for name in names.split()]

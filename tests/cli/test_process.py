@@ -36,7 +36,7 @@ def test_slow_libraries_are_not_imported(args, also):
     lines = run(*args, python=["-X", "importtime"]).stderr.decode().splitlines()
     imported = {line.rpartition("|")[2].strip() for line in lines}
     assert "typer" in imported
-    assert imported.isdisjoint({"sympy", "scipy", "matplotlib", "sklearn", *also})
+    assert imported.isdisjoint({"markdown_it", "sympy", "scipy", "matplotlib", "sklearn", *also})
 
 
 @pytest.mark.parametrize(

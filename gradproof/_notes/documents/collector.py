@@ -19,6 +19,7 @@ from gradproof._read.source import PLAIN
 
 _PREFIX = re.compile(r"[\s%-]*gradproof\s*[:：]:?", re.IGNORECASE)
 _HINT_LINE = re.compile(r"(?=[^\s>])(?:gradproof *[:：])?(.*)")
+_MARKUP = re.compile(r"(?<=\n)[ >]+|\*\*")
 _CONTEXT = 500  # characters of prose that are kept on each side of a formula
 _IN_MATHS = PLAIN | {ord("。"): ".", ord("、"): ","}
 # These only say that maths starts and ends.
@@ -140,7 +141,7 @@ class Collector:
 
     def _take_prose(self) -> str:
         """The prose since the last formula or heading, which that formula gets too."""
-        prose = "".join(self._prose)
+        prose = _MARKUP.sub("", "".join(self._prose))
         self._prose.clear()
         if self._last_formula is not None:
             formula = self._entries[self._last_formula]

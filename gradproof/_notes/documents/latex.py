@@ -11,7 +11,7 @@ from gradproof._notes.documents.text import Text
 from gradproof._notes.documents.tokens import Stream, Token, joined, nesting
 
 _WORDS = re.compile(r"[^\\$%{}~]+")
-_DISPLAY = re.compile(rf"\\begin\{{({ENVIRONMENTS}|IEEEeqnarray)\*?\}}")
+_DISPLAY = re.compile(rf"\\begin\{{({ENVIRONMENTS})\*?\}}")
 _CODE = re.compile(
     r"\\begin\{((\w*[vV]erbatim|lstlisting|minted|comment|alltt|tikzpicture|filecontents"
     r"|pycode|python|code|Shaded)\*?)\}"
@@ -107,7 +107,7 @@ class _Reader:
         elif name in _LEVELS:
             stream.accept("*")
             stream.optional()
-            title = stream.argument()
+            title = [part for part in stream.argument() if part.text[0] not in "\\{}$"]
             self._found.heading(joined(title), _LEVELS[name], self._text.line(token.at))
         elif name in _NOT_PROSE:
             stream.optional()

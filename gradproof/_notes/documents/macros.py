@@ -10,6 +10,13 @@ from gradproof._notes.documents.tokens import Stream, Token, joined
 
 _SILENT = (r"\xspace", r"\relax", r"\protect", r"\global", r"\long", r"\noexpand", r"\expandafter")
 _CONDITIONAL = re.compile(r"\\if(?!(f|thenelse|toggle|bool|def|strequal|strempty|blank)$).*")
+# Layout that packages add, in terms of what the grammar reads.
+_PRELUDE = r"""
+\def\intertext#1{} \def\shortintertext#1{}
+\newenvironment{IEEEeqnarray}[2][]{\begin{align}}{\end{align}}
+\newenvironment{IEEEeqnarray*}[2][]{\begin{align}}{\end{align}}
+\newenvironment{empheq}[2][]{\begin{align}}{\end{align}}
+"""
 _LEAST_TOKENS = 200  # what a formula may add even after others have used up the document's credit
 
 
@@ -24,6 +31,9 @@ class Macros:
         self._credit = 10 * _limits.MACRO_TOKENS
         self._allowance = 0
         self._in_maths = False
+        prelude = Stream(_PRELUDE)
+        while self.next(prelude):
+            pass
 
     def earn(self, characters: int) -> None:
         """The credit grows with the text, so the work stays in line with its size."""

@@ -29,7 +29,10 @@ def read_notebook(content: str, file: str, found: Collector) -> None:
         if (size := size + len(source)) > _limits.NOTES_BYTES:
             raise InputError(f"{file}: its text is past the limit of {_limits.NOTES_BYTES:,} bytes")
         lines = [Line(file, line, number, row) for row, line in enumerate(_lines(pieces), 1)]
-        read_markdown(Text(source, file, lines), found)
+        try:
+            read_markdown(Text(source, file, lines), found)
+        except InputError as error:
+            raise InputError(f"in cell {number}, {error.cause}", error.place) from None
         found.prose("\n\n")
 
 

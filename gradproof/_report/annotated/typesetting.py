@@ -12,7 +12,7 @@ from gradproof._report import mathml
 
 _LONGEST = 20_000  # characters
 _TOKEN = re.compile(r"\\(?:begin|end)\{[^{}]*\}|\\\\(?:\[[\d. -]+[a-z]{2}\])?|\\[A-Za-z]+|\\.|.")
-_LINED = re.compile(r"\\(begin|end)\{((fl)?align|gather|split|multline|(IEEE)?eqnarray)\w*\*?\}")
+_LINED = re.compile(r"\\(begin|end)\{((fl)?align|gather|split|multline|eqnarray)\w*\*?\}")
 _UNKNOWN = re.compile(r">\\[A-Za-z]")
 # Spellings that the converter lacks.
 _RESPELLED = [
@@ -25,6 +25,7 @@ _RESPELLED = [
     (r"\\arg(min|max)(?![A-Za-z])", r"\\operatorname{arg\1}"),
     (r"\\operatorname\*", r"\\operatorname"),
     (r"\\xlongequal(\[[^\]]*\])?\{((?:[^{}]|\{[^{}]*\})*)\}", r"\\overset{\2}{=}"),
+    (r"\\([lg]eq)slant", r"\\\1"),
     (r"\\coloneqq?(?![A-Za-z])", ":="),
 ]
 

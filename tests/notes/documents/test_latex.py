@@ -30,6 +30,8 @@ def formulas(text):
         (r"\iftrue $a \iff b$ \else $c$ \fi \if0 $d$ \fi", [r"a \iff b"]),
         (r"\newif\ifkey \ifkey $a$ \fi \keytrue \ifkey $b$ \else $c$ \fi", ["b"]),
         (r"$a$ \end{document} $b$", ["a"]),
+        (r"\[a \intertext{for $x$}= b\]", ["a = b"]),
+        (r"\begin{IEEEeqnarray}{rCl}a\end{IEEEeqnarray}", [r"\begin{align}a\end{align}"]),
         (r"\ensuremath{a=b}", ["a=b"]),
     ],
 )

@@ -115,7 +115,7 @@ def test_lines_prose_and_headings():
     assert heading == Heading("Loss", 2, ("notes.md", 1, 0, 0))
     assert (inline.line, inline.display, inline.after) == (2, False, "be real.")
     assert (display.line, display.end_line, display.display) == (5, 8, True)
-    assert (display.before, display.after) == ("be real. Then >", "holds.")
+    assert (display.before, display.after) == ("be real. Then", "holds.")
     assert [display.line_at(display.latex.index(char)).number for char in "a=b"] == [6, 7, 7]
 
 

@@ -41,6 +41,7 @@ def test_a_notebook_on_one_line_still_gives_cells():
     [
         ("", "a.ipynb:1: this is not a notebook"),
         ('{\n"cells": [\n<<<<<<< HEAD', "a.ipynb:3: this is not a notebook"),
+        ('{"cells": [{"cell_type": "markdown", "source": "<!--gradproof:?-->"}]}', "in cell 1"),
         ("[]", "no list of cells"),
         ('{"cells": [1]}', "cell 1 has no text"),
         ('{"cells": [{"source": [1]}]}', "cell 1 has no text"),
