@@ -8,6 +8,7 @@ from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
+from gradproof._compile.binding import BoundData
 from gradproof._compile.emitting.module import ModuleWriter, Routine
 from gradproof._compile.emitting.names import Namespace, identifier
 from gradproof._compile.loading import load
@@ -80,11 +81,9 @@ class Objective:
         for name in data:
             if name not in known:
                 raise InputError(f"the objective takes {', '.join(known)}, but not {name}")
-        checked = self._module["_checked"](data, {})
-        trusting = partial(self._module["_validated"], trusted=checked)
-        bare = {name: self._module[name].__wrapped__ for name in FUNCTION_NAMES}
+        bound = BoundData(self._module, data)
         return SimpleNamespace(
-            **{name: partial(trusting(f), **checked) for name, f in bare.items()}
+            **{name: partial(bound.call, self._module[name].__wrapped__) for name in FUNCTION_NAMES}
         )
 
     def __reduce__(self) -> tuple[Any, ...]:

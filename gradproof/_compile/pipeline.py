@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from gradproof._calculus.jacobian import read_off
-from gradproof._calculus.raw import derivative, resolved
-from gradproof._calculus.sweeps import differential, reverse, symmetrised
+from gradproof._calculus.raw import resolved
+from gradproof._compile.branches import with_matrices_guarded
+from gradproof._compile.derivatives import derivative, differential, jacobian
 from gradproof._compile.stability.arrays import ArrayStabiliser
+from gradproof._compile.stability.probabilities import with_complements_split
 from gradproof._compile.tensors.lifting import lifted
 from gradproof._compile.tensors.lowering import Lowering
 from gradproof._compile.tensors.regrouping import diagonals_alone, regrouped
@@ -22,10 +23,11 @@ class Pipeline:
 
     def derivatives(self, f: Expr, x: Expr, direction: Expr) -> list[Expr]:
         """The value, the gradient, the Hessian and its product with `direction`."""
+        self._stabilised.variables.add(x)
         value, free = self._prepared(self._without_grads(f), x)
-        gradient = _tidied(reverse(value, free))
-        product = differential(gradient, free, symmetrised(direction, free))
-        results = [value, gradient, read_off(product, direction), product]
+        gradient = _tidied(derivative(_differentiable(value), free))
+        hessian, product = jacobian(gradient, free), differential(gradient, free, direction)
+        results = [value, gradient, hessian, product]
         return [substitute(each, {free: x}) for each in results]
 
     def optimised(
@@ -42,21 +44,24 @@ class Pipeline:
         # The first round finds the softmaxes, and the second the sums that share their terms.
         # Regrouping then brings together what they left to cancel.
         arrays = self._stabilised(self._stabilised(rewritten(lifted(roots), regrouped)))
-        arrays = self._stabilised(rewritten(arrays, regrouped), centring=final)
+        arrays = self._stabilised(rewritten(arrays, regrouped), final)
         arrays = rewritten(arrays, diagonals_alone)
         lowering = Lowering(arrays[:needed], final)
         return [lowering.array(each, root.shape) for each, root in zip(arrays, roots, strict=True)]
 
     def _without_grads(self, expr: Expr) -> Expr:
+        expr = with_matrices_guarded(expr)
         parts = walk(expr)
         if any(part.op == "grad" and part.args[1].op == "named" for part in parts):
             return resolved(expr)  # preparing would drop the names that it needs
+        self._stabilised.variables.update(part.args[1] for part in parts if part.op == "grad")
         done: dict[Expr, Expr] = {}
         for part in parts:
             done[part] = with_args(part, map(done.__getitem__, part.args))
             if part.op == "grad":
                 prepared, free = self._prepared(*done[part].args)
-                done[part] = substitute(derivative(prepared, free), {free: part.args[1]})
+                result = derivative(_differentiable(prepared), free)
+                done[part] = substitute(result, {free: part.args[1]})
         return done[expr]
 
     def _prepared(self, f: Expr, x: Expr) -> tuple[Expr, Expr]:
@@ -69,7 +74,17 @@ class Pipeline:
         return self._optimised([substitute(f, {x: free})], 1, final=False)[0], free
 
 
+def _differentiable(expr: Expr) -> Expr:
+    """In a longer form, if its derivatives need one."""
+    if not any(part.op == "softmax" for part in walk(expr)):
+        return expr
+    return _lowered(rewritten(lifted([expr]), with_complements_split), expr)
+
+
 def _tidied(expr: Expr) -> Expr:
     """Without factors that cancel, whose derivatives would not."""
-    arrays = lifted([expr])
-    return Lowering(arrays, final=False).array(arrays[0], expr.shape)
+    return _lowered(lifted([expr]), expr)
+
+
+def _lowered(arrays: Sequence[Expr], like: Expr) -> Expr:
+    return Lowering(arrays, final=False).array(arrays[0], like.shape)

@@ -152,6 +152,7 @@ def test_modules_are_clean_and_standalone(tmp_path):
     for target in target_names():
         chosen = [
             objective(CLASHES, "jnp"),
+            objective("a_b: Real; J = 1e30 * a_b**3 + log(softplus(a_b)) + 2**-a_b", "a_b"),
             *map(objectives().get, ["softmax-J-W", "gaussian-J-S"]),
         ]
         sources += [(target, export_module(f, x, target)) for f, x in chosen]
@@ -159,8 +160,8 @@ def test_modules_are_clean_and_standalone(tmp_path):
         (tmp_path / f"module{at}.py").write_text(source, "utf-8")
         imports = set(re.findall(r"^(?:import|from) (\w+)", source, re.MULTILINE))
         assert imports <= {"functools", "math", target, *["scipy"] * (target == "numpy")}
-    for rules in ([], ["--select", "E,F,W,I,B"]):
-        command = [sys.executable, "-m", "ruff", "check", "--isolated", "--no-cache", *rules, "."]
+    for task in (["check"], ["check", "--select", "E,F,W,I,B"], ["format", "--diff"]):
+        command = [sys.executable, "-m", "ruff", *task, "--isolated", "--no-cache", "."]
         run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert run.returncode == 0, run.stdout[-3000:]
 
@@ -236,6 +237,36 @@ def test_bind_checks_the_data_once():
         compiled.bind(y=y)
     with pytest.raises(InputError, match="but not z"):
         compiled.bind(z=1)
+
+
+@pytest.mark.parametrize("target", target_names())
+def test_bound_integers_take_the_type_of_each_call(target):
+    library = pytest.importorskip(target)
+    library = getattr(library, "numpy", library)
+    bound = compile_objective(*objective(LOGISTIC, "w"), target).bind(X=DATA["X"], y=DATA["y"])
+    for dtype in [library.float32, library.float64] * 2:
+        w = library.asarray(DATA["w"], dtype=dtype)
+        assert bound.gradient(w=w).dtype == bound.hvp(w, w=w).dtype == dtype
+
+
+def test_a_bound_function_checks_each_new_argument():
+    sheet = "a: Real[n]; s: Positive[n]; J = a @ log(s)"
+    value = compile_objective(*objective(sheet, "s")).bind(a=np.ones(2)).value
+    assert value(s=np.ones(2)) == value(s=np.ones(2)) == 0
+    with pytest.raises(ValueError, match="s must be positive"):
+        value(s=np.zeros(2))
+    with pytest.raises(ValueError, match="s must have shape"):
+        value(s=np.ones(1))
+    assert value(a=[1, 0], s=np.full(2, np.e)) == 1
+
+
+def test_a_bound_function_works_under_jit_and_after_it():
+    import jax
+
+    compiled = compile_objective(*objective(LOGISTIC, "w"), "jax")
+    value, w = compiled.bind(X=DATA["X"], y=DATA["y"]).value, np.float32(DATA["w"])
+    found = [jax.jit(value)(w=w), jax.jit(lambda w: value(w=w))(w), value(w=w)]
+    np.testing.assert_allclose(found, compiled.value(**DATA), rtol=1e-6)
 
 
 def test_compiled_code_pickles():

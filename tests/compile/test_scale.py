@@ -25,6 +25,10 @@ LOSSES = {
     "variance": f"{REGRESSION}; J = mean((e - mean(e))**4)",
     "soft maximum": f"{REGRESSION}; J = log(sum(exp(e)))",
     "centring matrix": f"{REGRESSION}; J = e @ (eye(m) - ones((m, m)) / m) @ e",
+    "focal": (
+        "X: Real[m, n]; Y: OneHot[m, K]; w: Real[n, K]; P = softmax(X @ w, axis=1); "
+        "J = -sum(Y * (1 - P)**2 * log(P))"
+    ),
     "network": (
         "X: Real[m, n]; Y: OneHot[m, K]; w: Real[n, h]; V: Real[h, K]; "
         "J = -sum(Y * log_softmax(tanh(X @ w) @ V, axis=1))"
@@ -139,6 +143,9 @@ def test_hvp_never_forms_the_hessian(name):
         "X.T @ hess(sum(exp(y)), y) @ X",
         "hess(logsumexp(y), y) @ s",
         "grad(tanh(y), y) @ s",
+        "hess(logdet(X.T @ diag(exp(X @ w)) @ X), w)",
+        "hess(sum(softmax(X @ w)**2), w)",
+        "sum((X @ X.T)**2)",
     ],
 )
 def test_no_square_array_over_the_samples(formula):
@@ -146,6 +153,12 @@ def test_no_square_array_over_the_samples(formula):
     values = values_for(f, m=3_000)
     function = compile_function(symbols(f), f)
     assert peak_bytes(lambda: function(*(values[x.name] for x in symbols(f)))) < 3_000**2
+
+
+def test_the_hvp_of_a_function_of_a_softmax_needs_no_square_over_the_classes():
+    f, w = objective(LOSSES["focal"], "w")
+    values, compiled = values_for(f, m=20, K=1_000), compile_objective(f, w)
+    assert peak_bytes(lambda: compiled.hvp(values["w"], **values)) < 4 * 1_000**2
 
 
 def test_a_deep_network_compiles_to_code_that_grows_with_its_depth():

@@ -8,7 +8,6 @@ import pytest
 
 from gradproof._compile import compile_function, compile_objective
 from gradproof._compile.stability import search
-from gradproof._expression.arrays import grad
 from gradproof._expression.nodes import symbols
 from gradproof._kernel import Unproved
 from tests.compile.support import TINY, computed, exact, exact_derivatives, objective
@@ -84,6 +83,18 @@ FAMILIES = {
     "signed": ("Sign", "log(1 + exp(-y*t))", ["-log(sigmoid(y*t))", "softplus(t) - (y + 1)/2*t"]),
     "soft labels": ("Unit", LOG_LOSS, [CROSS_ENTROPY, "softplus(t) - y*t"]),
     "free labels": ("Real", LOG_LOSS, [CROSS_ENTROPY, "log(1 + exp(t)) - y*t"]),
+    "free mixture": (
+        "Real",
+        "log(y*sigmoid(t) + (1 - y)*sigmoid(-t))",
+        ["log(y*p + (1 - y)*(1 - p))"],
+    ),
+    "offset": (
+        "Real",
+        "-y*log(p + 1e-12) - (1 - y)*log(sigmoid(-t) + 1e-12)",
+        ["-y*log(p + 1e-12) - (1 - y)*log(1 - p + 1e-12)"],
+    ),
+    "deviation": (None, "1 / (2*cosh(t/2))", ["sqrt(p*(1 - p))"]),
+    "powers": (None, "exp(-0.3*softplus(-t) - 0.7*softplus(t))", ["p**0.3 * (1 - p)**0.7"]),
     "brier": ("Binary", "(p - y)**2", []),
     "focal": (
         "Binary",
@@ -166,6 +177,11 @@ def test_other_targets_are_as_accurate(family, target):
         ("log(tanh(t))", (1e-9, 40.0, 800.0)),
         ("log(sinh(t))", (1e-9, 40.0, 800.0)),
         ("1 / (exp(t) - 1)", (1e-20, -40.0, 40.0, 800.0, -800.0)),
+        ("log(softplus(t))", (0.0, -2.2, -2.3, 40.0, -40.0, 800.0, -800.0, 1e5)),
+        ("3*log(log(1 + exp(t))) - softplus(t)", (0.0, -40.0, -800.0)),
+        ("log(-log(p))", (-800.0, 0.0, 40.0, 800.0)),
+        ("log(1 - exp(-exp(t)))", (0.0, -2.2, -2.4, 3.0, 40.0, -40.0, -800.0)),
+        ("log(exp(2*exp(t)) - 1)", (0.0, 3.0, -40.0, -800.0)),
         ("log(exp(t))", (0.0, 800.0, -1e5)),
         ("log(p / (1 - p))", (0.0, 40.0, -800.0)),
     ],
@@ -305,24 +321,6 @@ def test_a_branch_that_is_not_taken_leaks_nothing(formula, target):
 
 
 @pytest.mark.parametrize(
-    "formula",
-    [
-        "-sum(Y * (1 - P)**2 * log(P))",
-        "-sum(Y*log(P) + (1 - Y)*log(1 - P))",
-        "sum(log(1 + sum((1 - Y) * E, axis=1)))",
-    ],
-)
-def test_gradients_through_the_complement_of_a_softmax(formula):
-    f, Z = multiclass(formula, "OneHot")
-    function = compile_function(symbols(f), grad(f, Z))
-    for row, labels in product(ROWS[:3], TARGETS["OneHot"]):
-        point = {"Z": [row], "Y": [labels]}
-        wanted = exact(grad(f, Z), point)
-        found = function(*(point[each.name] for each in symbols(f)))
-        np.testing.assert_allclose(found, wanted, rtol=0, atol=1e-13 * abs(wanted).max())
-
-
-@pytest.mark.parametrize(
     ("formula", "wrt", "gradient"),
     [
         ("sum(where(r > 0, A / r, 0))", "A", [[0, 0], [0, 0.5]]),
@@ -339,6 +337,34 @@ def test_a_branch_leaks_nothing_through_a_sum(formula, wrt, gradient):
     assert all(np.isfinite(each).all() for each in found.values())
 
 
+@pytest.mark.parametrize("formula", ["w @ inv(A) @ w", "sum(inv(A)**2) * w @ w", "logdet(A)"])
+@pytest.mark.parametrize("target", ["numpy", "torch"])
+def test_a_singular_matrix_in_a_branch_that_is_not_taken(formula, target):
+    pytest.importorskip(target)
+    f, w = objective(f"w: Real[n]; A = diag(w); J = where(det(A) > 0, {formula}, w @ w)", "w")
+    found = computed(compile_objective(f, w, target), {"w": [0.0, 3.0]}, [1.0, 1.0])
+    assert [each.tolist() for each in found.values()] == [9, [0, 6], [[2, 0], [0, 2]], [2, 2]]
+
+
+def test_a_third_derivative_of_a_nested_function():
+    f, t = objective("t: Real; J = grad(hess(log(softplus(t)), t), t)", "t")
+    assert compile_function([t], f)(0.5) == pytest.approx(exact(f, {"t": 0.5}), rel=1e-12)
+
+
+def test_a_compilation_stops_trying_large_formulas_when_its_budget_is_spent(monkeypatch):
+    f, t = per_sample(FAMILIES["focal"][2][0], "Binary")
+    point, costs, attempt = {"t": [0.5], "y": [1]}, [], search.Stabiliser._attempt
+    monkeypatch.setattr(search, "_BUDGET", 0)
+    monkeypatch.setattr(
+        search.Stabiliser,
+        "_attempt",
+        lambda self, x: costs.append(search._cost(x)) or attempt(self, x),
+    )
+    found = computed(compile_objective(f, t), point, [3.0])
+    assert 0 < max(costs) <= search._TRIVIAL
+    assert_accurate(found, exact_derivatives(f, t, point, [3.0]), point)
+
+
 def test_a_scale_of_the_scores_may_be_zero():
     sheet = "Z: Real[m, K]; Y: OneHot[m, K]; s: Real; J = sum(logsumexp(s*Z, axis=1)) - sum(Y*Z)"
     value = compile_objective(*objective(sheet, "Z")).value(Z=[[3, 4]], Y=[[0, 1]], s=0)
@@ -350,30 +376,6 @@ def test_a_rewrite_that_the_kernel_does_not_prove_is_dropped(monkeypatch):
     assert "_softplus(t)" in compile_function([t], f).source
     monkeypatch.setattr(search, "prove_equal", lambda *sides, steps: Unproved("refused"))
     assert "np.log(1 + np.exp(t))" in compile_function([t], f).source
-
-
-@pytest.mark.parametrize(
-    "formula",
-    [
-        "sum(log(sum(Y * E, axis=1)))",
-        "sum(log(sum((1 - Y) * E, axis=1)))",
-        "sum(log(sum(where(Y > 0, E, 0), axis=1)))",
-        "sum(log(1 + sum((Y == 0) * E, axis=1)))",
-        "sum(log(sum(E + exp(2*Z), axis=1)))",
-        "sum(log(sum(E, axis=1) + sum(exp(-Z), axis=1)))",
-        "sum(log(sum(2**(Z/2), axis=1)))",
-        "-sum(Y * (1 - P)**2 * log(P))",
-    ],
-)
-def test_masked_and_mixed_sums_of_exponentials_stay_in_range(formula):
-    f, Z = multiclass(formula, "Binary")
-    compiled, direction = compile_objective(f, Z), [[1.0, -2.0, 0.25]]
-    for row in [1, 0, -2], [800, 0, -800], [-800, 0, 800]:
-        given = {"Z": [row], "Y": [[0, 1, 1]]}
-        point = {each.name: given[each.name] for each in symbols(f)}
-        found = computed(compiled, point, direction)
-        for name, wanted in exact_derivatives(f, Z, point, direction).items():
-            np.testing.assert_allclose(found[name], wanted, rtol=1e-13, atol=1e-13, err_msg=name)
 
 
 @pytest.mark.parametrize("formula", ["sqrt(maximum(t, 0))", "clip(t, 0, 9)**1.5"])

@@ -17,9 +17,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from gradproof._calculus.build import add, mul
+from gradproof._compile.internal import function_named
 from gradproof._compile.tensors.entries import SOFTMAXES
 from gradproof._expression import arrays
-from gradproof._expression.functions import FUNCTIONS
 from gradproof._expression.nodes import Expr, node, size, symbols, walk, with_args
 from gradproof._expression.shapes import Size
 
@@ -78,7 +78,7 @@ class _Plan:
         softmax = part.args[1] if part.op == "centred" else part
         if softmax.op in SOFTMAXES:
             return all(softmax.args[0].shape[axis] != self._samples for axis in softmax.data.axes)
-        return part.op in FUNCTIONS or part.op in _VIEWS or part.op in _SUMS
+        return bool(function_named(part.op)) or part.op in _VIEWS or part.op in _SUMS
 
     def passes(self) -> list[list[Expr]]:
         """The sums, in groups that do not wait for each other."""

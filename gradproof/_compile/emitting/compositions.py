@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from gradproof._compile.emitting.code import axes_text, code, slots
+from gradproof._compile.internal import INTERNAL
 from gradproof._expression.functions import greater
-from gradproof._expression.nodes import Expr
+from gradproof._expression.nodes import Expr, symbols, with_args
+from gradproof._expression.shapes import broadcast
 
 _METHODS = {"softmax": "p", "log_softmax": "log_p", "logsumexp": "logsumexp"}
 
@@ -14,8 +16,12 @@ def composed(part: Expr) -> Expr | None:
     last = part.args[-1] if part.args else part
     if part.op in _METHODS:
         return _method(part, _METHODS[part.op])
+    if part.op in INTERNAL:
+        return code(f"$_{part.op}({{0}})", part.shape, last, stem=part.op.split("_")[-1])
     if part.op == "centred":
         return _method(last, part.data, part.args[0])
+    if part.op == "sub" and (difference := _beside_peak(*part.args)):
+        return difference
     if _is_complement(part):
         return _method(last, "complement")
     if part.op == "div" and part.args[0].value == 1 and last.op in ("expm1", "sinh"):
@@ -23,6 +29,22 @@ def composed(part: Expr) -> Expr | None:
     if part.op == "where":
         return _residual(*part.args)
     return _logarithm(last) if part.op == "log" else None
+
+
+def _beside_peak(left: Expr, right: Expr) -> Expr | None:
+    """A difference with a log-sum-exp, in which a large peak cancels before the rest is added."""
+    above, below = _peak_and_rest(left), _peak_and_rest(right)
+    if not (above or below) or not (symbols(left) and symbols(right)):
+        return None
+    result = (above[0] if above else left) - (below[0] if below else right)
+    result = result + above[1] if above else result
+    return result - below[1] if below else result
+
+
+def _peak_and_rest(part: Expr) -> list[Expr]:
+    if part.op == "expand":
+        return [with_args(part, [each]) for each in _peak_and_rest(part.args[0])]
+    return [_method(part, each) for each in ("top", "excess") if part.op == "logsumexp"]
 
 
 def _logarithm(x: Expr) -> Expr | None:
@@ -58,7 +80,9 @@ def _is_complement(part: Expr) -> bool:
 
 def _method(softmax: Expr, method: str, *args: Expr) -> Expr:
     axes, keepdims = softmax.data
+    axes = tuple(axis - softmax.args[0].ndim for axis in axes)  # an operand may have more
     state = code(f"$_Softmax({{0}}, axis={axes_text(axes)})", (), *softmax.args, stem="softmax")
     template = f"{{0:atom}}.{method}({slots(args, 1)})"
     template += "" if keepdims else f".squeeze({axes_text(axes)})"
-    return code(template, softmax.shape, state, *args, stem=method)
+    shape = broadcast(softmax.shape, *(arg.shape for arg in args))
+    return code(template, shape, state, *args, stem=method)

@@ -22,28 +22,23 @@ DOMAIN_TESTS = {
 }
 
 _SHARED = '''
-def _validated(function, trusted=None):
-    """Convert and check the arguments. Those in `trusted` were checked before."""
-
+def _validated(function):
     @$functools.wraps(function)
     def checked(*args, **kwargs):
-        if len(args) > len($_POSITIONAL):
-            raise TypeError(f"{function.__name__}() got too many positional arguments")
         leading = dict(zip($_POSITIONAL, args, strict=False))
-        given = $_checked(leading | kwargs, trusted or {})
-        args = [*map(given.pop, leading)]
-        return function(*args, **given)
+        given = $_checked(leading | kwargs)
+        return function(*map(given.pop, leading), *args[len(leading) :], **given)
 
     return checked
 
 
-def _checked(values, trusted):
+def _checked(values, trusted=()):
     """The values as arrays, or a ValueError that names the one at fault."""
     arrays = $_arrays({name: values[name] for name in $_SHAPES if name in values})
     sizes = {}
     for name, array in arrays.items():
         $_check_shape(name, tuple(array.shape), sizes)
-        is_new = name in $_DOMAINS and values[name] is not trusted.get(name)
+        is_new = name in $_DOMAINS and name not in trusted
         if is_new and $_is_false($_DOMAINS[name][1](array)):
             raise ValueError(f"{name} must be {$_DOMAINS[name][0]}")
     return values | arrays
@@ -126,6 +121,43 @@ def _over_sinh(x):
     return -2 * $xp.sign(x) * $xp.exp(-abs(x)) / $xp.expm1(-2 * abs(x))
 
 
+def _reciprocal_gap(x):
+    """1/x - 1/expm1(x) for x >= 0, by its series where the two cancel."""
+    near, far = $xp.clip(x, None, 0.1), $xp.clip(x, 0.1, None)
+    series = 1 - near**2 / 60 + near**4 / 2520 - near**6 / 100800
+    return $xp.where(x < 0.1, 0.5 - near / 12 * series, 1 / far - $_over_expm1(far))
+
+
+def _log_softplus(x):
+    """log(log(1 + exp(x))). Below -40 it is a line of slope 1, to rounding."""
+    near = $xp.clip(x, -40, None)
+    return $xp.log($_softplus(near)) + (x - near)
+
+
+def _log_softplus_slope(x):
+    near = $xp.clip(x, -40, None)
+    return $special.expit(near) / $_softplus(near)
+
+
+def _log_softplus_bend(x):
+    return -$_log_softplus_slope(x) * $special.expit(x) * $_reciprocal_gap($_softplus(x))
+
+
+def _log_gumbel(x):
+    """log(1 - exp(-exp(x))). To rounding, it is x below -40 and 0 above 7."""
+    return $xp.where(x < -40, x, $_log1mexp(-$xp.exp($xp.clip(x, -40, 7))))
+
+
+def _log_gumbel_slope(x):
+    rate = $xp.exp($xp.clip(x, -40, 7))
+    return rate * $_over_expm1(rate)
+
+
+def _log_gumbel_bend(x):
+    rate = $xp.exp($xp.clip(x, None, 7))
+    return $_log_gumbel_slope(x) * rate * ($_reciprocal_gap(rate) - 1)
+
+
 class _Softmax:
     """The softmax `p` of z along an axis, and what else shares its exponentials."""
 
@@ -149,7 +181,15 @@ class _Softmax:
         return self.shifted - $xp.log1p(self.rest)
 
     def logsumexp(self):
-        return self.peak + $xp.log1p(self.rest)
+        return self.top() + self.excess()
+
+    def top(self):
+        """The largest score. The least number of the type stands for a masked one."""
+        lowest = $xp.finfo(self.peak.dtype).min
+        return $xp.where(self.peak == lowest, -$math.inf, self.peak)
+
+    def excess(self):
+        return $xp.log1p(self.rest)
 
     def complement(self):
         """1 - p, as the sum of the other entries."""
@@ -196,15 +236,21 @@ def helpers_of(target: Target) -> dict[str, str]:
     return {_DEFINITION.findall(piece)[0]: piece for piece in pieces}
 
 
-def used_helpers(code: str, helpers: Mapping[str, str]) -> list[str]:
+def used_helpers(code: str, helpers: Mapping[str, str]) -> dict[str, str]:
     """The helpers that `code` calls, directly or not, less the methods that it does not call."""
     needed: dict[str, str] = {}
 
     def visit(text: str) -> None:
         for name in re.findall(r"\$(\w+)", text):
             if name in helpers and name not in needed:
-                needed[name] = helpers[name]
-                visit(helpers[name])
+                needed[name] = _with_called_methods(helpers[name], code)
+                visit(needed[name])
 
     visit(code)
-    return [_METHOD.sub(lambda m: m[0] * (f".{m[1]}(" in code), each) for each in needed.values()]
+    return needed
+
+
+def _with_called_methods(helper: str, code: str) -> str:
+    methods = {found[1]: found[0] for found in _METHOD.finditer(helper)}
+    calls = code + "".join(text for name, text in methods.items() if f".{name}(" in code)
+    return _METHOD.sub(lambda found: found[0] * (f".{found[1]}(" in calls), helper)

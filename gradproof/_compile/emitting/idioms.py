@@ -92,6 +92,10 @@ class Idioms:
                 return self._number(part)
             case "pi":
                 return self._number(code("$math.pi", ()))
+            case "lowest":
+                return self._number(
+                    code("$xp.finfo({0:atom}.dtype).min", (), self._like, stem="lowest")
+                )
             case "eye" | "ones" | "zeros" | "basis":
                 return self._filled(part)
             case "code":

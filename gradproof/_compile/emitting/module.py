@@ -64,18 +64,26 @@ class ModuleWriter:
         functions = "\n\n\n".join(map(self._function, self._routines))
         tables = self._tables()
         available = self._helpers | (ANY_SHAPE if broadcasts else {})
-        helpers = "\n\n\n".join(used_helpers(f"$_validated {tables} {functions}", available))
-        aliases = "".join(
-            f"{alias} = {self._globals[key]}\n"
-            for key, alias in self._aliases.items()
-            if alias != self._globals[key] and key in _REFERENCE.findall(functions)
-        )
-        shared = "\n\n\n".join(filter(None, [tables, helpers, aliases.strip()]))
-        body = "\n\n\n".join(
-            [_resolved(shared, self._globals), _resolved(functions, self._aliases)]
-        )
-        head = [self._docstring(title), _comment(formulas), *self._imports(shared + functions)]
-        return "\n\n".join([*filter(None, head), body]) + "\n"
+        computing = functions.replace("@$_validated", "")
+        helpers = used_helpers(f"{computing} $_validated {tables}", available)
+        used = [key for key in self._aliases if key in _REFERENCE.findall(functions)]
+        late = [key for key in used if key in helpers and key != "_validated"]
+        early = [key for key in used if key not in late]
+        # A reader meets the functions first, then what they compute with, and the checks last.
+        before = [tables, helpers.pop("_validated"), self._alias_lines(early)]
+        after = [*helpers.values(), self._alias_lines(late)]
+        sections = [
+            *(_resolved(each, self._globals) for each in before),
+            _resolved(functions, self._aliases),
+            *(_resolved(each, self._globals) for each in after),
+        ]
+        imports = self._imports("\n".join([*before, functions, *after]))
+        head = [self._docstring(title), _comment(formulas), *imports]
+        return "\n\n".join([*filter(None, head), "\n\n\n".join(filter(None, sections))]) + "\n"
+
+    def _alias_lines(self, keys: Sequence[str]) -> str:
+        pairs = ((self._aliases[key], self._globals[key]) for key in keys)
+        return "\n".join(f"{alias} = {name}" for alias, name in pairs if alias != name)
 
     def _docstring(self, title: str) -> str:
         listed = [f"    {self.parameters[each]}: {self._kind(each)}" for each in self.parameters]

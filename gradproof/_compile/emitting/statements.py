@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import textwrap
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -17,6 +18,7 @@ from gradproof._expression.nodes import Expr, node, walk
 WIDTH = 88
 _ROOM = 66  # for an expression, after its indentation and its name
 _COMPARE, _SUM, _PRODUCT, _UNARY, _POWER, _ATOM = range(6)
+_SIMPLE = re.compile(r"-?[\w.]+(e-\d+)?")  # a formatter puts no spaces round ** between these
 _STEMS = {
     "matmul": "product",
     "add": "total",
@@ -155,7 +157,7 @@ class Body:
                 return _Text(f"-{inner}", _PRODUCT if args[0].binding == _PRODUCT else _UNARY)
             case "pow":
                 base, exponent = args[0].at_least(_ATOM), args[1].at_least(_UNARY)
-                tight = all(each.replace(".", "").isalnum() for each in (base, exponent))
+                tight = all(map(_SIMPLE.fullmatch, (base, exponent)))
                 return _Text(f"{base}**{exponent}" if tight else f"{base} ** {exponent}", _POWER)
         sign = {**OPERATORS, **COMPARISONS, "matmul": "@"}[part.op]
         binding = _COMPARE if part.op in COMPARISONS else _SUM if sign in "+-" else _PRODUCT
@@ -198,7 +200,7 @@ def _number(value: Fraction) -> _Text:
     if value.denominator == 1 and abs(value) < 2**31:
         return _Text(str(value), binding)
     try:
-        rounded = repr(float(value))
+        rounded = repr(float(value)).replace("e+", "e")
     except OverflowError:
         raise InputError("a constant is too large for floating point") from None
     if len(rounded) > 12 and max(abs(value.numerator), value.denominator) < 10**5:

@@ -2,25 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import reduce
+from itertools import combinations
 
 from gradproof._calculus.build import ONE, SUMS, Powers, add, factors, mul, terms
 from gradproof._compile.stability.reading import is_power_of_number
-from gradproof._compile.tensors.entries import Index, atom_of, indices_of
+from gradproof._compile.tensors.entries import MASKED, Index, atom_of, indices_of
 from gradproof._expression.domains import Domain
 from gradproof._expression.functions import COMPARISONS, log, logaddexp, where
 from gradproof._expression.nodes import Expr, number
 
-_MASKED = number(-(10**30))  # its exponential is 0 in every floating type
+_WEIGHTS = 3  # in one term; every subset of them is tried
+_FRACTIONS = (Domain.BINARY, Domain.SIMPLEX, Domain.UNIT)
+_POSITIVE = (Domain.POSITIVE, Domain.UNIT)
 
 
-def splits(body: Expr, over: Sequence[Index]) -> Iterator[tuple[Expr, Expr]]:
-    """Ways to write `body` as `exp(scores) * rest`, each with more of it in the scores."""
+def splits(
+    body: Expr, over: Sequence[Index], variables: Collection[Expr]
+) -> Iterator[tuple[Expr, Expr]]:
+    """Ways to write `body` as `exp(scores) * rest`, each with more of it in the scores.
+
+    A weight among `variables` stays in the rest if it may be 0, since it has a derivative there.
+    """
     powers = factors(body).powers
     varying = {base: k for base, k in powers.items() if set(indices_of(base)) & set(over)}
     plain = {base: k for base, k in varying.items() if base.op == "exp"}
-    every = {base: k for base, k in varying.items() if _is_exponential_factor(base)}
+    every = {base: k for base, k in varying.items() if is_exponential_factor(base)}
     scores, rest = None, body
     for found in [plain] if plain == every else [plain, every]:
         if found and len(indices_of(*found)) == max(len(indices_of(base)) for base in found):
@@ -28,21 +36,43 @@ def splits(body: Expr, over: Sequence[Index]) -> Iterator[tuple[Expr, Expr]]:
             yield scores, rest
     if scores is None:
         return
-    # A masked score must not set the shift, or the others could all underflow.
-    for base, power in varying.items():
-        if power == 1 and _is_mask(base) and set(indices_of(base)) <= set(indices_of(scores)):
-            scores, rest = where(base, scores, _MASKED), mul(rest / base)
-            yield scores, rest
+    # A score of weight 0 must not set the shift, or the others could all underflow.
+    weights = [base for base, k in varying.items() if k == 1 and is_weight(base, variables)]
+    weights = sorted(weights, key=_is_mask)[-_WEIGHTS:]
+    for chosen in (each for k in range(len(weights)) for each in combinations(weights, k + 1)):
+        yield reduce(weighted, chosen, scores), mul(rest / mul(*chosen))
 
 
-def _is_exponential_factor(base: Expr) -> bool:
+def weighted(scores: Expr, weight: Expr) -> Expr:
+    """The logarithm of `weight * exp(scores)`, for a weight that is not negative."""
+    if _is_mask(weight) or _has_domain(weight, Domain.ONE_HOT):
+        return where(weight, scores, MASKED)
+    total = scores + log(weight)
+    return total if _has_domain(weight, *_POSITIVE) else where(weight, total, MASKED)
+
+
+def is_fraction(weight: Expr, variables: Collection[Expr]) -> bool:
+    """Whether it is from 0 to 1, and both it and its complement can be weights."""
+    if weight.op == "sub" and weight.args[0] is ONE and is_fraction(weight.args[1], variables):
+        return True
+    return _is_mask(weight) or (
+        _has_domain(weight, *_FRACTIONS) and weight.args[0] not in variables
+    )
+
+
+def is_weight(base: Expr, variables: Collection[Expr]) -> bool:
+    is_fixed = _has_domain(base, Domain.NON_NEGATIVE) and base.args[0] not in variables
+    return is_fixed or _has_domain(base, *_POSITIVE) or is_fraction(base, variables)
+
+
+def is_exponential_factor(base: Expr) -> bool:
     """Whether it is made of exponentials and numbers that are not negative, and is no constant."""
     if base.op not in (*SUMS, "where"):
         return base.op in ("exp", "cosh") or is_power_of_number(base)
     pieces = [factors(each) for each in (base.args[1:] if base.op == "where" else terms(base))]
     inner = [each for piece in pieces for each in piece.powers]
     signs = (piece.coefficient >= 0 for piece in pieces)
-    return bool(inner) and all(signs) and all(map(_is_exponential_factor, inner))
+    return bool(inner) and all(signs) and all(map(is_exponential_factor, inner))
 
 
 def _total_exponent(powers: Powers) -> Expr:
@@ -68,7 +98,7 @@ def _exponent(base: Expr) -> Expr:
 def _term_exponent(term: Expr) -> Expr:
     coefficient, powers = factors(term)
     if not coefficient:
-        return _MASKED
+        return MASKED
     return add(_total_exponent(powers), log(number(coefficient)) if coefficient != 1 else 0)
 
 
@@ -79,6 +109,6 @@ def _is_mask(base: Expr) -> bool:
     return base.op in COMPARISONS or bool(atom_of(base, "eye")) or _has_domain(base, Domain.BINARY)
 
 
-def _has_domain(formula: Expr, domain: Domain) -> bool:
+def _has_domain(formula: Expr, *domains: Domain) -> bool:
     atom = atom_of(formula, "symbol")
-    return bool(atom and atom.domain is domain)
+    return bool(atom and atom.domain in domains)

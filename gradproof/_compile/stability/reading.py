@@ -117,7 +117,8 @@ class Reader:
 
     def _is_positive_exponential(self, value: Quotient) -> bool:
         variables = self._variables
-        binomials = all(variables.ratio(poly) for poly, _ in variables.joined(value).factors)
+        value = variables.joined(value)
+        binomials = all(variables.ratio(poly) for poly, _ in value.factors)
         return binomials and variables.is_transcendental(value) and variables.sign(value) == 1
 
     def _add(self, left: Quotient, right: Quotient) -> Quotient:

@@ -20,6 +20,8 @@ _KINKS = 3
 _SYMBOLS = 8
 _SLACK = 18  # what an accurate form may cost beyond the written one
 _CHEAP, _FAILURES = 50, 10  # after this many fruitless tries, costlier formulas are taken apart
+_BUDGET = 3_000  # the total cost of the formulas that one compilation tries
+_TRIVIAL = 20  # a formula up to this cost is tried even when the budget is spent
 _PROOF_STEPS = 20_000
 
 
@@ -32,16 +34,17 @@ class Stabiliser:
     """`data` are the symbols that may be labels. Those in `fixed` never take a label's sign."""
 
     def __init__(self, data: Collection[Expr] = (), fixed: Collection[Expr] = ()) -> None:
-        self._data = data
+        self.data = data
         self._fixed = fixed
         self._done: dict[Expr, Expr] = {}
         self._proved: dict[Expr, Expr | None] = {}
         self._failures = 0
+        self._spent = 0
 
     def __call__(self, formula: Expr) -> Expr:
         def unsettled(part: Expr) -> Sequence[Expr]:
             if part not in self._done and _is_small(part) and _is_hazardous(part):
-                outside, inside = _bystanders(part)
+                outside, inside = bystanders(part)
                 if better := self.proved(inside):
                     self._done[part] = better if outside is ONE else mul(outside, better)
             return () if part in self._done else part.args
@@ -54,8 +57,11 @@ class Stabiliser:
     def proved(self, formula: Expr) -> Expr | None:
         """The formula in its normal form, if it has one that the kernel proves equal."""
         if formula not in self._proved:
-            is_large = _cost(formula) > _CHEAP
+            cost = _cost(formula)
+            is_large = cost > _CHEAP
             worth = _is_small(formula) and not (is_large and self._failures >= _FAILURES)
+            worth = worth and (cost <= _TRIVIAL or self._spent < _BUDGET)
+            self._spent += cost * worth
             self._proved[formula] = self._attempt(formula) if worth else None
             self._failures += worth and is_large and not self._proved[formula]
         return self._proved[formula]
@@ -76,7 +82,9 @@ class Stabiliser:
             return self._smooth(formula)
         label = found[-1]
         low = number(-1 if label.domain is Domain.SIGN else 0)
-        off, on = (self._by_cases(_at(formula, label, y), labels - 1) for y in (low, number(1)))
+        off, on = (
+            self._by_cases(at_label(formula, label, y), labels - 1) for y in (low, number(1))
+        )
         if off is on:
             return on
         if mirrored := self._mirrored(label, off, on):
@@ -98,7 +106,7 @@ class Stabiliser:
             sign, base, other = label, on, off
         else:
             sign, base, other = 1 - 2 * label, off, on
-        read = Reader(self._data, self)
+        read = Reader(self.data, self)
         for ops in (("sigmoid", "softplus"), ("exp",)):
             calls = [part for part in walk(base) if part.op in ops]
             calls = [call for call in calls if not set(walk(call)) & set(self._fixed)]
@@ -110,7 +118,7 @@ class Stabiliser:
 
     def _smooth(self, formula: Expr) -> Expr:
         """Without a kink that is only in the spelling, as in max(t, 0) + log1p(exp(-abs(t)))."""
-        read = Reader(self._data, self)
+        read = Reader(self.data, self)
         for zero in list(dict.fromkeys(_kinks(formula)))[:_KINKS]:
             side = read(zero)
             if side.constant is None:
@@ -121,7 +129,7 @@ class Stabiliser:
         return read.spell(read(formula))
 
 
-def _bystanders(formula: Expr) -> tuple[Expr, Expr]:
+def bystanders(formula: Expr) -> tuple[Expr, Expr]:
     """The factors that have nothing to do with its exponentials, and the others.
 
     They must stay outside: they may vary along other axes, and so make every step larger.
@@ -161,7 +169,9 @@ def _is_small(formula: Expr) -> bool:
 
 def _is_hazardous(formula: Expr) -> bool:
     """Whether the last step could cancel or overflow what an exponential or a logarithm gave."""
-    if not (formula.op in OPERATORS or is_exponential(formula.op) or formula.op == "where"):
+    if not (
+        formula.op in OPERATORS or is_exponential(formula.op) or formula.op in ("where", "sqrt")
+    ):
         return False
     if is_power_of_number(formula):
         return False
@@ -181,7 +191,7 @@ def _has_exponential(formula: Expr) -> bool:
     return any(is_exponential(part.op) or is_power_of_number(part) for part in parts)
 
 
-def _at(formula: Expr, label: Expr, value: Expr) -> Expr:
+def at_label(formula: Expr, label: Expr, value: Expr) -> Expr:
     """The formula at one value of the label, with the constants folded."""
     changing = dependent([formula], (label,))
     done = {label: value}

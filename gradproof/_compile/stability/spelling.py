@@ -31,6 +31,7 @@ from gradproof._expression.nodes import Expr, number
 
 _CHOICES = 256
 _SMALL = 12  # a sum with denominators up to this is written in whole numbers
+_DIGITS = 10**6  # a longer coefficient holds a small constant, as 1 + 1e-12 does
 _UNIT, _HALF = Fraction(1), Fraction(1, 2)
 
 
@@ -88,6 +89,8 @@ class Speller:
         scale = shares.bounding(poly, power, others, variables)
         if scale is None and variables.ratio(poly):
             return rest
+        if any(map(variables.is_label, variables_of(poly))) and _is_lopsided(poly):
+            raise Unsuitable
         bounded = scale is not None
         if scale is None:
             if power != 1:  # nothing keeps its terms bounded, so the user's form may be safer
@@ -226,3 +229,8 @@ class Speller:
         if total:
             return softplus(logarithms.odds(self._variables, total, total[0], self.poly))
         return self._variables.formulas[variable]
+
+
+def _is_lopsided(poly: Poly) -> bool:
+    """Whether rounding its coefficients would lose what is left when a label cancels them."""
+    return any(min(abs(c.numerator), c.denominator) > _DIGITS for _, c in poly)

@@ -13,15 +13,18 @@ An array numbers its own indices from 0, its axes first, so no index is ever cap
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
-from gradproof._calculus.build import ONE, ZERO, factors, sub
+from gradproof._calculus.build import ONE, ZERO, add, appended, factors, mul, sub, terms
+from gradproof._compile.internal import LOWEST
 from gradproof._expression import arrays
 from gradproof._expression.nodes import Expr, node, walk, with_args
 from gradproof._expression.shapes import Shape, Size
 
 CLOSED = ("array", "contraction")
 SOFTMAXES = ("softmax", "log_softmax", "logsumexp")
+MASKED = node("entry", (LOWEST,), (), ())  # a score whose exponential is 0
 
 
 class Index(NamedTuple):
@@ -62,7 +65,12 @@ def parts(*formulas: Expr) -> list[Expr]:
 
 
 def entries(*formulas: Expr) -> list[Expr]:
-    return [part for part in parts(*formulas) if part.op == "entry"]
+    return list(dict.fromkeys(each for formula in formulas for each in _entries(formula)))
+
+
+@lru_cache(maxsize=4096)  # asking again takes a fifth of a long compilation
+def _entries(formula: Expr) -> tuple[Expr, ...]:
+    return tuple(part for part in parts(formula) if part.op == "entry")
 
 
 def indices_of(*formulas: Expr) -> tuple[Index, ...]:
@@ -129,7 +137,33 @@ def opened(array: Expr, at: Sequence[Index], summed: Sequence[Index] = ()) -> Ex
 
 
 def along(op: str, scores: Expr, over: Sequence[Index]) -> Expr:
-    """An entry of one of SOFTMAXES of the formula `scores`, along the indices `over`."""
+    """One of SOFTMAXES of the formula `scores`, along the indices `over`."""
+    scores, shift = unshifted(scores, over)
+    result = _along(op, scores, over)
+    return appended(result, shift) if op == "logsumexp" else result
+
+
+def unshifted(scores: Expr, over: Sequence[Index]) -> tuple[Expr, Expr]:
+    """The scores without their terms that are constant along `over`, and the sum of those."""
+
+    def varies(formula: Expr) -> bool:
+        return not set(over).isdisjoint(indices_of(formula))
+
+    if scores.op == "where" and scores.args[2] is MASKED:
+        inner, shift = unshifted(scores.args[1], over)
+        return with_args(scores, (scores.args[0], inner, MASKED)), shift
+    powers = factors(scores).powers
+    moving = [base for base in powers if varies(base)]
+    if len(moving) != 1 or powers[moving[0]] != 1:
+        return scores, ZERO
+    summands, scale = terms(moving[0]), mul(scores / moving[0])
+    fixed = [term for term in summands if not varies(term)]
+    if not fixed:
+        return scores, ZERO
+    return mul(scale, add(*filter(varies, summands))), mul(scale, add(*fixed))
+
+
+def _along(op: str, scores: Expr, over: Sequence[Index]) -> Expr:
     seen = indices_of(scores)
     kept = [index for index in seen if index not in over]
     order = sorted(over, key=lambda index: seen.index(index) if index in seen else len(seen))

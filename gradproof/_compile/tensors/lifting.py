@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from gradproof._calculus.build import ONE, ZERO, add, factors, magnitude, mul, product
+from gradproof._compile.internal import function_named
 from gradproof._compile.tensors.entries import (
     SOFTMAXES,
     Index,
@@ -70,7 +71,7 @@ def _operands(part: Expr) -> Sequence[Expr]:
 
 def _formula(part: Expr, operands: list[Expr]) -> Expr:
     own = _axes(part.shape)
-    if part.op in FUNCTIONS:
+    if function_named(part.op):
         return _elementwise(node(part.op, tuple(operands), ()))
     if part.op in SOFTMAXES:
         return _softmax(part, operands[0])
@@ -90,7 +91,7 @@ def _formula(part: Expr, operands: list[Expr]) -> Expr:
             return ONE if part.op == "ones" else ZERO
         case "eye" | "basis" if not _present(own):
             return ONE
-        case "symbol" | "eye" | "basis":
+        case "symbol" | "eye" | "basis" | "lowest":
             return entry(part, own)
     return part
 

@@ -17,7 +17,7 @@ from gradproof._calculus.build import (
     product,
     spread,
 )
-from gradproof._compile.tensors import grams
+from gradproof._compile.tensors import departures, grams
 from gradproof._compile.tensors.entries import (
     CLOSED,
     SOFTMAXES,
@@ -57,7 +57,7 @@ class Lowering:
         self._atoms: dict[Expr, Tensor] = {}  # in the atom's own indices
         self._formulas: dict[Expr, Tensor] = {}
         self._networks: dict[Expr, Network] = {}
-        self._built = _built_anyway(roots)
+        self._built = self._built_anyway(roots)
 
     def array(self, root: Expr, shape: Shape) -> Expr:
         """The array `root`, with axes of size 1 put back to give it this shape."""
@@ -118,10 +118,14 @@ class Lowering:
             return Tensor(part, ())
         if part.op in ("mul", "div", "neg", "pow") and factors(part).powers != {part: 1}:
             return self._product(*factors(part))
+        if part.op == "departure" and self._final:
+            return self._formula(departures.written_out(part))
         args = [self._formulas[arg] for arg in part.args]
         if part.op == "centred":
-            u, (p, order, _) = args
-            return Tensor(node("centred", (u.along(order), p), p.shape, part.data), order)
+            u, p = args
+            order = (*(index for index in u.indices if index not in p.indices), *p.indices)
+            shape = tuple(index.size for index in order)
+            return Tensor(node("centred", (u.along(order), p.array), shape, part.data), order)
         order, op = frame(args, self._ordered), part.op
         if op in SUMS and args[1].array.op == "neg":
             op, args[1] = SUMS[op == "add"], args[1]._replace(array=args[1].array.args[0])
@@ -153,23 +157,52 @@ class Lowering:
             while inner := self._to_open(factors(body).powers):
                 over = fresh(inner.args[0].data.summed, indices_of(body))
                 body = mul(body / inner, opened(inner.args[0], inner.data, over))
-            self._networks[atom] = Network(factors(body).powers, own_indices(atom)[0])
+            out = own_indices(atom)[0]
+            body = departures.applied(body, out) if self._final else body
+            self._networks[atom] = Network(factors(body).powers, out)
         return self._networks[atom]
 
     def _to_open(self, powers: Powers) -> Expr | None:
+        beside_departure = _has_departure(powers)
         for base, power in powers.items():
             atom = atom_of(base, "contraction")
             is_matrix = atom and len(set(base.data)) == atom.ndim > 1
-            if atom and is_matrix and power == 1 and atom not in self._built:
-                length = len(powers) + len(factors(atom.args[0]).powers) - 1
+            if atom and is_matrix and self._can_open(base, power) and atom not in self._built:
+                inner = factors(atom.args[0]).powers
                 wide = atom.ndim > 2 or atom.shape[0] == atom.shape[1]
-                if length <= _CHAIN * (1 + wide):
+                # A departure is applied first, so it should meet finished products.
+                fits = wide if _has_departure(inner) else atom.ndim > 2 or not beside_departure
+                if fits and len(powers) + len(inner) - 1 <= _CHAIN * (1 + wide):
                     return base
         return None
 
+    def _can_open(self, base: Expr, power: Rational) -> bool:
+        """Whether this factor may be taken apart. A square is worth it only if it is m x m."""
+        atom = atom_of(base, "contraction")
+        if power != 2 or not atom:
+            return power == 1 and base.op == "entry"
+        pairs_samples = (
+            atom.ndim == 2 and len(set(atom.shape)) == 1 and atom.shape[0] in self._samples
+        )
+        return pairs_samples and self._samples.isdisjoint(atom.data.summed)
+
+    def _built_anyway(self, roots: Sequence[Expr]) -> set[Expr]:
+        """The atoms that something other than a contraction reads."""
+        built: set[Expr] = set()
+        for part in walk(*roots):
+            if part.op in CLOSED:
+                powers = factors(part.args[0]).powers
+                linear = part.op == "contraction"
+                others = (b for b, k in powers.items() if not (linear and self._can_open(b, k)))
+                built.update(each.args[0] for each in entries(*others))
+        return built
+
     def _contraction(self, network: Network) -> Tensor:
         powers, out = network
-        rows = self._ordered(index for index in indices_of(*powers) if index not in out)[0]
+        over = self._ordered(index for index in indices_of(*powers) if index not in out)
+        if not over:
+            return self._formula(product(1, powers))
+        rows = over[0]
         twins = grams.twins(powers, out, rows) if self._final else None
         if not twins:
             return self._ordered_product(network)
@@ -237,6 +270,10 @@ class Lowering:
         return _SAMPLES if extent in self._samples else _FEATURES
 
 
+def _has_departure(powers: Powers) -> bool:
+    return any(base.op == "departure" for base in powers)
+
+
 def _are_symmetric(operands: Iterable[Tensor], order: Sequence[Index]) -> bool:
     return len(order) == 2 and all(each.symmetric or not each.indices for each in operands)
 
@@ -261,15 +298,3 @@ def _ranks(shapes: Sequence[Shape]) -> Mapping[Size, int]:
                 if before != after:
                     ranks[after] = max(ranks[after], ranks[before] + 1)
     return ranks
-
-
-def _built_anyway(roots: Sequence[Expr]) -> set[Expr]:
-    """The atoms that something other than a contraction reads."""
-    built: set[Expr] = set()
-    for part in walk(*roots):
-        if part.op in CLOSED:
-            powers = factors(part.args[0]).powers
-            linear = part.op == "contraction"
-            others = (b for b, k in powers.items() if not (linear and k == 1 and b.op == "entry"))
-            built.update(each.args[0] for each in entries(*others))
-    return built

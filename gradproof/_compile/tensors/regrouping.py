@@ -137,15 +137,11 @@ def _without(whole: Product, common: Powers) -> Expr:
 
 
 def _share_scores(left: Expr, right: Expr) -> bool:
-    """Whether one holds a log-sum-exp of an entry of the other."""
+    """Whether one holds a log-sum-exp of scores that the other holds too."""
     atoms = [{each.args[0] for each in entries(side)} for side in (left, right)]
-    return any(
-        score.args[0] in other
-        for own, other in (atoms, atoms[::-1])
-        for atom in own
-        if atom.op == "logsumexp"
-        for score in entries(atom.args[0].args[0])
-    )
+    totals = [[atom.args[0].args[0] for atom in side if atom.op == "logsumexp"] for side in atoms]
+    first, second = ({each.args[0] for each in entries(*side)} for side in totals)
+    return bool(first & (atoms[1] | second) or second & atoms[0])
 
 
 def _split_at_diagonal(summands: Sequence[Expr]) -> Expr | None:

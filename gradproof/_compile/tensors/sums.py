@@ -118,6 +118,8 @@ def _spares_a_square(base: Expr, powers: Powers) -> bool:
     """Whether multiplying this sum out avoids an m x m array."""
     if base.op not in SUMS:
         return False
+    if any(each.op == "departure" for term in terms(base) for each in factors(term).powers):
+        return True
     for pair in combinations(indices_of(base), 2):
         spanned = any(set(pair) <= set(indices_of(term)) for term in terms(base))
         if pair[0].size == pair[1].size and spanned and not _is_dense(powers, pair):

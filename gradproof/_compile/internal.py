@@ -1,0 +1,58 @@
+"""Operations that only the compiler makes. Each keeps whole what would lose digits in steps."""
+
+from __future__ import annotations
+
+from gradproof._expression.functions import (
+    FUNCTIONS,
+    Function,
+    exp,
+    expm1,
+    log,
+    sigmoid,
+    softplus,
+)
+from gradproof._expression.nodes import Expr, node
+
+LOWEST = node("lowest", (), ())  # the score of a masked entry: the least number of its type
+
+# An entry of the Jacobian of log_softmax: a Kronecker delta less a probability.
+departure = Function("departure", lambda delta, p: (1, -1), lambda delta, p: delta - p, arity=2)
+
+
+def _softplus_ratio(x: Expr) -> Expr:
+    return sigmoid(x) / softplus(x)
+
+
+def _gumbel_ratio(x: Expr) -> Expr:
+    return exp(x) / expm1(exp(x))
+
+
+# Two nested functions and their derivatives, each of which has a helper of its name.
+# The last of each is differentiated through its definition.
+log_softplus_bend = Function(
+    "log_softplus_bend", None, lambda x: _softplus_ratio(x) * (sigmoid(-x) - _softplus_ratio(x))
+)
+log_softplus_slope = Function(
+    "log_softplus_slope", lambda x: (log_softplus_bend(x),), _softplus_ratio
+)
+log_softplus = Function(
+    "log_softplus", lambda x: (log_softplus_slope(x),), lambda x: log(softplus(x))
+)
+log_gumbel_bend = Function(
+    "log_gumbel_bend", None, lambda x: _gumbel_ratio(x) * (1 - exp(x) - _gumbel_ratio(x))
+)
+log_gumbel_slope = Function("log_gumbel_slope", lambda x: (log_gumbel_bend(x),), _gumbel_ratio)
+log_gumbel = Function(
+    "log_gumbel", lambda x: (log_gumbel_slope(x),), lambda x: log(-expm1(-exp(x)))
+)
+
+INTERNAL = {
+    item.name: item
+    for item in list(vars().values())
+    if isinstance(item, Function) and item.name not in FUNCTIONS
+}
+
+
+def function_named(op: str) -> Function | None:
+    """The record of any elementwise operation."""
+    return FUNCTIONS.get(op) or INTERNAL.get(op)
