@@ -16,6 +16,7 @@ from gradproof._notes.syntax.tree import (
     Name,
     Node,
     Number,
+    Power,
     children,
 )
 
@@ -156,13 +157,25 @@ def run_length(items: Items) -> int:
 
 
 def argument_ends(items: Items) -> list[int]:
+    r"""`\log 2\pi` and `\log p(y|x) p(x)` take every factor, but `\log h(x) y` only the first."""
     run = run_length(items)
-    first = items[0]
-    whole_first = not isinstance(first, Bars | Binary | Call)
-    ends = [run if whole_first else 1, *range(1, run + 1)]
-    if run + 1 < len(items) and isinstance(items[run], str) and isinstance(items[run + 1], Node):
-        ends.append(run + 1 + run_length(items[run + 1 :]))
+    after = items[run:]
+    whole = _is_density(items[run - 1]) or not isinstance(items[0], Bars | Binary | Call)
+    ends = [run if whole else 1, *range(1, run + 1)]
+    if after and isinstance(after[0], Prefix) and after[0].kind in ("sum", "prod"):
+        return [*ends, len(items)]
+    if after and _is_density(after[0]):
+        return [run + run_length(after), *ends]
+    if after[1:] and isinstance(after[0], str) and isinstance(after[1], Node):
+        return [*ends, run + 1 + run_length(after[1:])]
     return ends
+
+
+def _is_density(item: Item) -> bool:
+    """Whether a factor is of the kind that a logarithm is taken of."""
+    if isinstance(item, Call):
+        return item.function.text in ("exp", "p", "P", "q", "N")
+    return isinstance(item, Power) and item.base == Name("e")
 
 
 def _is_one_of(node: Node, variables: Sequence[Node]) -> bool:

@@ -53,9 +53,8 @@ class _Binder:
             (sign, items), terms = terms[0], terms[1:]
             for position, prefix in operands.wide_prefixes(items)[:1]:
                 body = items[position + 1 :]
-                if count := self._pick(
-                    _how_far(prefix), operands.terms_reached(prefix, body, terms)
-                ):
+                counts = operands.terms_reached(prefix, body, terms)
+                if count := self._pick(_how_far(prefix), counts):
                     whole = prefix.apply(self.sum([("+", body), *terms[:count]]))
                     items, terms = [*items[:position], whole], terms[count:]
             node = self._term(items)
