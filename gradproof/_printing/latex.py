@@ -65,7 +65,8 @@ def _block(block: Block, letter: str) -> str:
     scale = _enclosed(block.scale) if block.scale.op in ("add", "sub") else latex(block.scale)
     total = block.samples and rf"\sum_{{{letter}=1}}^{{{latex(size(block.samples))}}}"
     parts = {"1": "", "-1": "-"}.get(scale, scale), total, rf"{left} \otimes {right}"
-    return " ".join(part for part in parts if part)
+    gap = r"\, " if r"\mathrm" in scale and not total else " "
+    return gap.join(part for part in parts if part)
 
 
 def _enclosed(expr: Expr) -> str:
