@@ -107,7 +107,8 @@ class GitHub(Listing):
     def error(self, message: str, place: Place | None) -> None:
         """Only as an annotation: the runner would obey an excerpt that starts with two colons."""
         self.errors.append(message)
-        _annotate("error", "error", message, place and (place.file, place.line, place.line))
+        lines = (place.file, place.line, place.line) if place else None
+        _annotate("error", "error", message, lines)
 
 
 LISTINGS: dict[str, type[Listing]] = {"text": Text, "json": Json, "github": GitHub}
