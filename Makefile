@@ -7,7 +7,7 @@ report: .venv/installed
 	$(BIN)/gradproof report
 
 test: .venv/installed-test
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist loadgroup
 
 lint: .venv/installed-lint
 	$(BIN)/ruff check .

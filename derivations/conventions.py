@@ -49,10 +49,11 @@ topic.result(
 )
 
 topic.section("Classification")
-L = sp.Symbol("L", real=True)
+i, losses = ridge.plain.i, sp.MatrixSymbol("ell", m, 1)
+L = gp.define("L", sp.Sum(losses[i, 0], (i, 0, m - 1)))
 topic.say(r"""
-    Let $L$ be the sum of the losses of all samples, whether cross-entropies or hinges. Lecture
-    notes put $\lambda$ on the penalty, and libraries put $C$ on the loss: they minimise
+    Let $L$ be the sum of the losses $\ell$ of the samples, be they cross-entropies or hinges.
+    Lecture notes put $\lambda$ on the penalty, and libraries put $C$ on the loss: they minimise
     $C L + \frac{1}{2} N_2$.""")
 topic.result(
     r"Pass $C = 1 / \lambda$.",

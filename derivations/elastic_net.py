@@ -6,7 +6,7 @@ import gradproof as gp
 
 lasso = gp.load_derivation("lasso")
 ridge, plus = lasso.ridge, lasso.plus
-n, X, y, theta = ridge.n, ridge.X, ridge.y, ridge.theta
+n, j, X, y, theta = ridge.n, ridge.j, ridge.X, ridge.y, ridge.theta
 a, alpha, MSE = ridge.a, ridge.alpha, ridge.MSE
 r = sp.Symbol("r", nonnegative=True)
 
@@ -86,7 +86,7 @@ topic.mistake("This is ridge regression.", whole, J_ridge)
 topic.claim(
     "It is larger by the penalty on whatever the mask spares, which is the intercept.",
     whole,
-    plus(J_ridge, alpha / 2 * ridge.quadratic(sp.Identity(n) - ridge.A, theta)),
+    plus(J_ridge, alpha / 2 * sp.Sum((1 - a[j, 0]) * theta[j, 0] ** 2, (j, 0, n - 1))),
 )
 
 if __name__ == "__main__":

@@ -8,11 +8,11 @@ plain = gp.load_derivation("least_squares")
 m, X, y, theta, v = plain.m, plain.X, plain.y, plain.theta, plain.v
 dot, plus = plain.dot, plain.plus
 h, epsilon, M = sp.symbols("h epsilon M", positive=True)
-t, a, b, c, d = sp.symbols("t a b c d", real=True)
+t, c_0, c_1, c_2, c_3 = sp.symbols("t c_0:4", real=True)
 
 
 def cubic(point: sp.Expr) -> sp.Expr:
-    return plus(a, b * point, c * point**2, d * point**3)
+    return plus(c_0, c_1 * point, c_2 * point**2, c_3 * point**3)
 
 
 def error(point: sp.MatrixExpr) -> sp.Expr:
@@ -33,21 +33,22 @@ topic.say("""
     Move a small step $h$, and divide the change in the value by the distance. Close to a point, a
     smooth function looks like a cubic, so a cubic shows the leading error of such a difference.""")
 ahead, behind = gp.define("f_ahead", cubic(t + h)), gp.define("f_behind", cubic(t - h))
-topic.given(f, ahead, behind)
+topic.given(t, h, c_0, c_1, c_2, c_3, f, ahead, behind)
 forward, central = (ahead - f) / h, (ahead - behind) / (2 * h)
 topic.claim(
     "A step forward is off in proportion to $h$.",
     forward,
-    plus(slope, (c + 3 * d * t) * h, d * h**2),
+    plus(slope, (c_2 + 3 * c_3 * t) * h, c_3 * h**2),
 )
 topic.result(
     "A step each way cancels that term. This central difference is off in proportion to $h^2$.",
     central,
-    plus(slope, d * h**2),
+    plus(slope, c_3 * h**2),
 )
 J = gp.define("J", error(theta))
+topic.say("With many weights, step along a direction $v$. That checks the gradient times $v$.")
 topic.claim(
-    "For a quadratic, such as the mean squared error along a direction $v$, it is exact.",
+    "For a quadratic, such as the mean squared error, the central difference is exact.",
     plus(error(plus(theta, h * v)), -error(plus(theta, -h * v))) / (2 * h),
     dot(v, gp.gradient(J, theta, evaluate=False)),
 )

@@ -12,7 +12,7 @@ dot, indicator, plus = ridge.dot, ridge.plain.indicator, ridge.plus
 magnitudes = sp.Sum(a[j, 0] * sp.Abs(theta[j, 0]), (j, 0, n - 1))
 J = gp.define("J", plus(MSE, alpha * magnitudes))
 
-t, z, c, d = sp.symbols("t z c d", real=True)
+t, z, c_0, c_1 = sp.symbols("t z c_0 c_1", real=True)
 tau = sp.Symbol("tau", nonnegative=True)
 q = gp.define("q", plus((t - z) ** 2 / 2, tau * sp.Abs(t)))
 soft_threshold = sp.sign(z) * sp.Max(sp.Abs(z) - tau, 0)
@@ -40,7 +40,7 @@ topic.say(r"""
     In a weaker sense the sign is the derivative on the whole line. Multiply by a test function
     $\phi$: one that is smooth, and zero far away. The product rule sees only the value and the
     slope of $\phi$ at a point, so its tangent line can stand for it.""")
-phi = gp.define("phi", plus(c, d * t))
+phi = gp.define("phi", plus(c_0, c_1 * t))
 product = sp.Abs(t) * phi
 topic.claim(
     "The product rule holds on each side of the corner.",
@@ -54,15 +54,15 @@ topic.cite(
 topic.say(r"""
     Integrate over each half of the line. The product $|t| \phi$ is zero at the corner and zero far
     away, so the left side adds up to nothing, and
-    $\int \operatorname{sign}(t) \phi \, dt = -\int |t| \phi' \, dt$. This is integration by parts,
-    and it is what it means for the sign to be the derivative of $|t|$ as a distribution. An
-    integral ignores single points, so it says nothing of the corner itself.""")
+    $\int \operatorname{sign}(t) \phi \, dt = -\int |t| \frac{\partial \phi}{\partial t} \, dt$.
+    This is integration by parts, and it is what it means for the sign to be the derivative of $|t|$
+    as a distribution. An integral ignores single points, so it is silent on the corner itself.""")
 
 topic.section("Away from zero")
 topic.result(
     "Where no weight is zero, the penalty pulls with a fixed force, however small the weight.",
     gp.gradient(J, theta, evaluate=False),
-    plus(ridge.fit_gradient, alpha * sp.hadamard_product(a, theta.applyfunc(sp.sign))),
+    plus(ridge.fit_gradient, sp.MatMul(alpha, sp.HadamardProduct(a, theta.applyfunc(sp.sign)))),
 )
 topic.derive(J, theta)
 
@@ -79,7 +79,7 @@ topic.say(r"""
     and $\tau = \alpha / h$.""")
 topic.given(t, z, tau, q, S)
 topic.result(
-    r"The best weight is the soft threshold $S$: $z$ moves towards zero by $\tau$, and stops there.",
+    r"The best weight is the soft threshold: $z$ moves towards zero by $\tau$, and stops there.",
     gp.argmin(q, t),
     S,
 )
@@ -98,7 +98,7 @@ topic.say(r"""
     slope of the error lies between $-\alpha$ and $\alpha$: too weak to pull the weight out of the
     corner. Coordinate descent applies the soft threshold to each weight in turn.""")
 
-topic.section("Common mistakes")
+topic.section("A common mistake")
 topic.mistake(
     "The formula for the gradient is zero at the minimiser.", plus(S, -z, tau * sp.sign(S)), 0
 )

@@ -64,7 +64,7 @@ topic.claim(
 )
 topic.result("Stacked, the slopes are one matrix product.", gradient, 2 / m * X.T * residual)
 topic.claim("The curvature is the same everywhere.", hessian, 2 / m * X.T * X)
-topic.say("The computer needs no formula but $J$. Unfold the steps to see how it finds both.")
+topic.say("The computer needs no formula but $J$. These are its steps to both, and its code.")
 topic.derive(J, theta)
 
 topic.section("Why a flat point is the lowest")

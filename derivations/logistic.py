@@ -89,10 +89,8 @@ topic.say("""
     no minimum. A penalty holds the weights back, more firmly as $C$ falls. The mask $a$ is 0 for
     the intercept and 1 elsewhere.""")
 topic.derive(J_C, theta)
-topic.claim(
-    "The loss stays convex with the penalty, even if sample $i$ counts $s_i$ times.",
-    gp.convex(J_s, theta),
-)
+topic.say("To let sample $i$ count $s_i$ times, weigh its loss. With $s_i = 1$ this is $J_C$.")
+topic.claim("With the penalty and any such weights, the loss stays convex.", gp.convex(J_s, theta))
 
 topic.section("A common mistake")
 x, label = sp.MatrixSymbol("x", n, 1), gp.declare(sp.Symbol("ell"), "Binary")

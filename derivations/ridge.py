@@ -76,11 +76,11 @@ topic.mistake(
 printed = closed_form(alpha)
 topic.mistake(r"The closed form has $\alpha$ itself in it.", gp.argmin(J, theta), printed)
 topic.say(r"""
-    That formula minimises the sum of the squared errors plus $\alpha \|w\|^2$, which is another
-    objective. A check on two samples would miss the slip. Call their data $Z$ and $z$.""")
+    The mistaken formula minimises the sum of the squared errors plus $\alpha \|w\|^2$, which is
+    another objective. A check on two samples would miss the slip.""")
 Z, z = sp.MatrixSymbol("Z", 2, n), sp.MatrixSymbol("z", 2, 1)
 topic.claim(
-    "With exactly two samples the two formulas agree.",
+    "With exactly two samples, here $Z$ and $z$, the mistaken formula is right.",
     gp.argmin(plus(dot(Z * theta - z, Z * theta - z) / 2, alpha / 2 * squares), theta),
     sp.MatMul(sp.Inverse(plus(Z.T * Z, alpha * A)), Z.T, z),
 )

@@ -106,10 +106,8 @@ topic.say("""
     As for two classes, the mask $a$ spares the intercepts, and a smaller $C$ is firmer. A common
     shift of the intercepts still changes nothing, so by convention they sum to zero.""")
 topic.derive(J_C, W)
-topic.claim(
-    "The loss stays convex with the penalty, even if sample $i$ counts $s_i$ times.",
-    gp.convex(J_s, W),
-)
+topic.say("To let sample $i$ count $s_i$ times, weigh its loss. With $s_i = 1$ this is $J_C$.")
+topic.claim("With the penalty and any such weights, the loss stays convex.", gp.convex(J_s, W))
 
 topic.section("Common mistakes")
 topic.mistake("The minus sign is dropped from the cross-entropy.", J, -cross_entropy(Y[i, k]))

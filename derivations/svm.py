@@ -77,9 +77,10 @@ topic.claim(
     lam / m * plus(dot(w, w) / 2, hinges / lam),
 )
 topic.claim("The objective is convex.", gp.convex(J, w, b))
-topic.claim("It stays so if sample $i$ counts $s_i$ times.", gp.convex(J_s, w, b))
 topic.say("Only the samples that fall short of a score of 1 pull on the weights.")
 topic.derive(J, w)
+topic.say("To let sample $i$ count $s_i$ times, weigh its hinge.")
+topic.claim("The objective stays convex.", gp.convex(J_s, w, b))
 
 topic.section("The slack form")
 topic.claim(
@@ -113,8 +114,8 @@ topic.claim(
     indicator(dot(w, x) >= 1),
     indicator(d >= 1 / norm(w)),
 )
-foot = gp.define("x_0", x - score(x) / norm(w) * unit)
-other = gp.define("u_0", u - score(u) / norm(w) * unit)
+foot = gp.define("x_0", x - sp.MatMul(score(x) / norm(w), unit))
+other = gp.define("u_0", u - sp.MatMul(score(u) / norm(w), unit))
 topic.say("""
     Slide points $x$ and $u$ along $w$ until their scores are zero. A point on the boundary does not
     move, so $u_0$ stands for any point there.""")
@@ -135,20 +136,22 @@ topic.result(
 topic.section("The smallest weights give the widest margin")
 topic.say(r"""
     The hard margin allows no slack: minimise $\frac{1}{2} \|w\|^2$ subject to $y_i f_i \ge 1$. One
-    way, a feasible point has $y_i f_i = 1 + r_i$.""")
+    way, each sample of a feasible point has $y_i f_i = 1 + \rho$, with some room $\rho \ge 0$.""")
+rho = sp.Symbol("rho", nonnegative=True)
 margin = 1 / norm(w)
-topic.claim(r"Every sample is at least $1/\|w\|$ from the boundary.", (1 + r_i) / norm(w) >= margin)
+topic.claim(r"Every sample is at least $1/\|w\|$ from the boundary.", (1 + rho) / norm(w) >= margin)
 topic.say(r"""
-    The other way, take any boundary $(v, c)$ that keeps sample $i$ on its own side, at a distance
-    $\gamma + r_i$ with $\gamma > 0$. Divide $v$ and $c$ by $\gamma \|v\|$.""")
+    The other way, take any boundary $(v, c)$ that keeps each sample on its own side, at some
+    distance $\gamma + \rho$, where $\gamma > 0$ is its margin.
+    Divide $v$ and $c$ by $\gamma \|v\|$.""")
 w_gamma = gp.define("w_gamma", v / (gamma * norm(v)))
 b_gamma = gp.define("b_gamma", c / (gamma * norm(v)))
 topic.claim(
-    r"The scaled score is the signed distance over $\gamma$.",
-    y_i * ((X * w_gamma)[i, 0] + b_gamma),
-    y_i * ((X * v)[i, 0] + c) / norm(v) / gamma,
+    r"The scaled score of a point is its signed distance over $\gamma$.",
+    plus(dot(w_gamma, x), b_gamma),
+    plus(dot(v, x), c) / norm(v) / gamma,
 )
-topic.claim("So the constraints hold.", (gamma + r_i) / gamma >= 1)
+topic.claim("So the constraints hold.", (gamma + rho) / gamma >= 1)
 topic.result(
     "The objective depends only on the margin.", dot(w_gamma, w_gamma) / 2, 1 / (2 * gamma**2)
 )
@@ -175,8 +178,9 @@ topic.claim(
     gp.gradient(L, xi_i, evaluate=False),
     C - alpha_i - mu[i, 0],
 )
+topic.say("Put those weights and multipliers into $L$. A function $D$ of the multipliers remains.")
 topic.claim(
-    "With those weights and multipliers, this is what remains of $L$.",
+    "It is all that remains, once the multipliers balance.",
     gp.unfold(L).xreplace({w: w_star, mu[i, 0]: C - alpha_i}),
     D - b * balance,
 )

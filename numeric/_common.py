@@ -1,7 +1,7 @@
 """What several experiments share."""
 
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,7 @@ def noisy_line() -> tuple[Array, Array]:
     return x, 2 + 4 * x[:, 0] + random.randn(100)
 
 
-def iris() -> tuple[Array, Array]:
+def iris() -> tuple[Array, Any]:
     """The length and width of each flower's petals, and its species."""
     flowers = load_iris()
     return flowers.data[:, 2:], flowers.target
@@ -61,9 +61,11 @@ def draw_classes(axes: Axes, points: Array, classes: Array, names: Iterable[str]
     ]
 
 
-def draw_contours(axes: Axes, loss: Callable[[Array], float], x: Array, y: Array) -> None:
-    """Level lines of a loss of two weights, closer together near its minimum."""
-    values = np.array([[loss(np.array([first, second])) for first in x] for second in y])
+def draw_contours(axes: Axes, loss: Any, x: Array, y: Array) -> None:
+    """Level lines of a bound objective of two weights, closer together near its minimum."""
+    values = np.array(
+        [[loss.value(theta=np.array([first, second])) for first in x] for second in y]
+    )
     levels = values.min() + np.ptp(values) * np.linspace(0.12, 1, 9) ** 2
     axes.contour(x, y, values, levels, colors="0.75", linewidths=0.7)
     axes.set(xlim=(x[0], x[-1]), ylim=(y[0], y[-1]))

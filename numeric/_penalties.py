@@ -42,10 +42,10 @@ def fit_all(make: Callable[[float], Any], strengths: Mapping[int, Sequence[float
     }
 
 
-def data(degree: int) -> dict[str, Array]:
+def data(degree: int) -> dict[str, Any]:
     """The arguments of an objective whose first weight is a free intercept."""
     X = with_ones(features(degree))
-    return {"X": X, "y": y, "a": 1.0 * (np.arange(X.shape[1]) > 0)}
+    return {"X": X, "y": y, "a": np.arange(X.shape[1]) > 0}
 
 
 def show(topic: gp.Topic, fits: Fits, caption: str) -> None:
@@ -86,9 +86,10 @@ def toy_descent(
     """Draws the level lines and 200 plain steps, with both weights penalised. Gives the path."""
     on_data = loss.bind(X=toy_X * has_data, y=toy_y * has_data, a=np.ones(2), alpha=alpha)
     grid = np.linspace(-0.6, 2.6, 33), np.linspace(-1.3, 1.5, 29)  # on both axes, for the corners
-    draw_contours(axes, lambda theta: on_data.value(theta=theta), *grid)
+    draw_contours(axes, on_data, *grid)
     path = [np.array(start, float)]
     for _ in range(200):
         path.append(path[-1] - 0.05 * on_data.gradient(theta=path[-1]))
     draw_path(axes, np.array(path))
+    axes.set_aspect("equal")
     return np.array(path)

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import sklearn
 from _common import LINES, Array, stream, warned, weights, with_ones
 from _penalties import unmet_conditions
 from sklearn import linear_model, svm
@@ -64,10 +65,11 @@ topic.confirm(
     "With the conversions they are our minimisers, and without them they are not.",
     max(unmet.values()) < 1e-9 and unconverted > 0.1,
 )
-machines = models.LinearSVM(C=1 / lam), svm.SVC(C=1 / lam, kernel="linear", tol=1e-9)
+our_svm = models.LinearSVM(C=1 / lam).fit(X, labels)
+their_svm = svm.SVC(C=1 / lam, kernel="linear", tol=1e-9).fit(X, labels)
 topic.confirm(
     "The same $C$ gives the same weights in our SVM and in scikit-learn's SVC.",
-    np.allclose(*(each.fit(X, labels).coef_ for each in machines), atol=1e-4),
+    np.allclose(our_svm.coef_, their_svm.coef_, atol=1e-4),
 )
 
 axes = topic.figure(
@@ -148,7 +150,7 @@ topic.say("""
     answer, since rescaling or shifting a feature changes its weight in a known way. The table
     gives the last weight, with the default solver of each library and no penalty.""")
 topic.table(
-    ["Data", "Right", "gradproof", "scikit-learn"],
+    ["Data", "Right", "gradproof", f"scikit-learn {sklearn.__version__}"],
     [[trap.description, trap.right, *pair] for trap, pair in zip(traps, found, strict=True)],
 )
 topic.confirm(

@@ -115,7 +115,7 @@ panels = topic.panels(
 on_line = loss.bind(X=X, y=y)
 for axes, path in zip(panels, paths.values(), strict=True):
     grid = np.linspace(1.5, 3.3, 40), np.linspace(2.7, 4.4, 40)
-    draw_contours(axes, lambda theta: on_line.value(theta=theta), *grid)
+    draw_contours(axes, on_line, *grid)
     axes.plot(*path.T, linewidth=0.7, label="Descent")
     draw_minimum(axes, best)
 
@@ -159,7 +159,7 @@ panels = topic.panels(
 for axes, factor in zip(panels, (1, 3), strict=True):
     on_data = loss.bind(X=standard * [1, factor], y=targets)
     grid = np.linspace(-0.3, 3, 40), np.linspace(-0.6, 1.8, 40)
-    draw_contours(axes, lambda theta, on_data=on_data: on_data.value(theta=theta), *grid)
+    draw_contours(axes, on_data, *grid)
     draw_path(axes, scaled[factor][2])
     draw_minimum(axes, np.array([2, 1 / factor]))
 

@@ -67,7 +67,7 @@ draw_minimum(alone, np.zeros(2))
 plain = toy_descent(together, loss, alpha=2, start=(0, -1))
 solver = GradientDescent(rate=0.05, start=(0, -1), tol=1e-12)
 proximal = Lasso(1, fit_intercept=False, solver=solver).fit(toy_X, toy_y)
-draw_path(together, proximal.path_, "Proximal descent")
+draw_path(together, np.asarray(proximal.path_), "Proximal descent")
 draw_minimum(together, proximal.coef_)
 topic.table(
     ["Descent", r"$\theta_1$", r"$\theta_2$"],

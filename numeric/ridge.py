@@ -2,7 +2,7 @@
 
 import numpy as np
 from _common import draw_minimum, weights
-from _penalties import SETTING, STRENGTHS, data, fit_all, show, toy_descent, y
+from _penalties import SETTING, STRENGTHS, data, fit_all, show, toy_descent, toy_X, toy_y, y
 
 import gradproof as gp
 from gradproof.models import Ridge
@@ -50,6 +50,10 @@ for axes, end in zip(panels, ends.values(), strict=True):
 topic.table(
     ["After 200 steps", r"$\theta_1$", r"$\theta_2$"],
     [[name, *(f"{weight:z.4f}" for weight in end)] for name, end in ends.items()],
+)
+topic.confirm(
+    "Descent on the ridge objective ends at the closed form.",
+    np.allclose(ends["Ridge"], closed_form(toy_X, toy_y, np.ones(2), 2)[:, 0]),
 )
 
 if __name__ == "__main__":

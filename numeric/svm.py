@@ -142,7 +142,7 @@ topic.confirm("The hard margin is refused as infeasible.", is_refused)
 topic.table(["$C$", "Intercept", "Petal length", "Petal width"], [[1, *weights(overlapping)]])
 topic.confirm("The soft margin closes its gap.", abs(gap(overlapping, petals, is_virginica)) < 1e-9)
 axes = topic.figure(
-    "Every flower on the edge of the street, in it or beyond it can be a support vector.",
+    "The support vectors are the flowers that need slack, and some on the edge of the street.",
     *PETAL_AXES,
 )
 draw_fit(axes, overlapping, petals, is_virginica, ("Other species", "Virginica"))

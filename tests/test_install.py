@@ -38,7 +38,7 @@ def test_the_wheel_adds_one_import_name_and_writes_the_report(tmp_path):
     locate = "import gradproof; print(gradproof.__file__)"
     assert Path(run(scripts / "python", "-c", locate, cwd=elsewhere).strip()).is_relative_to(home)
 
-    assert "reports" in run(scripts / "gradproof", "report", cwd=elsewhere)
+    assert "reports" in run(scripts / "gradproof", "report", "--topic", "softmax", cwd=elsewhere)
     page = (elsewhere / "reports" / "index.html").read_text(encoding="utf-8")
     assert "<math" in page
     assert "softmax" in page.lower()

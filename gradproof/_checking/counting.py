@@ -6,7 +6,8 @@ The search for a counterexample is exact, and shares no rule with the kernel's p
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from itertools import count, islice, product
 
@@ -18,7 +19,7 @@ from gradproof._checking.result import Result, Verdict
 from gradproof._errors import InputError, InternalError
 from gradproof._kernel.counting import prove_identity
 from gradproof._kernel.proof import Proof
-from gradproof._printing.phrases import maths
+from gradproof._printing.phrases import joined, maths, quoted_name
 
 _COUNTING = (sympy.binomial, sympy.factorial, sympy.Sum)
 _PARTS = (*_COUNTING, sympy.Add, sympy.Mul, sympy.Pow, sympy.Rational, sympy.Symbol, sympy.Tuple)
@@ -57,7 +58,8 @@ def check_counting(left: sympy.Expr, right: sympy.Expr) -> Result:
             return _refutation(point, *values)
         agreed += 1
     if isinstance(proof, Proof):
-        argument = tuple(reason.sentence.format(*reason.parts) for reason in proof.certificate)
+        lines = (reason.sentence.format(*reason.parts) for reason in proof.certificate)
+        argument = tuple(_with_counts(line, _symbols(left, right)) for line in lines)
         return Result(Verdict.PROVED, "", _conditions(left, right), argument)
     if not agreed:
         raise InputError(f"{left} = {right} cannot be evaluated at any small count")
@@ -81,6 +83,13 @@ def _conditions(*sides: sympy.Expr) -> tuple[str, ...]:
         and power.base.free_symbols <= set(_symbols(*sides)) - set(counts)
     ]
     return tuple(dict.fromkeys(ranges + divisors))
+
+
+def _with_counts(line: str, counts: Sequence[sympy.Symbol]) -> str:
+    """The same line, which knows each count in it for maths."""
+    names = "|".join(re.escape(count.name) for count in counts) or "(?!)"
+    parts = re.split(rf"\b({names})\b", line)
+    return joined("", (quoted_name(part) if at % 2 else part for at, part in enumerate(parts)))
 
 
 def _range(count: sympy.Symbol) -> str:

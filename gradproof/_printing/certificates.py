@@ -41,10 +41,10 @@ def _written(node: ast.expr) -> tuple[str, int]:
             return str(number), _ATOM
         case ast.Tuple(items):
             return ", ".join(_latex(item, _SUM) for item in items), _SUM
-        case ast.Subscript(ast.Name(name), ast.Name() as index):
-            return f"{{{name_latex(name)}}}_{{{index.id}}}", _ATOM
+        case ast.Subscript(ast.Name(name), ast.Name(index)):
+            return _entry(name, index), _ATOM
         case ast.Subscript(ast.Name(name), ast.Tuple(indices)) if all(map(_is_name, indices)):
-            return f"{{{name_latex(name)}}}_{{{''.join(map(ast.unparse, indices))}}}", _ATOM
+            return _entry(name, "".join(map(ast.unparse, indices))), _ATOM
         case ast.UnaryOp(ast.USub(), operand):
             return f"-{_latex(operand, _PRODUCT)}", _SUM
         case ast.BinOp(left, ast.Add() | ast.Sub() as sign, right):
@@ -55,12 +55,19 @@ def _written(node: ast.expr) -> tuple[str, int]:
         case ast.BinOp(left, ast.Div(), right):
             return rf"\frac{{{_latex(left, _SUM)}}}{{{_latex(right, _SUM)}}}", _PRODUCT
         case ast.BinOp(left, ast.Pow(), right):
-            return f"{{{_latex(left, _ATOM)}}}^{{{_latex(right, _SUM)}}}", _PRODUCT
+            base = _latex(left, _ATOM)
+            base = f"{{{base}}}" if "^" in base else base
+            return f"{base}^{{{_latex(right, _SUM)}}}", _PRODUCT
         case ast.Call(ast.Name(name), [argument]) if name.startswith("sum_"):
             return rf"\sum_{{{name.removeprefix('sum_')}}} {_latex(argument, _PRODUCT)}", _SUM
         case ast.Call(ast.Name(name), [argument]) if name.isalpha() and name.isascii():
             return rf"\operatorname{{{name}}}{bracket(_latex(argument, _SUM))}", _ATOM
     raise _Unknown
+
+
+def _entry(name: str, indices: str) -> str:
+    typeset = name_latex(name)
+    return f"{bracket(typeset) if '_' in typeset else typeset}_{{{indices}}}"
 
 
 def _is_name(node: ast.expr) -> bool:

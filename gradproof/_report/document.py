@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from gradproof._api.topic.blocks import Block, Chapter, Heading, Plot, Prose, Standing
+from gradproof._api.topic.blocks import Block, Chapter, Heading, Plot, Prose, Standing, Table
 
 MEANINGS = {
     Standing.PROVED: "Checked by the kernel for all sizes and all values in the stated domains.",
@@ -33,6 +33,11 @@ class Document:
         """Each standing that occurs, how often, and what it means."""
         counted = Counter(each.standing for part in self.chapters for each in part.statements)
         return [(key, counted[key], meaning) for key, meaning in MEANINGS.items() if counted[key]]
+
+    @property
+    def counts_table(self) -> Table:
+        rows = tuple(tuple(map(str, row)) for row in self.counts)
+        return Table(("Verdict", "Count", "Meaning"), rows)
 
     @property
     def failures(self) -> tuple[str, ...]:

@@ -17,6 +17,7 @@ _BREAKS = ("=", "+", "-", r"\le", r"\ge", r"\leq", r"\geq", r"\qquad")
 _THIN = "0.17em"
 _ENDS_OPERAND = tuple(")]}|‖!∞")
 _TIGHT = tuple("∞‖|/∇∂!()[]")
+_TALL = ("mfrac", "mtable", "msqrt")
 _ROWS = ("math", "mrow", "mstyle", "mtd", "msqrt")
 _DROPPED = ("xmlns", "href", "style", "class")
 
@@ -44,6 +45,7 @@ def _pieces(latex: str) -> Iterator[str]:
 
 
 def _converted(latex: str, display: str) -> str:
+    latex = re.sub(r"\\mathrm(?=\{[A-Za-z]\})", r"\\text", latex)  # or one letter stays italic
     root = convert_to_element(latex, display=display)  # its strings would let \text hold markup
     for node in root.iter():
         node.text = node.text and html.unescape(node.text)
@@ -52,11 +54,24 @@ def _converted(latex: str, display: str) -> str:
         if row.tag in _ROWS:
             for before, item, after in zip([None, *row], row, [*row[1:], None], strict=False):
                 _space(before, item, after)
+            _settle_brackets(row)
         if row.tag == "msubsup" and row[0].text == "∑":  # inside brackets too
             row.tag = "munderover"
         if row.tag == "mn" and row.get("mathvariant") == "bold":  # MathML Core has no variants
             row.text = "".join(chr(ord("𝟎") + int(digit)) for digit in row.text or "")
+        if row.tag == "mover" and row[1].text == "¯":
+            row.set("accent", "true")
+            row[1].set("stretchy", "false")
+        if row.tag == "mo" and row.text == "*":
+            row.text = "∗"
     return tostring(root, encoding="unicode", short_empty_elements=False)
+
+
+def _settle_brackets(row: Element) -> None:
+    """Chromium leaves room for the widest size of any bracket that may stretch."""
+    if not any(node.tag in _TALL or node.text == "∑" for node in row.iter()):
+        for item in row.iterfind("mo[@stretchy='true']"):
+            item.set("stretchy", "false")
 
 
 def _space(before: Element | None, item: Element, after: Element | None) -> None:

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from gradproof._api.derivation import derivation
-from gradproof._api.targets import objective
 from gradproof._api.topic import blocks, exposition
 from gradproof._api.verdicts import check_assertion
+from gradproof._checking.check import check_claim
 from gradproof._compile import compile_objective
 from gradproof._expression.claims import Curvature, IllShaped, Minimiser
 from gradproof._expression.nodes import Expr, symbols, walk
@@ -28,34 +28,56 @@ def sheets_document(sheets: Sequence[ParsedSheet], progress: Callable[[str], Non
 
 
 def _setting(sheet: ParsedSheet) -> Iterator[blocks.Block]:
-    yield blocks.Heading("Declarations and definitions")
+    if f := _objective(sheet):
+        claims = ", and do the claims of the sheet hold" * bool(sheet.assertions)
+        yield blocks.Paragraph(f"What are the derivatives of ${latex(f)}${claims}?")
+    yield blocks.Heading("The setting")
     yield from exposition.introductions([*sheet.symbols, *sheet.definitions], set())
 
 
+def _objective(sheet: ParsedSheet) -> Expr | None:
+    """The last scalar definition, unless the claims differentiate only others."""
+    scalars = [each for each in sheet.definitions if not each.shape]
+    studied = {f for f, _ in _studied(sheet)}
+    return next(reversed([f for f in scalars if f in studied] or scalars), None)
+
+
 def _derivatives(sheet: ParsedSheet, progress: Callable[[str], None]) -> Iterator[blocks.Block]:
-    if all(definition.shape for definition in sheet.definitions):
+    if (f := _objective(sheet)) is None:
         return
-    f = objective(sheet)
     for x in _variables(sheet, f):
         progress(f"  derivatives by {x.name}")
         yield blocks.Heading(f"Derivatives of ${latex(f)}$ by ${latex(x)}$")
         found = derivation(f, x, hessian=True, names=sheet.definitions, taken=sheet.scope)
         for name, form in found.forms.items():
-            yield from exposition.derived(name, form)
+            yield from exposition.derived(name, form, blocks.Role.RESULT)
+        yield from _convexity(sheet, Curvature(f, "convex", (x,)))
         compiled = compile_objective(f, x)
         yield exposition.generated_code(compiled.source)
         yield difference_plot(compiled, f, x)
 
 
-def _variables(sheet: ParsedSheet, f: Expr) -> list[Expr]:
-    """Those that the claims vary. Failing that, every symbol of `f` that can vary."""
-    varied: set[Expr] = set()
+def _convexity(sheet: ParsedSheet, claim: Curvature) -> Iterator[blocks.Block]:
+    """Only a proof is shown: the author has not claimed it, so it cannot fail."""
+    if all(assertion.claim != claim for assertion in sheet.assertions):
+        taken = tuple(sheet.scope)
+        if result := check_claim(claim, sheet.definitions, taken):
+            title = "Every local minimum is a global one."
+            yield exposition.statement(title, exposition.claim_formula(claim, taken), result)
+
+
+def _studied(sheet: ParsedSheet) -> Iterator[tuple[Expr, Expr]]:
+    """Each function that a claim varies, with its variable."""
     for claim in (assertion.claim for assertion in sheet.assertions):
         if isinstance(claim, Curvature | Minimiser):
-            varied.update(claim.exprs[1:])
+            yield from ((claim.f, x) for x in claim.exprs[1:])
         if not isinstance(claim, IllShaped):
-            varied.update(part.args[1] for part in walk(*claim.exprs) if part.op == "grad")
-    used = symbols(f)
+            yield from ((p.args[0], p.args[1]) for p in walk(*claim.exprs) if p.op == "grad")
+
+
+def _variables(sheet: ParsedSheet, f: Expr) -> list[Expr]:
+    """Those that the claims vary. Failing that, every symbol of `f` that can vary."""
+    varied, used = {x for _, x in _studied(sheet)}, symbols(f)
     possible = [x for x in sheet.symbols if x in used and not x.domain.is_discrete]
     return [x for x in possible if x in varied] or possible
 

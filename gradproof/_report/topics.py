@@ -3,24 +3,44 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 
-from gradproof._api.topic.blocks import Block, Chapter, Heading, Role, Statement
+from joblib import Parallel, cpu_count, delayed
+
+from gradproof._api.topic.blocks import Block, Chapter, Heading, Kind, Role, Statement
 from gradproof._api.topic.scripts import load_script, script_paths
 from gradproof._errors import InputError
 from gradproof._report.document import Document
 
+_MOST_WORKERS = 4  # each spends seconds on its imports
 
-def topics_document(progress: Callable[[str], None], names: Sequence[str] = ()) -> Document:
-    """With no names, every topic."""
-    topics = {name: load_script("derivations", name).topic for name in _chosen(names)}
-    chapters = []
-    for name in sorted(topics, key=lambda name: topics[name]._order):
-        progress(f"[{len(chapters) + 1}/{len(topics)}] {topics[name]._title}")
-        chapter = topics[name]._chapter()
-        if name in script_paths("numeric"):
-            chapter = _with_experiment(chapter, load_script("numeric", name).topic._chapter())
-        chapters.append(chapter)
-    return Document("Linear models, derived and checked", tuple(chapters))
+
+def topics_document(
+    progress: Callable[[str], None], names: Sequence[str] = (), pictures: Kind | None = None
+) -> Document:
+    """With no names, every topic. The figures are drawn ahead, as `pictures`."""
+    chosen = _chosen(names)
+    progress("Deriving, checking and training")
+    workers = min(len(chosen), cpu_count(), _MOST_WORKERS)
+    tasks = (delayed(_built)(name, pictures) for name in chosen)
+    built = []
+    for place, chapter in Parallel(workers, return_as="generator_unordered", batch_size=1)(tasks):
+        built.append((place, chapter))
+        progress(f"[{len(built)}/{len(chosen)}] {chapter.title}")
+    chapters = tuple(chapter for _, chapter in sorted(built, key=itemgetter(0)))
+    return Document("Linear models, derived and checked", chapters)
+
+
+def _built(name: str, pictures: Kind | None) -> tuple[tuple[float, str], Chapter]:
+    """A chapter, after the key of its place in the report."""
+    topic = load_script("derivations", name).topic
+    chapter = topic._chapter()
+    if name in script_paths("numeric"):
+        chapter = _with_experiment(chapter, load_script("numeric", name).topic._chapter())
+    if pictures:
+        for plot in chapter.plots:
+            plot.picture(pictures)
+    return (topic._order, name), chapter
 
 
 def _chosen(names: Sequence[str]) -> list[str]:
@@ -29,7 +49,7 @@ def _chosen(names: Sequence[str]) -> list[str]:
     for name, written in zip(chosen, names, strict=True):
         if name not in known:
             raise InputError(f"there is no topic {written}; the topics are {', '.join(known)}")
-    return chosen or known
+    return list(dict.fromkeys(chosen)) or known
 
 
 def _with_experiment(chapter: Chapter, experiment: Chapter) -> Chapter:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 from gradproof._errors import InputError
 from gradproof._files import write_atomically
@@ -37,14 +38,20 @@ def write_report(
         raise InputError(f"unknown format {format}; use one of {', '.join(format_names())}")
     if sheets and topics:
         raise InputError("give sheets or --topic, not both")
-    document = sheets_document(sheets, progress) if sheets else topics_document(progress, topics)
-    progress("Drawing the figures and writing")
+    if sheets:
+        document = sheets_document(sheets, progress)
+    else:
+        document = topics_document(progress, topics, _module(format).PICTURES)
     return Report(write_document(document, out, format), document.summary, document.failures)
 
 
 def write_document(document: Document, out: str | os.PathLike[str], format: str) -> Path:
     """The path of the main file."""
-    files = import_module(f"{formats.__name__}.{format}").render(document)
+    files = _module(format).render(document)
     for name, content in files.items():
         write_atomically(Path(out, name), content)
     return Path(out, list(files)[-1])
+
+
+def _module(format: str) -> ModuleType:
+    return import_module(f"{formats.__name__}.{format}")

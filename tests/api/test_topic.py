@@ -49,7 +49,7 @@ def test_a_claim_that_sympy_has_already_settled_is_refused():
 
 
 def test_an_unknown_derivation_is_refused_with_the_known_ones():
-    with pytest.raises(gp.InputError, match="it has least_squares"):
+    with pytest.raises(gp.InputError, match=r"it has .*least_squares"):
         gp.load_derivation("../numeric/svm")
 
 

@@ -9,15 +9,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Prose = str
+Kind = Literal["png", "svg", "pdf"]
 
+_NUMBER = re.compile(r"[−-]?[\d,.]+(e[+-]\d+)?")
 _RUN = re.compile(r"\$((?:\\.|[^\\$])+)\$|((?:\\.|[^$])+|\$)")
 
 
@@ -76,12 +78,20 @@ class Statement:
     formula: Formula | None = None
     notes: tuple[Note, ...] = ()
     role: Role = Role.CLAIM
+    for_all: Formula | None = None  # the symbols that first appear in this formula
     where: Formula | None = None  # the names that only this formula uses
     correct: Formula | None = None  # what a refuted formula should have been
 
     @property
     def failed(self) -> bool:
         return (self.standing is Standing.REFUTED) != (self.role is Role.MISTAKE)
+
+    @property
+    def remarks(self) -> tuple[Note, ...]:
+        """All that is said under the formula."""
+        if self.for_all is None:
+            return self.notes
+        return Note("For all", self.for_all.text, f"${self.for_all.latex}$"), *self.notes
 
     @property
     def lead(self) -> str:
@@ -113,11 +123,25 @@ class Table:
     header: tuple[Prose, ...]
     rows: tuple[tuple[Prose, ...], ...]
 
+    @property
+    def is_numeric(self) -> list[bool]:
+        """For each column, whether it holds only numbers, and so is aligned to the right."""
+        return [all(map(_NUMBER.fullmatch, column)) for column in zip(*self.rows, strict=True)]
+
 
 @dataclass(frozen=True)
 class Plot:
     caption: Prose
     figure: Figure
+    _pictures: dict[Kind, bytes] = field(default_factory=dict)
+
+    def picture(self, kind: Kind) -> bytes:
+        """Drawn once, so that the process that made the figure can do it."""
+        from gradproof._api.topic.figures import picture  # slow, and derivations draw nothing
+
+        if kind not in self._pictures:
+            self._pictures[kind] = picture(self.figure, kind)
+        return self._pictures[kind]
 
 
 Block = Heading | Paragraph | Formulas | Statement | Steps | Code | Table | Plot
@@ -127,6 +151,10 @@ Block = Heading | Paragraph | Formulas | Statement | Steps | Code | Table | Plot
 class Chapter:
     title: str
     blocks: tuple[Block, ...]
+
+    @property
+    def plots(self) -> list[Plot]:
+        return [block for block in self.blocks if isinstance(block, Plot)]
 
     @property
     def statements(self) -> list[Statement]:

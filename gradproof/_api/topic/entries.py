@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import sympy as sp
 
@@ -85,15 +85,17 @@ def _derived(entry: Objective, known: set[Expr]) -> Iterator[blocks.Block]:
 
 def _asserted(entry: Assertion, known: set[Expr]) -> Iterator[blocks.Block]:
     left, right, relation = sides(entry.left, entry.right, "==")
+    for_all = None
     if right is not None and relation == "==" and is_counting(left, right):
         formula = blocks.Formula(f"{sp.latex(left)} = {sp.latex(right)}", f"{left} == {right}")
     else:
         claim, vocabulary = read_claim(entry.left, entry.right)
-        if not isinstance(claim, IllShaped):
-            yield from _introductions(claim.exprs, vocabulary, known)
+        exprs = () if isinstance(claim, IllShaped) else claim.exprs
+        for_all = exposition.only_symbols(exprs, known)
+        yield from _introductions(exprs, vocabulary, known)
         formula = exposition.claim_formula(claim, _names(known), _styles(left, right))
     result = check(entry.left, entry.right)
-    yield exposition.statement(entry.title, formula, result, entry.role)
+    yield replace(exposition.statement(entry.title, formula, result, entry.role), for_all=for_all)
 
 
 def _introductions(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -14,8 +13,6 @@ from gradproof._printing.names import name_latex
 from gradproof._printing.phrases import joined, pieces
 
 _SIDE = 4  # entries along an axis of an array that is typeset
-_DIGITS = 6
-_DENOMINATOR = 24  # the largest of a number that is shown as a fraction
 
 
 class _Unwieldy(Exception):
@@ -73,28 +70,27 @@ def _counterexample(found: Mapping[str, Any]) -> Prose:
 
 
 def _assignments(values: Mapping[str, Any]) -> Prose:
-    return ", ".join(f"${name_latex(name)} = {_array(value)}$" for name, value in values.items())
+    """With every digit, so that the reader can check the very same point."""
+    return ", ".join(
+        f"${name_latex(name)} = {_array(value, '')}$" for name, value in values.items()
+    )
 
 
-def _array(value: Any) -> str:
+def _array(value: Any, precision: str = ".6g") -> str:
     """A vector is a tuple, so that it keeps to its line of text."""
-    shape = np.shape(value)
-    if len(shape) > 2 or max(shape, default=0) > _SIDE:
+    array = np.array(value, object)
+    if array.ndim > 2 or max(array.shape, default=0) > _SIDE:
         raise _Unwieldy
-    if np.size(value) == 1:
-        return _number(np.ravel(np.array(value, object))[0])
-    if len(shape) == 2:
-        rows = r" \\ ".join(" & ".join(map(_number, row)) for row in value)
-        return rf"\begin{{bmatrix}} {rows} \end{{bmatrix}}"
-    return f"({', '.join(map(_number, value))})"
+    rows = [[_number(entry, precision) for entry in row] for row in np.atleast_2d(array)]
+    if array.size == 1:
+        return rows[0][0]
+    if array.ndim == 1:
+        return f"({', '.join(rows[0])})"
+    return r"\begin{bmatrix} " + r" \\ ".join(map(" & ".join, rows)) + r" \end{bmatrix}"
 
 
-def _number(value: float | str) -> str:
+def _number(value: float | str, precision: str) -> str:
     if isinstance(value, str):  # too large or too small for a float
         raise _Unwieldy
-    digits, _, exponent = f"{value:.{_DIGITS}g}".partition("e")
-    decimal = rf"{digits} \cdot 10^{{{int(exponent)}}}" if exponent else digits
-    if float(f"{value:.{_DIGITS}g}") == value:
-        return decimal
-    near = Fraction(value).limit_denominator(_DENOMINATOR)
-    return str(near) if float(near) == value else rf"{decimal}\ldots"
+    digits, _, exponent = format(value, precision).partition("e")
+    return rf"{digits} \cdot 10^{{{int(exponent)}}}" if exponent else digits

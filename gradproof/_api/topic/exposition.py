@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from gradproof._api.forms import Form, Step
@@ -30,7 +31,7 @@ def introductions(
     exprs: Iterable[Expr], known: set[Expr], by_entry: Collection[Expr] = ()
 ) -> Iterator[blocks.Block]:
     """The symbols and definitions in `exprs` that the reader has not met; they join `known`."""
-    new = [part for part in walk(*exprs) if part.op in ("symbol", "named") and part not in known]
+    new = _new(exprs, known)
     known.update(new)
     symbols = [part for part in new if part.op == "symbol"]
     lines = [_declarations(symbols)] if symbols else []
@@ -39,8 +40,21 @@ def introductions(
         yield blocks.Formulas(tuple(lines))
 
 
-def _declarations(symbols: Sequence[Expr]) -> Formula:
-    typeset = r", \qquad ".join(map(declaration_latex, symbols))
+def only_symbols(exprs: Iterable[Expr], known: set[Expr]) -> Formula | None:
+    """If all that is new in `exprs` is symbols, their declarations; they join `known`."""
+    new = _new(exprs, known)
+    if not new or any(part.op == "named" for part in new):
+        return None
+    known.update(new)
+    return _declarations(new, r",\ ")
+
+
+def _new(exprs: Iterable[Expr], known: set[Expr]) -> list[Expr]:
+    return [part for part in walk(*exprs) if part.op in ("symbol", "named") and part not in known]
+
+
+def _declarations(symbols: Sequence[Expr], apart: str = r", \qquad ") -> Formula:
+    typeset = apart.join(map(declaration_latex, symbols))
     return Formula(typeset, "; ".join(map(declaration, symbols)))
 
 
@@ -81,7 +95,7 @@ def _sides(left: Expr, right: Expr, taken: Collection[str], styles: Styles) -> S
     return [entry if wanted else latex(side, taken) for wanted, entry, side in pairs]
 
 
-def derived(name: str, form: Form) -> Iterator[blocks.Block]:
+def derived(name: str, form: Form, role: Role = Role.CLAIM) -> Iterator[blocks.Block]:
     """A gradient, a Hessian or a minimiser, with its steps."""
     name = name.replace("hessian", "Hessian")
     result, *where = form.equations
@@ -90,6 +104,7 @@ def derived(name: str, form: Form) -> Iterator[blocks.Block]:
         f"The {name}, derived from the objective alone.",
         Formula(result, form.claim),
         tuple(evidence.assumptions(form.conditions)),
+        role,
         where=_glosses(where, form.where),
     )
     if steps := [_step(step) for step in form.steps]:
@@ -112,14 +127,25 @@ def _glosses(equations: Sequence[str], bodies: Mapping[str, str]) -> Formula | N
 
 
 def generated_code(source: str) -> blocks.Code:
-    """Three functions of an exported module and their helpers, without the input checks."""
-    functions = {
-        part.name: part for part in ast.parse(source).body if isinstance(part, ast.FunctionDef)
-    }
-    shown = ["value", "gradient", "hessian"]
-    for name in shown:  # grows as helpers are found
-        parts = (part for line in functions[name].body for part in ast.walk(line))
-        called = dict.fromkeys(part.id for part in parts if isinstance(part, ast.Name))
-        shown += [helper for helper in called if helper in functions and helper not in shown]
-    segments = (ast.get_source_segment(source, functions[name]) or "" for name in shown)
-    return blocks.Code("Generated NumPy code", "\n\n\n".join(segments))
+    """Three functions of an exported module with all that they need, but not the input checks."""
+    top = {name: part for part in ast.parse(source).body for name in _bound_by(part)}
+    shown = [top[name] for name in ("value", "gradient", "hessian")]
+    for statement in shown:  # grows as helpers are found
+        lines = statement.body if isinstance(statement, ast.FunctionDef) else [statement]
+        names = (part.id for line in lines for part in ast.walk(line) if isinstance(part, ast.Name))
+        needed = dict.fromkeys(top[name] for name in names if name in top)
+        shown += [part for part in needed if part not in shown]
+    functions = [part for part in shown if isinstance(part, ast.FunctionDef)]
+    head = sorted((part for part in shown if part not in functions), key=attrgetter("lineno"))
+    segments = [ast.get_source_segment(source, part) or "" for part in functions]
+    sections = filter(None, ["\n".join(map(ast.unparse, head)), *segments])
+    return blocks.Code("Generated NumPy code", "\n\n\n".join(sections))
+
+
+def _bound_by(statement: ast.stmt) -> list[str]:
+    match statement:
+        case ast.FunctionDef(name=name) | ast.Assign([ast.Name(name)]):
+            return [name]
+        case ast.Import(names) | ast.ImportFrom(_, names):
+            return [each.asname or each.name.partition(".")[0] for each in names]
+    return []

@@ -5,17 +5,24 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from io import BytesIO
-from typing import Literal
+from typing import Any
 
 import matplotlib
+from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
-Kind = Literal["png", "svg", "pdf"]
+from gradproof._api.topic.blocks import Kind
 
 # Okabe and Ito's palette, whose colours stay apart under the common kinds of colour blindness.
 _PALETTE = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000")
 _WIDTH = 6.4  # inches
-_LEGEND_WIDTH = 72  # characters in a row, with room for each key
+_LEGEND_WIDTH, _KEY_WIDTH = 80, 6  # in characters
+_LEGEND: dict[str, Any] = {
+    "loc": "outside upper center",
+    "frameon": False,
+    "columnspacing": 1.2,
+    "handletextpad": 0.4,
+}
 
 # Without dates, versions and random ids, the same figure is the same file.
 _METADATA = {
@@ -29,8 +36,8 @@ def new_figure(xlabel: str, ylabel: str, titles: Sequence[str] = ("",)) -> Figur
     """Made without pyplot, so that no window or global state is involved."""
     columns = len(titles) if len(titles) <= 3 else 2
     rows = math.ceil(len(titles) / columns)
-    height = 3.9 if len(titles) == 1 else 0.9 + 2.4 * rows
-    figure = Figure(figsize=(_WIDTH, height), layout="constrained")
+    height = 3.9 if len(titles) == 1 else 1.2 + 2.1 * rows - 0.3 * (columns > 2)
+    figure = Figure(figsize=(_WIDTH, height), layout="compressed")
     for position, title in enumerate(titles):
         first = figure.axes[0] if position else None
         axes = figure.add_subplot(rows, columns, position + 1, sharex=first, sharey=first)
@@ -53,11 +60,11 @@ def picture(figure: Figure, kind: Kind) -> bytes:
 
 def _add_legend(figure: Figure) -> None:
     """Above the panels, where it hides nothing, with each label once."""
-    keys = {}
+    keys: dict[str, Artist] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         keys.update(zip(labels, handles, strict=True))
     if keys:
-        fitting = max(1, _LEGEND_WIDTH // (7 + max(map(len, keys))))
-        columns = math.ceil(len(keys) / math.ceil(len(keys) / fitting))
-        figure.legend(keys.values(), keys, loc="outside upper center", ncols=columns, frameon=False)
+        rows = math.ceil(sum(_KEY_WIDTH + len(label) for label in keys) / _LEGEND_WIDTH)
+        columns = math.ceil(len(keys) / rows)
+        figure.legend(keys.values(), keys, ncols=columns, **_LEGEND)

@@ -36,7 +36,7 @@ def _details(statement: blocks.Statement) -> Iterator[str]:
         yield statement.formula.text
     if statement.where:
         yield f"Where: {statement.where.text}"
-    yield from (f"{note.label}: {note.text}" for note in statement.notes)
+    yield from (f"{note.label}: {note.text}" for note in statement.remarks)
     if statement.correct:
         yield f"The right form: {statement.correct.text}"
 

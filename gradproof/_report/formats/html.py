@@ -10,11 +10,12 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
-from gradproof._api.topic.blocks import Plot, Prose, spans
-from gradproof._api.topic.figures import picture
+from gradproof._api.topic.blocks import Kind, Plot, Prose, spans
 from gradproof._report import mathml
 from gradproof._report.document import NOTATION, Document, numbered
 from gradproof._report.formats import Files
+
+PICTURES: Kind = "svg"
 
 
 def render(document: Document) -> Files:
@@ -43,4 +44,4 @@ def _prose(prose: Prose) -> Markup:
 
 
 def _embedded(plot: Plot) -> str:
-    return f"data:image/svg+xml;base64,{b64encode(picture(plot.figure, 'svg')).decode()}"
+    return f"data:image/svg+xml;base64,{b64encode(plot.picture(PICTURES)).decode()}"

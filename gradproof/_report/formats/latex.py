@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from pylatexenc.latexencode import unicode_to_latex
 
 from gradproof._api.topic import blocks
-from gradproof._api.topic.figures import picture
 from gradproof._report.document import NOTATION, Document, numbered
 from gradproof._report.formats import Files
+
+PICTURES: blocks.Kind = "pdf"
 
 _LONG_CELL = 30  # characters
 _PREAMBLE = r"""\documentclass[11pt]{article}
@@ -51,7 +52,7 @@ def render(document: Document) -> Files:
         r"\begin{document}\maketitle",
         document.preface,
         *map(_text, document.failures),
-        _table(("Verdict", "Count", "Meaning"), [tuple(map(str, row)) for row in document.counts]),
+        _table(document.counts_table),
         _prose(NOTATION),
         r"{\parskip=0pt\tableofcontents}",
     ]
@@ -84,11 +85,11 @@ def _block(block: blocks.Block, label: str, files: Files) -> Iterator[str]:
             listing = "\n".join(rf"\mbox{{}}{line}\par" for line in lines_)
             yield rf"\textbf{{{_text(title)}}}\nopagebreak"
             yield rf"{{\footnotesize\ttfamily\raggedright\parskip=0pt {listing}}}"
-        case blocks.Table(header, rows):
-            yield _table(header, rows)
-        case blocks.Plot(caption, figure):
+        case blocks.Table():
+            yield _table(block)
+        case blocks.Plot(caption):
             name = f"figures/{label.replace('.', '-')}.pdf"
-            files[name] = picture(figure, "pdf")
+            files[name] = block.picture(PICTURES)
             yield rf"\plot{{{name}}}{{\textbf{{Figure {label}.}} {_prose(caption)}}}"
 
 
@@ -98,7 +99,7 @@ def _statement(statement: blocks.Statement) -> Iterator[str]:
     yield _formula(statement.formula)
     if statement.where:
         yield r"\note{Where}{}" + _formula(statement.where)
-    for note in statement.notes:
+    for note in statement.remarks:
         said = _prose(note.typeset) or rf"\texttt{{{_text(' '.join(note.text.split()))}}}"
         yield rf"\note{{{note.label}}}{{{said}}}"
     if statement.correct:
@@ -134,13 +135,17 @@ def _formula(formula: blocks.Formula | None) -> str:
     return rf"\fit{{$\displaystyle {_maths(formula.latex)}$}}" if formula else ""
 
 
-def _table(header: Sequence[blocks.Prose], rows: Sequence[Sequence[blocks.Prose]]) -> str:
+def _table(table: blocks.Table) -> str:
     """Columns of long text wrap, and share the width that the others leave."""
-    if not rows:
+    if not table.rows:
         return ""
-    wraps = [max(map(len, column)) > _LONG_CELL for column in zip(*rows, strict=True)]
+    wraps = [max(map(len, column)) > _LONG_CELL for column in zip(*table.rows, strict=True)]
     kind, width = ("tabularx", r"{\linewidth}") if any(wraps) else ("tabular", "")
-    columns = "".join("L" if wrap else "l" for wrap in wraps)
-    top, *body = (" & ".join(map(_prose, line)) + r" \tabularnewline" for line in [header, *rows])
+    columns = "".join(
+        "L" if wrap else "lr"[right] for wrap, right in zip(wraps, table.is_numeric, strict=True)
+    )
+    top, *body = (
+        " & ".join(map(_prose, line)) + r" \tabularnewline" for line in [table.header, *table.rows]
+    )
     lines = "\n".join([r"\toprule", top, r"\midrule", *body, r"\bottomrule"])
     return f"\\fit{{\\small\\begin{{{kind}}}{width}{{{columns}}}\n{lines}\n\\end{{{kind}}}}}"

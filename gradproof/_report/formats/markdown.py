@@ -7,13 +7,14 @@ definition and claim, and off for prose, evidence and steps, whose equations hol
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from html import escape
 
 from gradproof._api.topic import blocks
-from gradproof._api.topic.figures import picture
 from gradproof._report.document import NOTATION, Document, numbered
 from gradproof._report.formats import Files
+
+PICTURES: blocks.Kind = "png"
 
 
 def render(document: Document) -> Files:
@@ -23,7 +24,7 @@ def render(document: Document) -> Files:
         _hint("off"),
         document.preface,
         "\n".join(f"- {_text(failure)}" for failure in document.failures),
-        _table(("Verdict", "Count", "Meaning"), [tuple(map(str, row)) for row in document.counts]),
+        _table(document.counts_table),
         _prose(NOTATION),
         "\n".join(
             f"{number}. [{_text(chapter.title)}](#chapter-{number})"
@@ -62,11 +63,11 @@ def _block(block: blocks.Block, label: str, files: Files) -> Iterator[str]:
             yield f"<details><summary>{escape(title)}</summary>"
             yield f"{fence}python\n{text.rstrip()}\n{fence}"
             yield "</details>"
-        case blocks.Table(header, rows):
-            yield _table(header, rows)
-        case blocks.Plot(caption, figure):
+        case blocks.Table():
+            yield _table(block)
+        case blocks.Plot(caption):
             name = f"figures/{label.replace('.', '-')}.png"
-            files[name] = picture(figure, "png")
+            files[name] = block.picture(PICTURES)
             yield f"![Figure {label}]({name})"
             yield f"*Figure {label}.* {_prose(caption)}"
 
@@ -74,13 +75,16 @@ def _block(block: blocks.Block, label: str, files: Files) -> Iterator[str]:
 def _statement(statement: blocks.Statement) -> Iterator[str]:
     lead = f" {statement.lead}" * bool(statement.lead)
     yield f"**[{statement.standing}]{lead}** {_prose(statement.title)}"
+    if statement.for_all:
+        yield _hint(statement.for_all.text)
     if statement.where:
         yield from (_formula(statement.formula), "where", _formula(statement.where))
     elif statement.formula:
         is_mistake = statement.role is blocks.Role.MISTAKE
         yield from _checked(statement.formula, "claim; wrong" if is_mistake else "claim")
     yield "\n".join(
-        f"- *{note.label}:* {_prose(note.typeset) or _text(note.text)}" for note in statement.notes
+        f"- *{note.label}:* {_prose(note.typeset) or _text(note.text)}"
+        for note in statement.remarks
     )
     if statement.correct:
         yield from ("The right form is", _formula(statement.correct))
@@ -121,6 +125,6 @@ def _formula(formula: blocks.Formula | None) -> str:
     return f"$$\n{formula.latex}\n$$" if formula else ""
 
 
-def _table(header: Sequence[blocks.Prose], rows: Sequence[Sequence[blocks.Prose]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join(f"| {' | '.join(map(_prose, line))} |" for line in lines) if rows else ""
+def _table(table: blocks.Table) -> str:
+    lines = [table.header, ["--:" if right else "---" for right in table.is_numeric], *table.rows]
+    return "\n".join(f"| {' | '.join(map(_prose, line))} |" for line in lines) if table.rows else ""

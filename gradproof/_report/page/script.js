@@ -21,18 +21,25 @@ document.querySelectorAll(".listing").forEach((each) => {
   addCopyButton(each, "Copy code", each.textContent);
 });
 
-// A formula that cannot break shrinks to fit. Below the least legible size it scrolls.
-function fitFormulas() {
-  formulas.forEach((each) => each.style.removeProperty("--fit"));
-  const shares = formulas.map((each) => each.clientWidth / each.scrollWidth);
-  formulas.forEach((each, at) => {
+// A formula or table that cannot break shrinks to fit. Below the least legible size it scrolls.
+function fitAll() {
+  const all = [...formulas, ...document.querySelectorAll(".wide")];
+  all.forEach((each) => each.style.removeProperty("--fit"));
+  const shares = all.map((each) => each.clientWidth / each.scrollWidth);
+  all.forEach((each, at) => {
     if (shares[at] < 1) each.style.setProperty("--fit", Math.max(0.6, 0.96 * shares[at]));
   });
 }
 
-fitFormulas();
-addEventListener("resize", fitFormulas);
-document.addEventListener("toggle", () => requestAnimationFrame(fitFormulas), true);
+let pending;
+function fitSoon() {
+  cancelAnimationFrame(pending);
+  pending = requestAnimationFrame(fitAll);
+}
+
+fitAll();
+addEventListener("resize", fitAll);
+document.addEventListener("toggle", fitSoon, true);
 
 // The contents show the sections of the chapter that is being read.
 const chapters = [...document.querySelectorAll("section")];
