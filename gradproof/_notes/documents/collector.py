@@ -13,7 +13,7 @@ from gradproof._notes.documents.macros import Macros
 from gradproof._notes.documents.marks import Comment, Entry, arranged, span_of_rows
 from gradproof._notes.documents.records import Document, Formula, Heading, Line, Remark
 from gradproof._notes.documents.text import BLANK_LINE, Text
-from gradproof._notes.documents.tokens import Stream, Token, joined, spelled
+from gradproof._notes.documents.tokens import Stream, Token, joined, nesting, spelled
 from gradproof._notes.hints import Forget, Hint, Mark
 from gradproof._read.source import PLAIN
 
@@ -103,6 +103,8 @@ class Collector:
             for comment in comments:
                 self.comment(text, *comment)
             return
+        if not problem and sum(map(nesting, tokens)) > 0:
+            problem = "a brace in it is never closed"
         if self.files.is_guessed(text.file) and not source.isascii():
             problem = "its characters depend on the file's encoding; save the file as UTF-8"
         latex, offsets = spelled(() if problem else tokens)

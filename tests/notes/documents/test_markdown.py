@@ -103,6 +103,11 @@ def test_a_lost_delimiter_costs_one_formula():
     ] == [(1, True)]
 
 
+def test_an_unclosed_brace_does_not_hide_a_claim():
+    (formula,) = parse_document(r"$\frac{a = b$").formulas
+    assert "never closed" in formula.problem
+
+
 def test_maths_that_is_indented_into_code_is_pointed_out():
     (remark,) = parse_document("text\n\n    $$a=b$$").remarks
     assert (remark.line.number, "indented" in remark.message) == (3, True)
