@@ -7,7 +7,7 @@ from jax.scipy import special
 
 from gradproof._expression.domains import Domain
 from gradproof._expression.functions import FUNCTIONS
-from gradproof._expression.nodes import size_names, symbols, walk
+from gradproof._expression.nodes import size_names, symbol, symbols, walk
 
 jax.config.update("jax_enable_x64", True)
 
@@ -162,9 +162,14 @@ def _apply(expr, args):
             return jnp.expand_dims(args[0], expr.data)
         case "einsum":
             return jnp.einsum(f"{','.join(expr.data[0])}->{expr.data[1]}", *args)
-    return (_OPERATIONS.get(expr.op) or _by_library_name(expr.op))(*args)
+    return (_OPERATIONS.get(expr.op) or _by_record(expr.op))(*args)
 
 
-def _by_library_name(op):
+def _by_record(op):
     name = FUNCTIONS[op].library if op in FUNCTIONS else op
+    if name is None:
+        operands = [symbol(f"x{at}") for at in range(FUNCTIONS[op].arity)]
+        body = FUNCTIONS[op].definition(*operands)
+        names = [x.name for x in operands]
+        return lambda *args: _value(body, {}, dict(zip(names, args, strict=True)), {})
     return getattr(special if name.startswith("special.") else jnp, name.removeprefix("special."))

@@ -143,6 +143,10 @@ tanh: Function = Function(
     "tanh", lambda x: (1 - tanh(x) ** 2,), lambda x: 1 - 2 / (1 + exp(2 * x)),
     monotone=1, parity=-1, library="tanh", sympy="tanh", latex=r"\tanh\left({0}\right)",
 )
+arcsinh = Function(
+    "arcsinh", lambda x: (1 / sqrt(1 + x**2),), lambda x: log(x + sqrt(1 + x**2)),
+    monotone=1, parity=-1, library="arcsinh", sympy="asinh",
+)
 sigmoid: Function = Function(
     "sigmoid", lambda x: (sigmoid(x) * (1 - sigmoid(x)),), lambda x: 1 / (1 + exp(-x)),
     sign=">", monotone=1, library="special.expit", latex=r"\sigma\left({0}\right)",
@@ -159,6 +163,10 @@ logaddexp = Function(
 erf = Function(
     "erf", lambda x: (2 / sqrt(PI) * exp(-(x**2)),),
     monotone=1, parity=-1, library="special.erf", sympy="erf",
+)
+erfc = Function(
+    "erfc", lambda x: (-2 / sqrt(PI) * exp(-(x**2)),), lambda x: 1 - erf(x),
+    sign=">", monotone=-1, library="special.erfc", sympy="erfc",
 )
 gammaln = Function(
     "gammaln", lambda x: (digamma(x),), domain=lambda x: (x, ">"),

@@ -120,15 +120,11 @@ def call(part: Sympy) -> tuple[Callable[..., Expr], Sequence[Sympy]] | None:
     return (_FUNCTIONS[type(part)], part.args) if type(part) in _FUNCTIONS else None
 
 
-_FUNCTIONS: dict[type, Callable[..., Expr]] = {
-    **{getattr(sp, record.sympy): record for record in fn.FUNCTIONS.values() if record.sympy},
+# What has no record is spelled with functions that have one.
+_SPELLINGS: dict[type, Callable[..., Expr]] = {
     sp.Pow: power,
-    sp.log: _log,
-    sp.Max: lambda *args: reduce(fn.maximum, args),
-    sp.Min: lambda *args: reduce(fn.minimum, args),
     sp.Heaviside: _heaviside,
     sp.KroneckerDelta: fn.equal,
-    sp.polygamma: _polygamma,
     sp.And: lambda *args: reduce(mul, args),
     sp.Or: lambda *args: 1 - reduce(mul, (1 - arg for arg in args)),
     sp.Not: lambda x: 1 - x,
@@ -140,9 +136,7 @@ _FUNCTIONS: dict[type, Callable[..., Expr]] = {
     sp.coth: lambda x: 1 / fn.tanh(x),
     sp.csch: lambda x: 1 / fn.sinh(x),
     sp.sech: lambda x: 1 / fn.cosh(x),
-    sp.asinh: lambda x: fn.log(x + fn.sqrt(x**2 + 1)),
     sp.atanh: lambda x: (fn.log1p(x) - fn.log1p(-x)) / 2,
-    sp.erfc: lambda x: 1 - fn.erf(x),
     sp.gamma: lambda x: fn.exp(fn.gammaln(x)),
     sp.factorial: lambda x: fn.exp(fn.gammaln(x + 1)),
     sp.beta: lambda a, b: fn.exp(_log_beta(a, b)),
@@ -156,4 +150,13 @@ _FUNCTIONS: dict[type, Callable[..., Expr]] = {
     cfunctions.log2: lambda x: fn.log(x) / fn.log(2),
     cfunctions.log10: lambda x: fn.log(x) / fn.log(10),
     numpy_nodes.logaddexp: fn.logaddexp,
+}
+_FUNCTIONS: dict[type, Callable[..., Expr]] = {
+    **_SPELLINGS,
+    **{getattr(sp, record.sympy): record for record in fn.FUNCTIONS.values() if record.sympy},
+    # These need more than their record.
+    sp.log: _log,
+    sp.Max: lambda *args: reduce(fn.maximum, args),
+    sp.Min: lambda *args: reduce(fn.minimum, args),
+    sp.polygamma: _polygamma,
 }

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import sympy as sp
 from numpy.testing import assert_allclose
-from scipy.special import expit, softmax
+from scipy.special import erfc, expit, softmax
 from sympy import Sum, exp, log
 
 import gradproof as gp
@@ -180,3 +180,9 @@ def test_a_result_without_its_array_says_how_to_give_the_size():
 def test_the_jacobian_of_an_explicit_column():
     column, by = sp.Matrix([s * lam, s**2, exp(lam)]), sp.Matrix([s, lam])
     assert gp.gradient(column, by) == column.jacobian(by)
+
+
+@pytest.mark.parametrize(("function", "reference"), [(sp.asinh, np.arcsinh), (sp.erfc, erfc)])
+def test_tails_keep_their_digits(function, reference):
+    points = np.array([-1e9, 1e-20, 20, 1e200])
+    assert_allclose(gp.lambdify(s, function(s))(points), reference(points), rtol=1e-14)

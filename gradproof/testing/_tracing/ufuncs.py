@@ -37,9 +37,6 @@ def _normal_cdf(x: Expr) -> Expr:
 
 
 _ON_NUMBERS: dict[str, Callable[..., Expr]] = {
-    **{
-        each.library.removeprefix("special."): each for each in f.FUNCTIONS.values() if each.library
-    },
     **{name: CALLS[name] for name in ("absolute", "multiply", "power", "square", "matmul")},
     "add": f.add,
     "subtract": f.sub,
@@ -54,7 +51,6 @@ _ON_NUMBERS: dict[str, Callable[..., Expr]] = {
     "log2": lambda x: f.log(x) / f.log(2),
     "log10": lambda x: f.log(x) / f.log(10),
     "tan": lambda x: f.sin(x) / f.cos(x),
-    "arcsinh": lambda x: f.log(x + f.sqrt(x**2 + 1)),
     "arctanh": lambda x: (f.log1p(x) - f.log1p(-x)) / 2,
     "hypot": lambda a, b: f.sqrt(a**2 + b**2),
     "heaviside": lambda x, at_zero: f.greater(x, 0) + f.equal(x, 0) * at_zero,
@@ -71,9 +67,12 @@ _ON_NUMBERS: dict[str, Callable[..., Expr]] = {
     "pseudo_huber": lambda delta, r: delta**2 * ((1 + (r / delta) ** 2) ** _HALF - 1),
     "psi": f.digamma,
     "betaln": lambda a, b: f.gammaln(a) + f.gammaln(b) - f.gammaln(a + b),
-    "erfc": lambda x: 1 - f.erf(x),
     "ndtr": _normal_cdf,
     "log_ndtr": lambda x: f.log(_normal_cdf(x)),
+    # Last, so that a new record replaces a spelling above.
+    **{
+        each.library.removeprefix("special."): each for each in f.FUNCTIONS.values() if each.library
+    },
 }
 
 # In NumPy True + True is True.
