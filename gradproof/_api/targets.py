@@ -51,8 +51,13 @@ def variable(sheet: ParsedSheet, f: Expr, wrt: str | None) -> Expr:
 def library(modules: Any) -> str:
     """The array library to compile for. As in SymPy: a name, a module, or a list of them."""
     given = modules if isinstance(modules, list | tuple) else [modules or "numpy"]
-    names = [str(getattr(each, "__name__", each)).partition(".")[0] for each in given]
-    return next((name for name in names if name not in ("numpy", "scipy", "math")), "numpy")
+    packages = [str(getattr(each, "__name__", each)).partition(".")[0] for each in given]
+    return next((name for name in packages if name not in ("numpy", "scipy", "math")), "numpy")
+
+
+def names(given: str | Sequence[str]) -> Sequence[str]:
+    """Several names, as a list or as one text such as "w, b"."""
+    return given.replace(",", " ").split() if isinstance(given, str) else given
 
 
 def written(value: object) -> str:
@@ -63,5 +68,5 @@ def written(value: object) -> str:
 
 
 def _listed(exprs: Sequence[Expr]) -> str:
-    names = [expr.name for expr in exprs[:_LISTED]] + ["..."] * (len(exprs) > _LISTED)
-    return ", ".join(names) or "no symbol"
+    shown = [expr.name for expr in exprs[:_LISTED]] + ["..."] * (len(exprs) > _LISTED)
+    return ", ".join(shown) or "no symbol"

@@ -40,7 +40,10 @@ def floats(name: str, value: Any) -> Array:
     if np.ma.is_masked(value):
         raise InputError(f"{name} has masked entries; drop or fill them")
     try:
-        return np.asarray(value).astype(float, casting="same_kind", copy=False)
+        array = np.asarray(value)
+        if array.dtype == object:  # as from a data frame whose columns differ in type
+            array = np.array(array.tolist())
+        return array.astype(float, casting="same_kind", copy=False)
     except (TypeError, ValueError):
         kind = type(value).__name__
         raise InputError(f"{name} must be a dense array of real numbers, not this {kind}") from None

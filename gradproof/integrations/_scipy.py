@@ -30,6 +30,14 @@ from gradproof.integrations._coordinates import Coordinates
 Operator = Callable[[Expr], list[Expr]]  # linear: from an objective to some of its derivatives
 Evaluator = Callable[[Values], list[Array]]
 
+_MAY_STOP = (
+    "An optimiser may stop there and report success, so check that jac is small at its result"
+)
+_NO_GRADIENT = (
+    "the gradient is not finite at a point that was tried, as that of a norm or a root is at 0. "
+    "If this is x0, start from another point"
+)
+
 
 class ScipyProblem:
     """`fun`, `jac`, `hess` and `hessp` of the formula `of`, for `scipy.optimize.minimize`.
@@ -98,7 +106,7 @@ class ScipyProblem:
     def fun(self, x: ArrayLike) -> float:
         """The value. Where it is undefined: infinity, with a warning."""
         (value,) = self._at(self._value, x)
-        return _defined(float(value))
+        return self._defined(float(value))
 
     def jac(self, x: ArrayLike) -> Array:
         """The gradient."""
@@ -107,7 +115,10 @@ class ScipyProblem:
     def fun_and_jac(self, x: ArrayLike) -> tuple[float, Array]:
         """Both, sharing their work: for `minimize(..., jac=True)`."""
         value, *gradients = self._at(self._value_and_gradients, x)
-        return _defined(float(value)), self._flat(gradients)
+        gradient = self._flat(gradients)
+        if math.isfinite(value) and not np.isfinite(gradient).all():
+            warnings.warn(_NO_GRADIENT, RuntimeWarning, stacklevel=2)
+        return self._defined(float(value)), gradient
 
     def hess(self, x: ArrayLike) -> Array:
         """The Hessian."""
@@ -124,6 +135,16 @@ class ScipyProblem:
         """The Hessian times `p`, without forming the Hessian."""
         point = self._named(self._symbols, x) | self._named(self._directions, p)
         return self._flat(self._products(self._values | point))
+
+    def _defined(self, value: float) -> float:
+        """A line search steps back from infinity, but takes NaN for progress or for an error."""
+        if math.isfinite(value):
+            return value
+        holed = [name for name, given in self._values.items() if np.isnan(given).any()]
+        advice = f"The data {', '.join(holed)} holds NaN" if holed else _MAY_STOP
+        found = f"the objective is {value} at a point that was tried"
+        warnings.warn(f"{found}. {advice}", RuntimeWarning, stacklevel=3)
+        return math.inf
 
     def _bind(self, data: dict[Expr, Any]) -> None:
         for each, value in data.items():
@@ -196,22 +217,8 @@ def _variables(
     if wrt is None:  # or data that was forgotten would be fitted
         cause = f"{listed(left)} have no value; give values, or name the variables in wrt"
         raise InputError(f"{sheet.file}: {cause}")
-    names = wrt.replace(",", " ").split() if isinstance(wrt, str) else wrt
-    chosen = list(dict.fromkeys(targets.variable(sheet, f, name) for name in names))
+    chosen = list(dict.fromkeys(targets.variable(sheet, f, name) for name in targets.names(wrt)))
     if set(chosen) != set(left):
         cause = f"wrt names {listed(chosen)}, but the symbols without a value are {listed(left)}"
         raise InputError(f"{sheet.file}: {cause}")
     return chosen
-
-
-def _defined(value: float) -> float:
-    """A line search steps back from infinity, but takes NaN for progress or for an error."""
-    if math.isfinite(value):
-        return value
-    warnings.warn(
-        f"the objective is {value} at a point that was tried. An optimiser may stop there and "
-        "report success, so check that jac is small at its result",
-        RuntimeWarning,
-        stacklevel=3,
-    )
-    return math.inf

@@ -87,6 +87,23 @@ def test_an_undefined_value_is_infinite_and_warns():
         assert problem.fun([-1]) == np.inf
 
 
+def test_a_warning_names_the_data_that_holds_nan():
+    problem = ScipyProblem(SQUARES, X=np.where(X > 1, np.nan, X), y=y)
+    with pytest.warns(RuntimeWarning, match="The data X holds NaN"):
+        problem.fun(problem.x0)
+
+
+def test_a_point_without_a_gradient_warns():
+    problem = ScipyProblem(HEAD + "sum(sqrt(v))", n=2)
+    with pytest.warns(RuntimeWarning, match="gradient is not finite"):
+        problem.jac(problem.x0)
+
+
+def test_columns_may_differ_in_type():
+    table = np.array([[0.5, True, 2], [1.5, False, 3]], dtype=object)  # as a data frame gives
+    assert ScipyProblem(SQUARES, X=table, y=[0, 1]).fun([1, 1, 1]) == 2 * 3.5**2
+
+
 def test_a_used_problem_can_be_pickled():
     problem = ScipyProblem(SQUARES, X=X, y=y)
     value = problem.fun(X[0])
@@ -104,6 +121,8 @@ def test_a_used_problem_can_be_pickled():
         ("sum((X @ w - y)**2)", {"X": X * 1j, "y": y}, "real numbers"),
         ("sum((X @ w - y)**2)", {"X": [[1, 2], [3]], "y": y}, "dense array"),
         ("sum((X @ w - y)**2)", {"X": np.ma.masked_less(X, 0), "y": y}, "masked entries"),
+        ("sum((X @ w - y)**2)", {"X": np.array([[1, "2"]], object), "y": [1]}, "real numbers"),
+        ("sum((X @ w - y)**2)", {"X": [[1, None]], "y": [1]}, "real numbers"),
         ("sum((X @ w - y)**2)", {"X": X[:0], "y": y[:0]}, "X is empty"),
         ("sum((X @ w - y)**2)", {"X": X, "Y": y}, "has no symbol or size Y"),
         ("sum((U @ V - X)**2)", {"X": X, "wrt": "U V"}, "give it as k="),
