@@ -19,7 +19,8 @@ J = -mean(y*log(p) + (1 - y)*log(1 - p)) + lam / 2 * w @ w
 
 
 def fit(problem: ScipyProblem) -> np.ndarray:
-    return minimize(problem.fun_and_jac, problem.x0, jac=True, method="L-BFGS-B").x
+    result = minimize(problem.fun_and_jac, problem.x0, jac=True, method="L-BFGS-B")
+    return np.asarray(result.x)
 
 
 if __name__ == "__main__":
