@@ -10,7 +10,7 @@ from gradproof import _calculus
 from gradproof._api.forms import Context, Form, Steps
 from gradproof._expression.arrays import grad
 from gradproof._expression.claims import Comparison, Minimiser
-from gradproof._expression.nodes import Expr, walk
+from gradproof._expression.nodes import Expr, definitions
 from gradproof._printing import notebook
 
 
@@ -78,11 +78,9 @@ def derivation(
     to_sympy: Callable[[Expr], Any] | None = None,
 ) -> Derivation:
     """`names` are the user's definitions, and `taken` further names that are not free."""
-    definitions = tuple(
-        dict.fromkeys([*names, *(part for part in walk(f, x) if part.op == "named")])
-    )
-    context = Context(definitions, tuple(taken), to_sympy or _to_sympy)
-    derived = _calculus.derive(f, x, order=1 + hessian, names=definitions, taken=context.taken)
+    known = tuple(dict.fromkeys([*names, *definitions(f, x)]))
+    context = Context(known, tuple(taken), to_sympy or _to_sympy)
+    derived = _calculus.derive(f, x, order=1 + hessian, names=known, taken=context.taken)
     return Derivation(derived, context)
 
 

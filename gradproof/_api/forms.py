@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from gradproof._calculus import form as calculus
-from gradproof._checking.check import hypotheses
+from gradproof._checking.check import hypotheses, tested
 from gradproof._checking.result import Result, Verdict
 from gradproof._errors import InternalError
 from gradproof._expression.claims import Comparison, Minimiser
@@ -211,7 +211,7 @@ def _checked(
         raise InternalError(f"a derived formula is wrong: {claim_text(claim)}")
     if isinstance(proof, Proof):
         return Result(Verdict.PROVED, conditions=hypotheses(proof))
-    return Result(Verdict.TESTED, f"Not proved: {proof.reason}. {found.reason}")
+    return tested(proof, found)
 
 
 def _is_differential(definition: Expr) -> bool:

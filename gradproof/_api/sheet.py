@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from gradproof._api import targets
@@ -13,6 +13,7 @@ from gradproof._files import read_text
 from gradproof._read.sheet import ParsedSheet, read_sheet
 
 if TYPE_CHECKING:
+    from gradproof._api.calling import SheetFunction
     from gradproof._api.derivation import Derivation
     from gradproof._api.verdicts import Verdicts
 
@@ -70,19 +71,16 @@ class Sheet:
 
     def lambdify(
         self, args: str | Sequence[str], expr: str | Sequence[str], modules: Any = "numpy"
-    ) -> Callable[..., Any]:
+    ) -> SheetFunction:
         """A function of the symbols `args`, as in `lambdify("X, y, w", "grad(J, w)")`."""
-        from gradproof._compile import compile_function
+        from gradproof._api.calling import SheetFunction
+        from gradproof._compile.function import compile_function
 
-        names = args.replace(",", " ").split() if isinstance(args, str) else args
-        exprs = (
-            list(map(self._formula, expr))
-            if isinstance(expr, list | tuple)
-            else self._formula(expr)
-        )
-        return compile_function(
-            [self._argument(name) for name in names], exprs, targets.library(modules)
-        )
+        arguments = [self._argument(name) for name in targets.names(args)]
+        is_list = isinstance(expr, list | tuple)
+        exprs = list(map(self._formula, expr)) if is_list else self._formula(expr)
+        function = compile_function(arguments, exprs, targets.library(modules))
+        return SheetFunction(tuple(each.name for each in arguments), function)
 
     def objective(
         self, of: str | None = None, wrt: str | None = None, modules: Any = "numpy"

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 from gradproof._checking.check import check_claim
 from gradproof._checking.result import Result, Verdict
 from gradproof._errors import InputError
 from gradproof._expression.claims import Claim, Comparison, IllShaped, Minimiser
-from gradproof._expression.nodes import Expr, walk
+from gradproof._expression.nodes import Expr, has_grad
 from gradproof._printing import notebook
 from gradproof._printing.latex import claim_latex
 from gradproof._printing.phrases import maths
@@ -60,7 +60,7 @@ def check_assertion(sheet: ParsedSheet, assertion: Assertion) -> CheckedClaim:
     except InputError as error:
         raise InputError(f"{sheet.file}:{assertion.line}: {error.cause}") from None
     return CheckedClaim(
-        **{field.name: getattr(result, field.name) for field in fields(result)},
+        **vars(result),
         file=sheet.file,
         line=assertion.line,
         end_line=assertion.end_line,
@@ -80,7 +80,7 @@ def _subject(claim: Claim) -> str:
     match claim:
         case Minimiser():
             return "minimiser"
-        case Comparison(left, _, right) if all(part.op != "grad" for part in walk(left)):
+        case Comparison(left, _, right) if not has_grad(left):
             return _derivative_name(right)
         case Comparison(side) | IllShaped(_, side) if side:
             return _derivative_name(side)

@@ -24,8 +24,9 @@ from gradproof._calculus.build import (
     terms,
     under_one_root,
 )
-from gradproof._calculus.length import Ruler, written_args
+from gradproof._calculus.length import Ruler
 from gradproof._expression.nodes import Expr, walk
+from gradproof._printing.text import shown_args
 
 Polynomial = Any  # flint has no type stubs
 
@@ -48,7 +49,7 @@ def rational_forms(expr: Expr, written: Container[Expr], ruler: Ruler) -> Iterat
         return (variable > 1 or not total.shape) and total in written
 
     def is_short(total: Expr) -> bool:
-        return is_familiar(total) or (total.args[0] is ONE and not written_args(total.args[1]))
+        return is_familiar(total) or (total.args[0] is ONE and not shown_args(total.args[1]))
 
     kept: list[Expr] | None = None
     for keep in (is_short, is_familiar, lambda total: False):
@@ -125,12 +126,10 @@ class _Field:
                 for base, k in powers.items():
                     degree = int(k * self._roots[base])
                     a, b = known[base] if degree > 0 else known[base][::-1]
-                    if (
-                        abs(degree) > _DEGREE
-                        or (len(a) + len(b) - 1) ** abs(degree) > _MONOMIALS**2
-                    ):
+                    degree = abs(degree)
+                    if degree > _DEGREE or (len(a) + len(b) - 1) ** degree > _MONOMIALS**2:
                         raise _TooLarge
-                    top, bottom = top * a ** abs(degree), bottom * b ** abs(degree)
+                    top, bottom = top * a**degree, bottom * b**degree
                     if len(top) + len(bottom) > _MONOMIALS:
                         raise _TooLarge
                 above, below = _reduced(above * bottom + top * below, below * bottom)

@@ -113,11 +113,9 @@ def expanded(x: Expr, positions: tuple[int, ...]) -> Expr:
         powers = {expanded(base, positions): k for base, k in powers.items()}
         return product(coefficient, powers)
     scalar, core = hoist(x)
-    return (
-        mul(scalar, arrays.expand(core, positions))
-        if core.ndim == x.ndim
-        else arrays.expand(x, positions)
-    )
+    if core.ndim < x.ndim:
+        return arrays.expand(x, positions)
+    return mul(scalar, arrays.expand(core, positions))
 
 
 def unbroadcast(x: Expr, wide: Shape, narrow: Shape) -> Expr:

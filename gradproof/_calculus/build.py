@@ -115,19 +115,21 @@ def _in_reading_order(powers: Powers) -> list[Expr]:
     places = {base: at for at, base in enumerate(powers)}
 
     def key(base: Expr) -> tuple[bool, int, int, bool]:
-        complement = base.op == "sub" and base.args[0] is ONE
-        lead = base.args[1] if complement and base.args[1] in places else base
-        rank = (
-            0
-            if lead.op == "named" or not lead.args or _is_constant_product(lead)
-            else 2
-            if lead.op in SUMS
-            else 1
-        )
-        rank = 1 if complement and rank == 2 and not lead.args[1].args else rank
-        return bool(base.shape), rank, places[lead], lead is not base
+        lead = base.args[1] if _is_complement(base) and base.args[1] in places else base
+        return bool(base.shape), _rank(lead), places[lead], lead is not base
 
     return sorted(powers, key=key) if len(powers) > 1 else list(powers)
+
+
+def _rank(base: Expr) -> int:
+    """0 for a name or a constant, 1 for a call or for 1 - x, and 2 for any other bracket."""
+    if base.op == "named" or not base.args or _is_constant_product(base):
+        return 0
+    return 2 if base.op in SUMS and (not _is_complement(base) or base.args[1].args) else 1
+
+
+def _is_complement(expr: Expr) -> bool:
+    return expr.op == "sub" and expr.args[0] is ONE
 
 
 def under_one_root(coefficient: Rational, powers: Powers, above: bool = False) -> Product:

@@ -6,14 +6,15 @@ from itertools import combinations
 
 from gradproof._calculus.build import SUMS, add, factors, mul, spread, terms
 from gradproof._calculus.entrywise import WIDTH
-from gradproof._calculus.length import rewritten, written_args
+from gradproof._calculus.length import rewritten
 from gradproof._calculus.vocabulary import Vocabulary
 from gradproof._expression.nodes import Expr, walk
+from gradproof._printing.text import shown_args
 
 
 def with_complements(expr: Expr, vocabulary: Vocabulary) -> Expr:
     """Writes sigmoid(-t) as 1 - sigmoid(t) if both occur, so that one name serves them."""
-    sigmoids = [part for part in walk(expr, into=written_args) if part.op == "sigmoid"]
+    sigmoids = [part for part in walk(expr, into=shown_args) if part.op == "sigmoid"]
     complements = {
         second: 1 - first
         for first, second in combinations(sorted(sigmoids[-WIDTH:], key=vocabulary.ruler), 2)

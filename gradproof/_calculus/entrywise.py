@@ -118,11 +118,9 @@ def joined_powers(expr: Expr) -> Expr:
     for base, k in factors(expr).powers.items():
         if base.op == "pow" and k == 1:
             rest = factors(expr).powers.get(base.args[0], 0)
-            if rest < 0 or (
-                rest and len(terms(add(base.args[1], rest))) < len(terms(base.args[1]))
-            ):
-                raised = base.args[0] ** add(base.args[1], rest)
-                expr = mul(expr, 1 / base, base.args[0] ** -rest, raised)
+            exponent = add(base.args[1], rest)
+            if rest < 0 or (rest and len(terms(exponent)) < len(terms(base.args[1]))):
+                expr = mul(expr, 1 / base, base.args[0] ** -rest, base.args[0] ** exponent)
     return expr
 
 

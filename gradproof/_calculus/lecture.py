@@ -15,7 +15,7 @@ from gradproof._calculus.build import SUMS, ZERO, add, div, hoist, mul, spread, 
 from gradproof._calculus.engine import Engine
 from gradproof._calculus.entrywise import common_factor
 from gradproof._calculus.form import Step, is_false
-from gradproof._calculus.length import rewritten, written_args
+from gradproof._calculus.length import rewritten
 from gradproof._calculus.story import Detail, Line, Story
 from gradproof._calculus.sweeps import differential, path, reverse
 from gradproof._expression.arrays import einsum, grad
@@ -24,6 +24,7 @@ from gradproof._expression.functions import FUNCTIONS
 from gradproof._expression.nodes import Expr, substitute, symbol, walk
 from gradproof._expression.shapes import broadcast
 from gradproof._kernel import Proof, prove_equal
+from gradproof._printing.text import shown_args
 
 _FEWEST, _MOST = 3, 12  # a lecture outside this many steps is told again
 _LEAST_BUDGET = _limits.KERNEL_STEPS // 16
@@ -107,7 +108,7 @@ def _by_terms(request: Expr, result: Expr, engine: Engine, detail: Detail) -> It
         return
     # A term that takes several steps gets a name, or each would spell it out.
     parts = [
-        engine.namer.define(leaf, "L", "R") if story.waypoints and written_args(leaf) else leaf
+        engine.namer.define(leaf, "L", "R") if story.waypoints and shown_args(leaf) else leaf
         for leaf, story in zip(leaves, stories, strict=True)
     ]
     split = add(

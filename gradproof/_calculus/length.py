@@ -8,7 +8,7 @@ from gradproof._calculus.build import SUMS, factors, terms
 from gradproof._expression.arrays import Along
 from gradproof._expression.functions import COMPARISONS
 from gradproof._expression.nodes import Expr, walk, with_args
-from gradproof._printing.text import text
+from gradproof._printing.text import shown_args, text
 
 _NAME = 2  # whatever its spelling, so that renaming a symbol changes no formula
 _STACKED = 8  # a fraction in a fraction is harder to read than its length says
@@ -25,16 +25,11 @@ _MARKS = {
 }
 
 
-def written_args(expr: Expr) -> tuple[Expr, ...]:
-    """The arguments that show in print."""
-    return () if expr.op == "named" else expr.args
-
-
 def rewritten(expr: Expr, rewrite: Callable[[Expr, Expr], Expr]) -> Expr:
     """Rewrites what shows in print, inside out. `rewrite` gets each part, and it rebuilt."""
     done: dict[Expr, Expr] = {}
-    for part in walk(expr, into=written_args):
-        args = [done[arg] for arg in written_args(part)]
+    for part in walk(expr, into=shown_args):
+        args = [done[arg] for arg in shown_args(part)]
         done[part] = rewrite(part, with_args(part, args) if args else part)
     return done[expr]
 
@@ -46,9 +41,9 @@ class Ruler:
     def __call__(self, expr: Expr) -> int:
         known = self._lengths
         if expr not in known:
-            for part in walk(expr, into=lambda part: () if part in known else written_args(part)):
+            for part in walk(expr, into=lambda part: () if part in known else shown_args(part)):
                 if part not in known:
-                    known[part] = _own(part) + sum(known[arg] for arg in written_args(part))
+                    known[part] = _own(part) + sum(known[arg] for arg in shown_args(part))
         return known[expr]
 
     def shortest(self, candidates: Iterable[Expr]) -> Expr:
@@ -80,7 +75,7 @@ def _brackets(expr: Expr) -> int:
     if expr.op not in SUMS and expr.op not in COMPARISONS:
         return 0
     last = expr.args[1].args[0] if expr.args[1].op == "pow" else expr.args[1]
-    return 0 if expr.args[0].value == 1 and not written_args(last) else 4
+    return 0 if expr.args[0].value == 1 and not shown_args(last) else 4
 
 
 def _divides(expr: Expr) -> bool:

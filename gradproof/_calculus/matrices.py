@@ -10,12 +10,12 @@ from gradproof._calculus import axes
 from gradproof._calculus.build import SUMS, add, factors, hoist, mul, spread, terms
 from gradproof._calculus.entrywise import WIDTH, collected
 from gradproof._calculus.indices import as_einsum
-from gradproof._calculus.length import written_args
 from gradproof._calculus.network import contract
 from gradproof._calculus.vocabulary import Vocabulary
 from gradproof._expression import arrays
 from gradproof._expression.lowering import lower
 from gradproof._expression.nodes import Expr, walk, with_args
+from gradproof._printing.text import shown_args
 
 LINEAR = ("matmul", "einsum", "transpose", "trace", "diag", "outer", "sum", "solve")
 _JOINABLE = (*LINEAR, "mean")
@@ -103,7 +103,7 @@ def _may_simplify(term: Expr, whole: Expr) -> bool:
 
 def outers_collected(expr: Expr, polish: Polish) -> Iterator[Expr]:
     """The sum with its outer products multiplied out, and mirror images side by side."""
-    if expr.ndim != 2 or sum(part.op == "outer" for part in walk(expr, into=written_args)) < 2:
+    if expr.ndim != 2 or sum(part.op == "outer" for part in walk(expr, into=shown_args)) < 2:
         return
     weights: dict[Expr, list[Expr]] = {}
     for scalar, core in islice(_multiplied_out(expr), WIDTH**2):

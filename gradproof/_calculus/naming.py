@@ -6,8 +6,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import count
 
-from gradproof._calculus.length import Ruler, rewritten, written_args
+from gradproof._calculus.length import Ruler, rewritten
 from gradproof._expression.nodes import Expr, named, size_names, walk, with_args
+from gradproof._printing.text import shown_args
 
 _SAVING = 12  # the least that a name must save in print
 _UNNAMED = ("transpose", "neg", "expand", "eye", "ones", "zeros")
@@ -71,7 +72,7 @@ class Namer:
         return tuple(part for part in walk(*roots, into=self._shown) if self.is_new(part))
 
     def _shown(self, part: Expr) -> tuple[Expr, ...]:
-        return part.args if self.is_new(part) else written_args(part)
+        return part.args if self.is_new(part) else shown_args(part)
 
     def abbreviated(self, expr: Expr) -> Expr:
         """The formula with a name for each repeated part that is long enough."""
@@ -94,11 +95,11 @@ class Namer:
         return done[expr]
 
     def _deserves_name(self, part: Expr, uses: int) -> bool:
-        if uses < 2 or part.op in _UNNAMED or not written_args(part):
+        if uses < 2 or part.op in _UNNAMED or not shown_args(part):
             return False
         if part.op in _ACTIVATIONS:
             return part.op != "exp" or self._ruler(part) * (uses - 1) >= _SAVING
-        variables = [p for p in walk(part, into=written_args) if p.op in ("symbol", "named")]
+        variables = [p for p in walk(part, into=shown_args) if p.op in ("symbol", "named")]
         if len(variables) < 2 and self._ruler(part) < _SAVING:
             return False  # inv(S) or 1 - p says more than a letter would
         return self._ruler(part) * (uses - 1) >= _SAVING

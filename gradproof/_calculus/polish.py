@@ -19,12 +19,12 @@ from gradproof._calculus.build import (
     sub,
     terms,
 )
-from gradproof._calculus.length import written_args
 from gradproof._calculus.search import combinations_like
 from gradproof._calculus.vocabulary import Vocabulary
 from gradproof._expression.arrays import inv
 from gradproof._expression.functions import COMPARISONS, FUNCTIONS
 from gradproof._expression.nodes import Expr, number, walk, with_args
+from gradproof._printing.text import shown_args
 
 _EFFORT = 1500  # operands polished for one derivative, besides so many for each of its nodes:
 _EFFORT_PER_NODE = 6
@@ -70,7 +70,7 @@ class Polisher:
         return done[expr]
 
     def _polished(self, expr: Expr) -> Expr:
-        if not written_args(expr) or expr.op == "grad" or self._effort < 0:
+        if not shown_args(expr) or expr.op == "grad" or self._effort < 0:
             return expr
         tidy, width = self._tidied(expr), len(_operands(expr))
         self._effort -= width
@@ -197,6 +197,6 @@ def _operands(expr: Expr) -> list[Expr]:
         return []
     if _is_product(expr):
         return list(factors(expr).powers)
-    return (
-        matrices.chain_of(expr) if expr.op == "matmul" and expr.ndim <= 2 else [*written_args(expr)]
-    )
+    if expr.op == "matmul" and expr.ndim <= 2:
+        return matrices.chain_of(expr)
+    return list(shown_args(expr))

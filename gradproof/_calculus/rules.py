@@ -66,6 +66,10 @@ def pull(node: Expr, value: Expr, at: int, adjoint: Expr) -> Expr:
             return mul(adjoint, value, axes.transposed(arrays.inv(x)))
         case "logdet":
             return mul(adjoint, axes.transposed(arrays.inv(x)))
+    return _pull_solve(node, value, at, adjoint)
+
+
+def _pull_solve(node: Expr, value: Expr, at: int, adjoint: Expr) -> Expr:
     scalar, core = hoist(adjoint)
     back = arrays.solve(axes.transposed(node.args[0]), spread(core, node.shape))
     if at == 1:
@@ -103,12 +107,16 @@ def push(node: Expr, value: Expr, changes: Sequence[Expr]) -> Expr:
             return neg(_times(_times(value, dx, node), value, node))
         case "det" | "logdet":
             scalar, core = hoist(_times(arrays.inv(x), dx, x))
-            return mul(
-                scalar, value if node.op == "det" else 1, arrays.trace(spread(core, x.shape))
-            )
-    moved = _push_einsum(lower(x @ value) or node, 0, dx)
+            trace = arrays.trace(spread(core, x.shape))
+            return mul(scalar, value if node.op == "det" else 1, trace)
+    return _push_solve(node, value, changes)
+
+
+def _push_solve(node: Expr, value: Expr, changes: Sequence[Expr]) -> Expr:
+    matrix = node.args[0]
+    moved = _push_einsum(lower(matrix @ value) or node, 0, changes[0])
     scalar, core = hoist(sub(changes[1], moved))
-    return mul(scalar, arrays.solve(x, spread(core, node.shape)))
+    return mul(scalar, arrays.solve(matrix, spread(core, node.shape)))
 
 
 def slope(node: Expr, value: Expr, at: int) -> Expr:

@@ -11,10 +11,11 @@ from typing import Literal, NamedTuple
 from gradproof._calculus import wording
 from gradproof._calculus.complements import with_complements
 from gradproof._calculus.engine import Engine
-from gradproof._calculus.length import rewritten, written_args
+from gradproof._calculus.length import rewritten
 from gradproof._calculus.sweeps import path
 from gradproof._expression.functions import FUNCTIONS
 from gradproof._expression.nodes import Expr, walk, with_args
+from gradproof._printing.text import shown_args
 
 _AFFINE = ("add", "sub")
 _ACTIVATIONS = ("sigmoid", "softmax", "tanh")
@@ -54,7 +55,7 @@ class Story:
             if node in wanted or node in losses:
                 copy = engine.namer.define(copy, *(("l", "ell") if node in losses else ()))
                 self._new[node] = copy
-                if (plainer := engine.polish(node)).shape == node.shape and written_args(plainer):
+                if (plainer := engine.polish(node)).shape == node.shape and shown_args(plainer):
                     self._new[plainer] = copy
             copies[node] = copy
             if copy.op == "named" and node is not record.f and copy.args[0].op != "named":

@@ -10,9 +10,10 @@ import numpy as np
 
 from gradproof._calculus.build import ONE, ZERO, mul
 from gradproof._calculus.fingerprints import Fingerprints, Values, close
-from gradproof._calculus.length import Ruler, written_args
+from gradproof._calculus.length import Ruler
 from gradproof._expression.nodes import Expr, number, walk
 from gradproof._expression.shapes import Shape
+from gradproof._printing.text import shown_args
 
 _FACTORS = {float(f): f for k in range(-3, 4) for f in (Fraction(2) ** k, -(Fraction(2) ** k))}
 
@@ -83,13 +84,13 @@ class Vocabulary:
         self._table.add(part for part in known if part.value is None and not _is_row_product(part))
         self.names_using: dict[Expr, list[Expr]] = {}
         for name in (part for part in known if part.op == "named"):
-            for part in walk(name.args[0], into=lambda p: () if p.op == "named" else p.args):
+            for part in walk(name.args[0], into=shown_args):
                 if part.op in ("symbol", "named"):
                     self.names_using.setdefault(part, []).append(name)
 
     def learn(self, result: Expr) -> None:
         """Takes a finished derivative as given, so that the next one keeps its parts whole."""
-        new = [part for part in walk(result, into=written_args) if part not in self.written]
+        new = [part for part in walk(result, into=shown_args) if part not in self.written]
         self.written.update(new)
 
     def is_model(self, expr: Expr) -> bool:

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
-from gradproof._calculus import textbook
+from gradproof._checking.formulas import worked_out
 from gradproof._checking.result import Result, Verdict
 from gradproof._errors import InternalError
 from gradproof._expression.claims import Claim, Comparison, IllShaped, Minimiser
-from gradproof._expression.nodes import Expr, substitute, walk
+from gradproof._expression.nodes import Expr
 from gradproof._kernel import Proof, prove
-from gradproof._kernel.proof import Reason
+from gradproof._kernel.proof import Reason, Unproved
 from gradproof._printing.certificates import certificate_part
 from gradproof._printing.latex import latex
 from gradproof._printing.phrases import declared, joined, phrase, quoted, quoted_shape, required
 from gradproof._printing.text import text
-from gradproof._refute import Counterexample, refute
+from gradproof._refute import Counterexample, NotRefuted, refute
 
 _CROSS_CHECK_STEPS = 1_500  # what the kernel may spend on a claim that is already refuted
 
@@ -33,7 +33,12 @@ def check_claim(claim: Claim, names: Sequence[Expr] = (), taken: Collection[str]
         return Result(Verdict.PROVED, conditions=hypotheses(proof), certificate=certificate)
     found = found or refute(claim, "thorough")
     if isinstance(found, Counterexample):
-        return _refuted(claim, names, taken, "", found)
+        return _refuted(claim, names, taken, example=found)
+    return tested(proof, found)
+
+
+def tested(proof: Unproved, found: NotRefuted) -> Result:
+    """The result when neither the kernel nor the refuter settles a claim."""
     return Result(Verdict.TESTED, f"Not proved: {proof.reason}. {found.reason}")
 
 
@@ -58,7 +63,7 @@ def _refuted(
     claim: Claim,
     names: Sequence[Expr],
     taken: Collection[str],
-    mismatch: str,
+    mismatch: str = "",
     example: Counterexample | None = None,
 ) -> Result:
     from gradproof._checking.diagnosis import diagnose  # a sheet that is right starts sooner
@@ -90,13 +95,7 @@ def _sentence(reason: Reason, names: Sequence[Expr], taken: Collection[str]) -> 
     def shown(part: Expr | str) -> str:
         if isinstance(part, str):
             return certificate_part(part)
-        if part.op == "grad":
-            known = [each for each in walk(part) if each.op == "named"]
-            form = textbook(part, list(dict.fromkeys([*known, *names])), taken)
-            if form.proof:  # else the derivative stays as the kernel stated it
-                part = form.expr
-                for definition in reversed(form.where):
-                    part = substitute(part, {definition: definition.args[0]})
-        return quoted(part, taken)
+        derivative = worked_out(part, names, taken) if part.op == "grad" else None
+        return quoted(derivative or part, taken)
 
     return phrase(reason.sentence, *map(shown, reason.parts))

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from gradproof._expression.nodes import Expr
+from gradproof._expression.nodes import Expr, substitute
+
+Relation = Literal["==", "<=", ">="]
 
 
 @dataclass(frozen=True)
@@ -13,7 +16,7 @@ class Comparison:
     """Holds in every entry. A scalar side stands for a constant array."""
 
     left: Expr
-    relation: Literal["==", "<=", ">="]
+    relation: Relation
     right: Expr
 
     @property
@@ -58,4 +61,15 @@ class IllShaped:
     other: Expr | None = None
 
 
-Claim = Comparison | Curvature | Minimiser | IllShaped
+WellShaped = Comparison | Curvature | Minimiser
+Claim = WellShaped | IllShaped
+
+
+def substituted(claim: WellShaped, replacements: Mapping[Expr, Expr]) -> WellShaped:
+    """The same claim after `substitute` in each of its expressions."""
+    first, *rest = (substitute(expr, replacements) for expr in claim.exprs)
+    if isinstance(claim, Comparison):
+        return Comparison(first, claim.relation, *rest)
+    if isinstance(claim, Curvature):
+        return Curvature(first, claim.kind, tuple(rest))
+    return Minimiser(first, *rest)

@@ -254,6 +254,20 @@ def symbols(*roots: Expr) -> list[Expr]:
     return [part for part in walk(*roots) if part.op == "symbol"]
 
 
+def definitions(*roots: Expr) -> list[Expr]:
+    """Each after those that it uses."""
+    return [part for part in walk(*roots) if part.op == "named"]
+
+
+def has_grad(*roots: Expr) -> bool:
+    return any(part.op == "grad" for part in walk(*roots))
+
+
+def grad_variables(*roots: Expr) -> list[Expr]:
+    """The symbols and definitions by which a derivative is taken."""
+    return list(dict.fromkeys(part.args[1] for part in walk(*roots) if part.op == "grad"))
+
+
 def size_names(*roots: Expr) -> list[str]:
     found = (
         extent

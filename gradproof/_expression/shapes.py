@@ -14,6 +14,11 @@ def describe(shape: Shape) -> str:
     return f"[{', '.join(map(str, shape))}]" if shape else "a scalar"
 
 
+def are_comparable(left: Shape, right: Shape) -> bool:
+    """Whether they can be the sides of a claim, where a scalar stands for a constant array."""
+    return left == right or () in (left, right)
+
+
 def broadcast(*shapes: Shape) -> Shape:
     """NumPy's rule. Two different names never match, since a claim is about all sizes."""
     result: list[Size] = []

@@ -13,11 +13,6 @@ from gradproof._expression.lowering import lower, without_corner
 from gradproof._expression.nodes import Expr, as_expr, walk, with_args
 
 
-def without_grads(expr: Expr) -> Expr:
-    """The same value, from the primitives alone."""
-    return Primitives().of(expr)
-
-
 class Primitives:
     """Rewrites expressions in primitives, sharing the work between them."""
 

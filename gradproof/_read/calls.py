@@ -51,13 +51,13 @@ def _axes(axis: Value) -> arrays.Axes:
     return None if axis is None else tuple(map(integer, _items(axis)))
 
 
-def _reduce(op: str, x: Value, axis: Value = None, *, keepdims: Value = False) -> Expr:
+def _reduce(op: str, /, x: Value, axis: Value = None, *, keepdims: Value = False) -> Expr:
     if not isinstance(keepdims, bool):
         raise InputError("keepdims is True or False")
     return arrays.along(op, array(x), _axes(axis), keepdims)
 
 
-def _normalise(op: str, x: Value, axis: Value = None, *, keepdims: Value = True) -> Expr:
+def _normalise(op: str, /, x: Value, axis: Value = None, *, keepdims: Value = True) -> Expr:
     return _reduce(op, x, axis, keepdims=keepdims)
 
 
@@ -120,7 +120,7 @@ def _hess(f: Value, x: Value, z: Value = None) -> Expr:
     return reduce(arrays.grad, map(array, (x, x if z is None else z)), array(f))
 
 
-def _elementwise(function: Function, *args: Value) -> Expr:
+def _elementwise(function: Function, /, *args: Value) -> Expr:
     return function(*map(array, args))
 
 

@@ -186,8 +186,8 @@ class FormulaReader:
             inspect.signature(CALLS[name]).bind(*values[:split], **keywords)
         except TypeError as error:
             raise InputError(f"{name}: {error}") from None
-        if len(keywords) < len(names) or keywords.keys() & {"op", "function"}:
-            raise InputError(f"{name}: a keyword is unknown or given twice")
+        if len(keywords) < len(names):
+            raise InputError(f"{name}: a keyword is given twice")
         return CALLS[name](*values[:split], **keywords)
 
 

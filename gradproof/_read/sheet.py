@@ -6,11 +6,17 @@ import ast
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from itertools import pairwise
-from typing import Literal
 
 from gradproof._errors import InputError, ShapeError
 from gradproof._expression import nodes
-from gradproof._expression.claims import Claim, Comparison, Curvature, IllShaped, Minimiser
+from gradproof._expression.claims import (
+    Claim,
+    Comparison,
+    Curvature,
+    IllShaped,
+    Minimiser,
+    Relation,
+)
 from gradproof._expression.domains import Domain
 from gradproof._expression.nodes import Expr
 from gradproof._expression.shapes import Size, describe
@@ -19,7 +25,7 @@ from gradproof._read.formulas import CLAIM_WORDS, FormulaReader
 from gradproof._read.source import LAMBDA_HINT, Source
 
 _DOMAINS = {domain.value: domain for domain in Domain}
-_RELATIONS: dict[type, Literal["==", "<=", ">="]] = {ast.Eq: "==", ast.LtE: "<=", ast.GtE: ">="}
+_RELATIONS: dict[type, Relation] = {ast.Eq: "==", ast.LtE: "<=", ast.GtE: ">="}
 _CLAIM_FORMS = "a == b, a <= b, a >= b, convex(f, x), concave(f, x) or argmin(f, x) == e"
 
 
@@ -180,9 +186,8 @@ class _SheetReader:
         f = self._side(call.args[0])
         if isinstance(f, IllShaped):
             return f
-        return Curvature(
-            f, "convex" if self._claim_word(call) == "convex" else "concave", variables
-        )
+        is_convex = self._claim_word(call) == "convex"
+        return Curvature(f, "convex" if is_convex else "concave", variables)
 
     def _minimiser(self, call: ast.Call, other: ast.expr) -> Claim:
         variable, *extra = self._variables(call)

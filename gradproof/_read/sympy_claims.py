@@ -3,14 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal
 
 import sympy as sp
 from sympy.logic.boolalg import BooleanAtom
 
 from gradproof._errors import InputError, ShapeError
 from gradproof._expression import arrays, nodes
-from gradproof._expression.claims import Claim, Comparison, Curvature, IllShaped, Minimiser
+from gradproof._expression.claims import (
+    Claim,
+    Comparison,
+    Curvature,
+    IllShaped,
+    Minimiser,
+    Relation,
+)
 from gradproof._expression.labelled import Label, Labelled, extents_of
 from gradproof._expression.nodes import Expr
 from gradproof._expression.shapes import Shape, Size
@@ -19,8 +25,6 @@ from gradproof._read.sympy_matrices import COLUMN, ROW, own_axes
 from gradproof._read.sympy_nodes import Argmin, Concave, Convex, MatrixArgmin
 from gradproof._read.sympy_parts import shown, subscripts
 from gradproof._read.sympy_reader import Reader
-
-Relation = Literal["==", "<=", ">="]
 
 _NO_DOMAIN = ("algebraic", "noninteger", "nonpositive")  # algebraic covers integer and rational
 _RELATIONS: dict[object, Relation] = {"==": "==", "<=": "<=", ">=": ">="}
@@ -84,9 +88,8 @@ def ordered_like(extents: Mapping[Label, Size], shapes: Iterable[Shape]) -> dict
         return dict(extents)
     ordered: dict[Label, Size] = {}
     for size in fitting.pop():
-        ordered[next(k for k, extent in extents.items() if extent == size and k not in ordered)] = (
-            size
-        )
+        label = next(each for each in extents if extents[each] == size and each not in ordered)
+        ordered[label] = size
     return ordered
 
 

@@ -224,9 +224,8 @@ class Layout:
         groups = list(dict.fromkeys(self._groups.values()))
         for group in groups:
             extent, origin = _measure(group)
-            size = self._sizes[group] = self.size(
-                self._invented(group) if extent is None else extent
-            )
+            count = self._invented(group) if extent is None else extent
+            size = self._sizes[group] = self.size(count)
             if group.ranges and self.vocabulary.origins.setdefault(size, origin) != origin:
                 raise InputError(f"indices over {extent} entries start at both 0 and 1; choose one")
             written = (limit[0] for limit in group.limits if not isinstance(limit[0], sp.Dummy))

@@ -99,7 +99,7 @@ class Evaluation:
         self._program, self._point, self._offsets = program, point, offsets
         self._parent: Evaluation | None = None
         self._moving = 0  # the inputs that differ from the parent's
-        self._levels, self._width = 0, 1
+        self._levels, self._width = 0, 1  # derivatives around it, and the balls in one entry
         self._jets: dict[Expr, Jet] = {}
 
     def value(self, expr: Expr) -> Balls:
@@ -182,11 +182,8 @@ class Evaluation:
             tangent = balls.from_floats(seeds).reshape(*seeds.shape[:-1], *axes)
             offsets[x] = Dual(self._levels, offsets.get(x, 0), tangent)
         child = Evaluation(self._program, self._point, offsets)
-        child._parent, child._levels, child._width = (
-            self,
-            self._levels + 1,
-            self._width * (count + 1),
-        )
+        child._parent = self
+        child._levels, child._width = self._levels + 1, self._width * (count + 1)
         child._moving = reduce(or_, (self._program.bits[x] for x in directions))
         return child
 

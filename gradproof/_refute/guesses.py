@@ -13,6 +13,7 @@ from gradproof._expression import nodes
 from gradproof._expression.claims import Claim
 from gradproof._expression.domains import Domain
 from gradproof._expression.nodes import Expr
+from gradproof._expression.shapes import are_comparable
 from gradproof._refute import balls, sampling
 from gradproof._refute.balls import Floats
 from gradproof._refute.budget import Budget, OverBudget
@@ -64,8 +65,7 @@ def _differ(program: Program, point: Point, first: Expr, second: Expr) -> bool:
         a, b = map(program.at(point).value, (first, second))
     except Invalid:
         return False
-    is_comparable = first.shape == second.shape or () in (first.shape, second.shape)
-    return not is_comparable or bool(np.any(a != b))
+    return not are_comparable(first.shape, second.shape) or bool(np.any(a != b))
 
 
 def promising(

@@ -13,7 +13,7 @@ from gradproof._expression.domains import Domain
 from gradproof._expression.nodes import Expr, size_names, walk
 from gradproof._refute.balls import Floats
 from gradproof._refute.budget import Budget, entries, extents
-from gradproof._refute.points import Point, on_grid, settled, with_bits
+from gradproof._refute.points import Index, Point, on_grid, settled, with_bits
 
 Style = Callable[[Generator, tuple[int, ...]], Floats]  # real numbers, before the domain applies
 
@@ -62,7 +62,10 @@ def random_style(rng: Generator, literals: Sequence[float]) -> Style:
         lambda rng, shape: scale() * positive(rng, shape) * _signs(rng, ()),
         lambda rng, shape: scale(shape) * generic(rng, shape),
     ]
-    mixed: Style = lambda rng, shape: simple[rng.integers(len(simple))](rng, shape)  # noqa: E731
+
+    def mixed(rng: Generator, shape: tuple[int, ...]) -> Floats:
+        return simple[rng.integers(len(simple))](rng, shape)
+
     return (*simple, mixed, mixed)[rng.integers(len(simple) + 2)]
 
 
@@ -105,6 +108,10 @@ def _in_domain(domain: Domain, raw: Floats, rng: Generator) -> Floats:
     # Sometimes nearly singular, since a dominant diagonal hides what the other entries do.
     factor, ridge = (raw[:, :2], 2.0**-10) if rng.random() < 0.25 else (raw, 2.0**-3)
     return factor @ factor.T + np.eye(len(raw)) * (ridge * magnitude.max() ** 2 or 1)
+
+
+def random_index(shape: tuple[int, ...], rng: Generator) -> Index:
+    return tuple(int(rng.integers(extent)) for extent in shape)
 
 
 def _signs(rng: Generator, shape: tuple[int, ...]) -> Floats:

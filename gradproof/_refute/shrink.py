@@ -24,7 +24,7 @@ _BY_ENTRY = 64  # a larger array is simplified only as a whole
 _SMALL = 2  # integers up to this size are tried one by one
 
 
-class Shrinker:
+class _Shrinker:
     """Holds the simplest counterexample so far, so that it can stop whenever the budget ends."""
 
     def __init__(self, trial: Trial, found: Counterexample, rng: Generator) -> None:
@@ -104,7 +104,7 @@ class Shrinker:
 
 
 def shrink(trial: Trial, found: Counterexample, rng: Generator, steps: int) -> Counterexample:
-    shrinker = Shrinker(trial, found, rng)
+    shrinker = _Shrinker(trial, found, rng)
     for stage in (shrinker.shrink_sizes, shrinker.shrink_data, shrinker.shrink_rivals):
         trial.program.budget.left = steps
         with suppress(OverBudget):

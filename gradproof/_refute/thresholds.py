@@ -14,9 +14,10 @@ from numpy.random import Generator
 from gradproof._expression.conditions import conditions, kinks, varying
 from gradproof._expression.nodes import Expr, symbols
 from gradproof._refute.balls import NAN, Ball
-from gradproof._refute.budget import Budget, extents
+from gradproof._refute.budget import Budget
 from gradproof._refute.evaluate import Evaluation, Program
-from gradproof._refute.points import Index, Point, contains
+from gradproof._refute.points import Point, contains
+from gradproof._refute.sampling import random_index
 
 _EVALUATIONS = 60  # for one root
 _OFFSETS = (0, 2.0**-44, -(2.0**-44), 2.0**-10, -(2.0**-10), 0.5, -0.5)
@@ -58,10 +59,6 @@ class Thresholds:
         )
         moved = (point.with_entry(x, index, root + (abs(root) or 1) * step) for step in _OFFSETS)
         return [each for each in moved if each.is_in_domain()]
-
-
-def random_index(shape: tuple[int, ...], rng: Generator) -> Index:
-    return tuple(int(rng.integers(extent)) for extent in extents(shape, {}))
 
 
 def _root(function: Callable[[float], Ball], t: float, height: Ball, slope: Ball) -> float:

@@ -28,7 +28,7 @@ from gradproof._refute.points import (
     settled,
     within_domain,
 )
-from gradproof._refute.thresholds import random_index
+from gradproof._refute.sampling import random_index
 
 _WHOLE_DERIVATIVE = 400  # entries; of a larger one, one entry is compared at a time
 _SUBSPACE = 9  # the most directions in which a gradient or a Hessian guides the search
@@ -121,9 +121,11 @@ class CurvatureTrial(Trial):
     def margins(self) -> list[Expr]:
         f, variables = self._claim.f, self._claim.variables
         scalars = [x for x in variables if not x.shape]
-        return [
-            nodes.node("grad", (nodes.node("grad", (f, x), f.shape), x), f.shape) for x in scalars
-        ]
+
+        def slope(expr: Expr, x: Expr) -> Expr:
+            return nodes.node("grad", (expr, x), f.shape)  # `grad` would limit the order
+
+        return [slope(slope(f, x), x) for x in scalars]
 
     def candidates(self, centre: Point, rng: Generator) -> Iterator[Point]:
         count, basis = _subspace(self._claim.variables, centre, rng, self.program.budget)

@@ -1,5 +1,7 @@
 """`gradproof.Sheet`, and the derivation that it gives."""
 
+import pickle
+
 import numpy as np
 import pytest
 import sympy
@@ -77,6 +79,14 @@ def test_compiled_functions():
     assert sheet.objective(wrt="w").gradient(**DATA).tolist() == [-8, -14]
     with pytest.raises(InputError, match="J is not a declared symbol"):
         sheet.lambdify(["J"], "J")
+
+
+def test_a_compiled_function_takes_keywords():
+    function = pickle.loads(pickle.dumps(Sheet(MSE).lambdify("X, y, w", "J")))
+    assert function(**DATA) == function(DATA["X"], w=DATA["w"], y=DATA["y"]) == 4
+    assert "X @ w - y" in function.source
+    with pytest.raises(TypeError, match="expected the arguments X, y, w"):
+        function(DATA["X"], **DATA)
 
 
 @pytest.mark.parametrize(

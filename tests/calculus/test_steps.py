@@ -5,10 +5,9 @@ import pytest
 
 from gradproof import _limits
 from gradproof._calculus import lecture
-from gradproof._calculus.length import written_args
 from gradproof._expression.nodes import walk
 from gradproof._kernel import Unproved
-from gradproof._printing.text import text
+from gradproof._printing.text import shown_args, text
 from tests.calculus.helpers import CLASSES, CROSS_ENTROPY, DATA, derived, network
 
 LOSSES = tomllib.loads((Path(__file__).parent / "losses.toml").read_text(encoding="utf-8"))
@@ -60,7 +59,7 @@ def test_steps_are_few_proved_and_define_their_names(name):
             assert step.proof, told([step])
             new.update(each.name for each in step.where)
             bodies = (each.args[0] for each in step.where)
-            for part in walk(step.before, step.after, *bodies, into=written_args):
+            for part in walk(step.before, step.after, *bodies, into=shown_args):
                 assert part.op != "named" or part.name in new or f"{part.name} = " in loss["sheet"]
 
 

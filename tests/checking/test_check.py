@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from gradproof._calculus import Form
-from gradproof._checking import check
+from gradproof._checking import check, formulas
 from gradproof._checking.check import check_claim
 from gradproof._errors import InternalError
 from gradproof._expression.nodes import number
@@ -56,7 +56,8 @@ def test_a_certificate_shows_the_second_derivative_in_the_sheets_names():
 
 
 def test_a_certificate_shows_no_formula_that_is_not_proved(monkeypatch):
-    monkeypatch.setattr(check, "textbook", lambda *_: Form(number(777), (), Unproved("no proof")))
+    unproved = Form(number(777), (), Unproved("no proof"))
+    monkeypatch.setattr(formulas, "textbook", lambda *_: unproved)
     result = result_of("x: Real[n]\nassert convex(sum(log(1 + exp(x))), x)")
     certificate = " ".join(result.certificate)
     assert "its second derivative grad(" in certificate and "777" not in certificate

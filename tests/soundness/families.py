@@ -5,7 +5,7 @@ from gradproof._calculus.raw import resolved
 from gradproof._expression import arrays, nodes
 from gradproof._expression import functions as fn
 from gradproof._expression.claims import Comparison, Curvature, Minimiser
-from gradproof._kernel.differentiate import without_grads
+from gradproof._kernel.differentiate import Primitives
 from tests.soundness import templates
 from tests.soundness.mutate import mutated, relaxed
 from tests.soundness.templates import VARIABLES, fill
@@ -40,6 +40,11 @@ def _equation(left, right):
 
 def identity(maker):
     return _equation(*_pair(maker, templates.IDENTITIES))
+
+
+def without_grads(expr):
+    """By the kernel's own calculus."""
+    return Primitives().of(expr)
 
 
 def kernel_derivative(maker):

@@ -9,11 +9,10 @@ from gradproof._calculus import textbook
 from gradproof._expression.arrays import NORMALISATIONS, REDUCTIONS, along, grad, total
 from gradproof._expression.functions import FUNCTIONS
 from gradproof._expression.nodes import symbol, walk
-from gradproof._kernel.differentiate import without_grads
 from gradproof._refute.evaluate import Invalid
 from tests import oracles
 from tests.soundness.balls import ball_values
-from tests.soundness.families import random_gradient
+from tests.soundness.families import random_gradient, without_grads
 from tests.soundness.generate import Maker
 
 ARRAY_OPERATIONS = """matmul outer solve transpose expand sum mean logsumexp norm norm1 softmax

@@ -12,11 +12,11 @@ from gradproof._expression.arrays import grad
 from gradproof._expression.claims import Comparison, Curvature
 from gradproof._expression.domains import Domain
 from gradproof._expression.nodes import as_expr, number, symbol
-from gradproof._kernel.differentiate import without_grads
 from gradproof._refute import NotRefuted, refute
 from gradproof._refute.evaluate import Invalid
 from tests import oracles
 from tests.soundness.balls import ball_values
+from tests.soundness.families import without_grads
 
 GRID = (-2.5, -1, 0, 0.5, 1, 3)
 COMPARE = {">": operator.gt, ">=": operator.ge, "!=": operator.ne}

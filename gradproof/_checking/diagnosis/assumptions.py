@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from itertools import islice
 
 from gradproof import _limits
-from gradproof._expression.claims import Claim, Comparison, Curvature, IllShaped, Minimiser
+from gradproof._expression.claims import (
+    Claim,
+    Comparison,
+    Curvature,
+    IllShaped,
+    WellShaped,
+    substituted,
+)
 from gradproof._expression.domains import Domain
-from gradproof._expression.nodes import Expr, substitute, symbol, symbols, walk
+from gradproof._expression.nodes import Expr, grad_variables, symbol, symbols
 from gradproof._kernel import prove
 from gradproof._printing.phrases import joined, phrase, quoted_name
 from gradproof._printing.text import declaration
@@ -46,7 +52,7 @@ def missing_assumption(claim: Claim, bold: bool = True) -> str:
         return ""
     for domains in islice(promising(claim, _options(claim, bold)), _QUESTIONS):
         changed = {x: symbol(x.name, x.shape, domain) for x, domain in domains.items()}
-        if prove(_redeclared(claim, changed), _STEPS):
+        if prove(substituted(claim, changed), _STEPS):
             facts = (
                 phrase("{} {}", quoted_name(x.name), _ASSUMPTIONS[d][1]) for x, d in domains.items()
             )
@@ -56,10 +62,8 @@ def missing_assumption(claim: Claim, bold: bool = True) -> str:
     return ""
 
 
-def _options(
-    claim: Comparison | Curvature | Minimiser, bold: bool
-) -> Iterator[Mapping[Expr, Domain]]:
-    variables = [part.args[1] for part in walk(*claim.exprs) if part.op == "grad"]
+def _options(claim: WellShaped, bold: bool) -> Iterator[Mapping[Expr, Domain]]:
+    variables = grad_variables(*claim.exprs)
     if not isinstance(claim, Comparison):
         variables += claim.variables if isinstance(claim, Curvature) else [claim.variable]
     for domain in _ASSUMPTIONS:
@@ -81,12 +85,3 @@ def _fits(domain: Domain, x: Expr) -> bool:
     if domain.is_symmetric:
         return x.ndim == 2 and x.shape[0] == x.shape[1]
     return bool(x.shape) or not domain.sums_to_one
-
-
-def _redeclared(claim: Comparison | Curvature | Minimiser, changed: Mapping[Expr, Expr]) -> Claim:
-    first, *rest = (substitute(expr, changed) for expr in claim.exprs)
-    if isinstance(claim, Comparison):
-        return replace(claim, left=first, right=rest[0])
-    if isinstance(claim, Curvature):
-        return replace(claim, f=first, variables=tuple(rest))
-    return Minimiser(first, *rest)

@@ -28,9 +28,8 @@ def scalars(given: Expr, model: Expr) -> list[Expr]:
     # Between two scalars, their own parts would always make a factor, and it would tell nothing.
     plain = ("mul", "div", "neg", "pow", "grad")
     others = [part for part in parts if part.op not in plain and (given.shape or not symbols(part))]
-    return list(dict.fromkeys([*map(size, size_names(given, model)), *declared, *others]))[
-        :_SCALARS
-    ]
+    sizes = map(size, size_names(given, model))
+    return list(dict.fromkeys([*sizes, *declared, *others]))[:_SCALARS]
 
 
 def agree(first: Values, second: Values) -> bool:

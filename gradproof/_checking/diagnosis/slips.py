@@ -18,6 +18,7 @@ from gradproof._checking.diagnosis.sites import (
 )
 from gradproof._expression import arrays
 from gradproof._expression.nodes import Expr, substitute, symbols
+from gradproof._expression.shapes import are_comparable
 from gradproof._printing.phrases import joined, phrase, quoted
 from gradproof._printing.text import text
 from gradproof._refute.guesses import Samples
@@ -57,7 +58,9 @@ class Suspect:
 
     def local_slips(self) -> Iterator[Slip]:
         """One part is wrong, extra or missing. The more telling slips come first."""
-        if not self._values[self._given] or not _comparable(self._given, self._model):
+        if not self._values[self._given] or not are_comparable(
+            self._given.shape, self._model.shape
+        ):
             return
         if not symbols(self._given):  # a constant has no parts to set beside the model's
             return
@@ -173,11 +176,7 @@ def _views(model: Expr, given: Expr) -> dict[str, Expr]:
             kept = "" if len(axes) == half else f" blocks of axes {axes[0]} and {half + axes[0]}"
             masked = arrays.einsum(f"{','.join(inputs)}->{letters}", model, *eyes)
             views[f"It has only the diagonal{kept}: the other entries are missing."] = masked
-    return {reason: view for reason, view in views.items() if _comparable(view, given)}
-
-
-def _comparable(first: Expr, second: Expr) -> bool:
-    return first.shape == second.shape or () in (first.shape, second.shape)
+    return {why: view for why, view in views.items() if are_comparable(view.shape, given.shape)}
 
 
 def _scaled(expr: Expr, factor: Expr) -> Expr:

@@ -1,0 +1,32 @@
+"""Proved formulas for the words of a verdict, which has no room to define new names."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+
+from gradproof._calculus import Form, textbook
+from gradproof._expression.nodes import Expr, definitions, has_grad, walk, with_args
+
+_READABLE = 1_000  # nodes of a formula that is written out
+
+
+def worked_out(expr: Expr, names: Sequence[Expr], taken: Collection[str]) -> Expr | None:
+    """`expr` with its derivatives carried out. None if it has none, or as in `inlined`."""
+    if not has_grad(expr):
+        return None
+    known = [*names, *definitions(expr)]
+    return inlined(textbook(expr, [name for name in known if not has_grad(name)], taken), known)
+
+
+def inlined(form: Form | None, names: Sequence[Expr]) -> Expr | None:
+    """The form with no definitions but `names`. None if it is unproved, or then too long."""
+    if form is None or not form.proof:
+        return None
+    plain = {name: name for name in names}
+    length = dict.fromkeys(names, 1)
+    for part in walk(form.expr):
+        if part not in plain:
+            args = [plain[arg] for arg in part.args]
+            plain[part] = args[0] if part.op == "named" else with_args(part, args)
+            length[part] = 1 + sum(length[arg] for arg in part.args)
+    return plain[form.expr] if length[form.expr] <= _READABLE else None
