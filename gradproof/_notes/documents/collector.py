@@ -104,9 +104,9 @@ class Collector:
                 self.comment(text, *comment)
             return
         if not problem and sum(map(nesting, tokens)) > 0:
-            problem = "a brace in it is never closed"
+            problem = "A brace in it is never closed"
         if self.files.is_guessed(text.file) and not source.isascii():
-            problem = "its characters depend on the file's encoding; save the file as UTF-8"
+            problem = "Its characters depend on the file's encoding; save the file as UTF-8"
         latex, offsets = spelled(() if problem else tokens)
         left, right = len(latex) - len(latex.lstrip()), len(latex.rstrip())
         offsets = tuple(max(0, min(at, len(source))) for at in offsets[left:right])

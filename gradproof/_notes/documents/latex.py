@@ -153,7 +153,7 @@ class _Reader:
         self._macros.start(in_maths=True)
         tokens, closing = self._body(closer, display)
         stream.on_comment = self._comment
-        problem = self._macros.problem or ("" if closing else f"its {opener.text} is never closed")
+        problem = self._macros.problem or ("" if closing else f"Its {opener.text} is never closed")
         end = stream.pending[-1].at if stream.pending and not closing else stream.offset
         if closing and is_kept:
             tokens = [opener, *tokens, closing]

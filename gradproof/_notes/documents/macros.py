@@ -97,7 +97,7 @@ class Macros:
         is_affordable = len(macro.body) < self._allowance and call.depth < _limits.MACRO_DEPTH
         cost = 1 + sum(uses) + sum(map(len, arguments.values())) if is_affordable else 0
         if not is_affordable or cost > self._allowance:
-            self.problem = self.problem or f"the macro {call.text} expands without end, or too far"
+            self.problem = self.problem or f"The macro {call.text} expands without end, or too far"
             stream.pending.clear()
             return
         self._allowance -= cost
