@@ -204,4 +204,6 @@ def _call(part: Expr, args: Sequence[Piece]) -> Piece:
     if part.data and len(part.data.axes) < part.args[0].ndim:
         lines = {(): "entries", (0,): "columns", (1,): "rows"}[part.data.axes]
         operator += rf"_{{\mathrm{{{lines}}}}}"
+    elif part.data and part.ndim > 1:  # a bare softmax of a matrix would be read by rows
+        operator += r"_{\mathrm{all}}"
     return Piece(operator + bracket(", ".join(texts)))

@@ -56,6 +56,7 @@ def test_names(name, expected):
         ("sum(log(X @ w))", r"\sum_{i=1}^{m} \log((X w)_{i})"),
         ("A**2 - inv(A).T", r"A^{\odot 2} - (A^{-1})^{\top}"),
         ("norm(X)**2", r"\left\|X\right\|_{F}^{2}"),
+        ("softmax(X)", r"\operatorname{softmax}_{\mathrm{all}}(X)"),
         ("softmax(X, axis=1)", r"\operatorname{softmax}_{\mathrm{rows}}(X)"),
         ("sqrt(w @ w) - (p - y) @ (p - y)", r"\left\|w\right\|_{2} - \left\|p - y\right\|_{2}^{2}"),
         ("sqrt(m) * alpha * 2", r"2 \alpha \sqrt{m}"),

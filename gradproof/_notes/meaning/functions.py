@@ -38,6 +38,8 @@ _ELEMENTARY: dict[str, Callable[[Expr], Expr]] = {
             "cosh",
             "tanh",
             "erf",
+            "erfc",
+            "arcsinh",
             "sqrt",
             "abs",
             "log1p",
@@ -206,7 +208,8 @@ def _diagonal(x: Tensor, frame: Frame) -> Tensor:
 def _along(op: str, x: Tensor, name: Name, frame: Frame) -> Tensor:
     over: Sequence[Label] = x.form
     lines = {"rows": (COLUMN,), "columns": (ROW,)}
-    stated = [lines.get(each.text) if isinstance(each, Name) else None for each in name.lower]
+    named = {**lines, "all": MATRIX}
+    stated = [named.get(each.text) if isinstance(each, Name) else None for each in name.lower]
     if x.form == MATRIX and stated and stated[0]:
         over = stated[0]
     elif name.lower or name.upper:

@@ -229,13 +229,15 @@ class _Factors:
         script = None if head is name else head
         called = ahead.kind == "bracket" and (known or _takes_arguments(head, ahead))
         if called and not self._only_groups(name):
+            known = known or token.font == "operator"
             return self._postfixed(self._call(name, self._take(), known, script))
-        if known and ahead.kind not in ("nothing", "operator"):
+        signed = ahead.kind == "sign" and name.text != "exp"
+        if known and ahead.kind not in ("nothing", "operator") and not signed:
             return Prefix("function", lambda x: certain(Call(name, (x,), script=script)))
         return self._postfixed(head)
 
     def _leaf(self, token: Token) -> Node:
-        font = "" if token.font == "upright" else token.font
+        font = "" if token.font in ("upright", "operator") else token.font
         if token.kind == "number":
             if not _NUMBER.fullmatch(token.text):
                 raise Malformed(f"{token.text[:20]} is not a number that can be read")

@@ -10,7 +10,7 @@ from gradproof import _limits
 from gradproof._notes.syntax.chains import chain, is_equation_number, usual_tree
 from gradproof._notes.syntax.layout import CONDITIONS, Clause, clauses
 from gradproof._notes.syntax.markup import tokenize
-from gradproof._notes.syntax.statements import Reading, Side, Statement
+from gradproof._notes.syntax.statements import Link, Reading, Side, Statement
 from gradproof._notes.syntax.tokens import (
     INFIXES,
     NAMES,
@@ -39,7 +39,7 @@ def parse_formula(latex: str, words: Collection[str] = ()) -> tuple[Statement, .
             raise Malformed(f"it is longer than {_limits.FORMULA_CHARACTERS:,} characters")
         found = clauses(tokenize(latex, words))
     except Malformed as fault:
-        return (Statement((Side((Reading(Unreadable(str(fault))),), 0, len(latex)),)),)
+        return (_unreadable(str(fault), latex),)
     return tuple(_statement(draft, latex) for draft in _drafts(found, latex))
 
 
@@ -49,6 +49,15 @@ class _Draft:
     connective: str = ""
     conditions: list[Node] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
+
+
+def _unreadable(reason: str, latex: str) -> Statement:
+    """It has two sides if it has an equals sign, so that it counts as a step that was skipped."""
+    readings = (Reading(Unreadable(reason)),)
+    if (sign := latex.find("=")) < 0:
+        return Statement((Side(readings, 0, len(latex)),))
+    sides = Side(readings, 0, sign), Side(readings, sign + 1, len(latex))
+    return Statement(sides, (Link("="),))
 
 
 def _drafts(found: list[Clause], latex: str) -> list[_Draft]:

@@ -10,17 +10,10 @@ from gradproof import _limits
 from gradproof._notes.syntax import vocabulary as known
 from gradproof._notes.syntax.brackets import is_compound, match_brackets
 from gradproof._notes.syntax.lexer import Lexeme, lex
+from gradproof._notes.syntax.physics import fraction_parts
 from gradproof._notes.syntax.tokens import TOO_DEEP, Malformed, Token, Tokens, at, without
 from gradproof._notes.syntax.words import join_words, prose_token
 
-_STACKS = {r"\overset": "^", r"\stackrel": "^", r"\underset": "_"}
-_EXTENSIBLE = {
-    r"\xlongequal": "=",
-    r"\xrightarrow": r"\to",
-    r"\xleftarrow": r"\gets",
-    r"\xRightarrow": r"\implies",
-}
-_ENCLOSING = {r"\norm": "||", r"\abs": "|"}
 _FACING = {r"\lvert": "left", r"\rvert": "right"}
 _SPELLED = ("letter", "foreign", "digit", "word")
 _INFIX = {r"\over": "fraction", r"\choose": "binomial"}
@@ -185,12 +178,22 @@ class _Reader:
         if text in (r"\sqrt", "√"):
             degree = self._optional()
             return self._token("root", "", start, self._argument(), degree)
-        if text in _ENCLOSING and self._skip("{"):
-            return self._token("bars", _ENCLOSING[text], start, self.sequence("}"))
-        if text in known.TEXTS or text in (r"\textbf", r"\operatorname", r"\intertext"):
+        if text in known.DERIVATIVES:
+            return self._derivative(start)
+        if text in known.ENCLOSING and self._skip("{"):
+            return self._token("bars", known.ENCLOSING[text], start, self.sequence("}"))
+        if text in known.TEXTS:
             self._skip("*")
-            return _in_font(self._text(), "bold" * (text == r"\textbf"))
+            return _in_font(self._text(), known.TEXTS[text])
         return self._environment(start) if text == r"\begin" else None
+
+    def _derivative(self, start: int) -> list[Token]:
+        self._skip("*")
+        order, arguments = self.finished(self._optional()), [self._argument()]
+        while self._next() == "{" and len(arguments) <= _limits.DERIVATIVE_ORDER:
+            arguments.append(self._argument())
+        mark = Token("partial", "partial", start, self._end)
+        return self._token("fraction", "", start, *fraction_parts(mark, order, arguments))
 
     def _script(self, text: str, start: int) -> list[Token]:
         runs_on = "".join(each.text for each in self._pending[:-3:-1])
@@ -237,10 +240,10 @@ class _Reader:
 
     def _stacked(self, text: str, start: int) -> list[Token] | None:
         """A relation keeps what is over it as a note. On anything else that is a script."""
-        if text in _EXTENSIBLE:
+        if text in known.EXTENSIBLE:
             note = self._optional() + self._argument()
-            return self._token(*known.SYMBOLS[_EXTENSIBLE[text]], start, note)
-        if text not in _STACKS:
+            return self._token(*known.SYMBOLS[known.EXTENSIBLE[text]], start, note)
+        if text not in known.STACKS:
             return None
         note, base = self._argument(), self._argument()
         sign = at(without(base, "space"), 0)
@@ -248,7 +251,7 @@ class _Reader:
             return self._token(sign.kind, sign.text, start, note)
         if not any(each.kind in ("big", "bad") for each in self.finished(base)):
             return self._token("bad", f"the meaning of {text} here is not known", start)
-        return base + self._token(_STACKS[text], "", start, note)
+        return base + self._token(known.STACKS[text], "", start, note)
 
     def _symbol(self, text: str, start: int) -> list[Token]:
         if text in known.SYMBOLS:

@@ -21,6 +21,7 @@ _LETTERS = {
     **{f"\\{form}{name}": name for name in _GREEK for form in ("", "var", "up")},
     **dict(zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ", _GREEK, strict=True)),
     **_spellings({"ell": r"\ell ℓ", "infty": r"\infty \infin ∞", "i": r"\imath", "j": r"\jmath"}),
+    r"\dd": "d",
     r"\eps": "epsilon",
     **_spellings({"Delta": r"\triangle \bigtriangleup ∆", "emptyset": r"\emptyset \varnothing ∅"}),
 }
@@ -162,7 +163,7 @@ OPTIMA = _spellings(
 
 FONTS = _spellings(
     {
-        "bold": r"\mathbf \boldsymbol \bm \pmb \bold \mathbfit \symbf \Bold \mathbold",
+        "bold": r"\mathbf \boldsymbol \bm \pmb \bold \mathbfit \symbf \Bold \mathbold \vb",
         "arrow": r"\vec \overrightarrow \overarrow",
         "calligraphic": r"\mathcal \mathscr",
         "blackboard": r"\mathbb \mathbbm \mathds \Bbb",
@@ -199,8 +200,24 @@ SPACES = {
 }
 """Widths, of which 18 make a quad."""
 
-TEXTS = _set(r"\text \textrm \textit \textsf \texttt \textnormal \textup \textsc \mbox \hbox \emph")
+TEXTS = {
+    **dict.fromkeys(_set(r"\text \textrm \textit \textsf \texttt \textnormal \textup"), ""),
+    **dict.fromkeys(_set(r"\textsc \mbox \hbox \emph \intertext"), ""),
+    r"\textbf": "bold",
+    r"\operatorname": "operator",
+}
+"""Commands whose argument is text, with its font."""
+
 FRACTIONS = _set(r"\frac \dfrac \tfrac \cfrac \nicefrac \sfrac")
+STACKS = {r"\overset": "^", r"\stackrel": "^", r"\underset": "_"}
+EXTENSIBLE = {
+    r"\xlongequal": "=",
+    r"\xrightarrow": r"\to",
+    r"\xleftarrow": r"\gets",
+    r"\xRightarrow": r"\implies",
+}
+ENCLOSING = {r"\norm": "||", r"\abs": "|"}
+DERIVATIVES = _set(r"\pdv \dv \odv \partialderivative \derivative")
 BINOMIALS = _set(r"\binom \dbinom \tbinom")
 SIZES = _set(
     r"\left \right \middle \mleft \mright \big \Big \bigg \Bigg \bigl \Bigl \biggl \Biggl \bigr "
@@ -211,6 +228,7 @@ INVISIBLE = _set(
     r"\notag \hline \hdashline \tiny \scriptsize \footnotesize \small \normalsize \large \Large "
     r"\LARGE \huge \Huge \strut \mathstrut \allowbreak \nobreak \displaybreak \relax \qed \qedhere "
     r"\negthinspace \negmedspace \negthickspace \square \blacksquare \Box \checkmark \noindent \/ "
+    r"\qty "
     "$ \\( \\) \\[ \\] \\- \u200b \u2061 \u2062 \ufeff"
 )
 DROPPED = _set(r"\tag \label \color \phantom \vphantom \hphantom \vspace \eqref \ref \require")

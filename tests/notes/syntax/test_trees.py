@@ -5,6 +5,8 @@ import pytest
 from tests.notes.syntax.outline import outline
 
 NAMES = {
+    r"\operatorname{erfc}(x) + \text{rate}(x)": "(erfc<x> + rate?<x>)",
+    r"\text{var} - 1 + \exp -x": "(var + -1 + exp<-x>)",
     "x^{(i)} + a^{[l]} + w^{(t+1)} + w^{new}": "(x@[i] + a@[l] + w@[(t + 1)] + w@[new])",
     "p^{(1-y)} + e^{(x)} + w^{t+1}": "(pow(p,(1 + -y)) + pow(e,x) + pow(w,(t + 1)))",
     r"a_{ijkl} + A_{ln} + w_{\text{in}} + \theta_{ML} + x_{k_i} + w_{t+1}": (
@@ -115,7 +117,7 @@ FAULTS = {
     "a = b + c) = d": "a = !the bracket ) was never opened! = d",
     "a = (b] = d": "a = !the bracket ( is closed by ]! = d",
     "a = |b = d": "a = !a | has no partner! = d",
-    r"a = \frac{b = d": "!a closing } is missing!",
+    r"a = \frac{b = d": "!a closing } is missing! = !a closing } is missing!",
     r"a = \foo b = d": r"a = !\foo is not understood! = d",
     "a = b + = d": "a = !+= is not read; write the update in full!",
     "a = x^10 = d": "a = !^10 needs braces to show where it ends! = d",
@@ -129,7 +131,7 @@ FAULTS = {
     r"a = \begin{cases} 1 & \text{when it rains} \\ 0 & \text{otherwise} \end{cases}": (
         "a = !the condition of one of the cases is in words!"
     ),
-    r"\begin{align} a = b \end{gather}": "!the environment align is ended by another!",
+    r"\begin{align} a \end{gather}": "!the environment align is ended by another!",
 }
 
 
