@@ -16,7 +16,7 @@ from scipy import special
 from sklearn._loss import HalfBinomialLoss, HalfMultinomialLoss
 from sklearn.linear_model._linear_loss import LinearModelLoss
 
-from gradproof._compile import compile_objective
+from gradproof._compile.objective import compile_objective
 from gradproof._expression.nodes import symbols, walk
 from gradproof._read.sheet import read_sheet
 from tests.oracles import jax_function, random_values

@@ -10,7 +10,8 @@ import sympy as sp
 from gradproof._api.derivatives import read_objective
 from gradproof._api.lambdified import SEQUENCES, Argument, Labels, Lambdified, Selection, mapped
 from gradproof._api.targets import library
-from gradproof._compile import Objective, compile_function, compile_objective
+from gradproof._compile.function import compile_function
+from gradproof._compile.objective import Objective, compile_objective
 from gradproof._errors import InputError
 from gradproof._expression import arrays, nodes
 from gradproof._expression.labelled import Label

@@ -86,13 +86,13 @@ class Sheet:
         self, of: str | None = None, wrt: str | None = None, modules: Any = "numpy"
     ) -> Any:
         """`value`, `gradient`, `value_and_gradient`, `hessian` and `hvp`, as `export` has them."""
-        from gradproof._compile import compile_objective
+        from gradproof._compile.objective import compile_objective
 
         return compile_objective(*targets.choose(self._parsed, of, wrt), targets.library(modules))
 
     def export(self, of: str | None = None, wrt: str | None = None, to: str = "numpy") -> str:
         """The source of a standalone module for NumPy, JAX or PyTorch."""
-        from gradproof._compile import export_module
+        from gradproof._compile.objective import export_module
 
         return export_module(*targets.choose(self._parsed, of, wrt), to)
 

@@ -11,6 +11,7 @@ import typer
 
 from gradproof._cli.inputs import read_source
 from gradproof._cli.terminal import Status, emit, guarded, say
+from gradproof._compile.targets import target_names
 from gradproof._errors import InputError
 from gradproof._files import write_atomically
 from gradproof._report.formats import format_names
@@ -38,12 +39,6 @@ class Listing(StrEnum):
     TEXT = "text"
     JSON = "json"
     GITHUB = "github"
-
-
-class Library(StrEnum):
-    NUMPY = "numpy"
-    JAX = "jax"
-    TORCH = "torch"
 
 
 SheetPath = Annotated[
@@ -180,7 +175,9 @@ def export(
     sheet: SheetPath,
     of: Of = None,
     wrt: Wrt = None,
-    to: Annotated[Library, typer.Option(help="The array library.")] = Library.NUMPY,
+    to: Annotated[
+        str, typer.Option(metavar="|".join(target_names()), help="The array library.")
+    ] = "numpy",
     out: Annotated[
         str | None, typer.Option(metavar="FILE", help="Default: standard output.")
     ] = None,
@@ -194,7 +191,7 @@ def export(
       gradproof export logistic.sheet --wrt w --to jax --out logistic.py
     """
     with guarded():
-        module = _open(sheet).export(of, wrt, to.value)
+        module = _open(sheet).export(of, wrt, to)
         if out is None or out == "-":
             emit(module)
         elif sheet != "-" and os.path.exists(out) and os.path.samefile(sheet, out):

@@ -1,14 +1,4 @@
-"""From expressions to stable, vectorised code for NumPy, JAX or PyTorch."""
+"""From expressions to stable, vectorised code for NumPy, JAX or PyTorch.
 
-from gradproof._compile.function import CompiledFunction, compile_function
-from gradproof._compile.objective import Objective, compile_objective, export_module
-from gradproof._compile.targets import target_names
-
-__all__ = [
-    "CompiledFunction",
-    "Objective",
-    "compile_function",
-    "compile_objective",
-    "export_module",
-    "target_names",
-]
+Start at `function` or `objective`. Nothing is imported here, so that --help can list `targets`.
+"""

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from gradproof._api.topic import blocks
 from gradproof._api.topic.figures import new_figure
-from gradproof._compile import Objective
+from gradproof._compile.objective import Objective
 from gradproof._expression.nodes import Expr, size_names, symbols
 from gradproof._refute import sampling
 from gradproof._refute.budget import Budget, OverBudget

@@ -9,7 +9,7 @@ from gradproof._api.derivation import derivation
 from gradproof._api.topic import blocks, exposition
 from gradproof._api.verdicts import check_assertion
 from gradproof._checking.check import check_claim
-from gradproof._compile import compile_objective
+from gradproof._compile.objective import compile_objective
 from gradproof._expression.claims import Curvature, IllShaped, Minimiser
 from gradproof._expression.nodes import Expr, symbols, walk
 from gradproof._printing.latex import latex

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gradproof._compile import compile_function
+from gradproof._compile.function import compile_function
 from gradproof._errors import InputError
 from gradproof._expression.nodes import Expr, size, size_names, symbols
 from gradproof._expression.shapes import describe

@@ -184,5 +184,6 @@ def test_the_jacobian_of_an_explicit_column():
 
 @pytest.mark.parametrize(("function", "reference"), [(sp.asinh, np.arcsinh), (sp.erfc, erfc)])
 def test_tails_keep_their_digits(function, reference):
-    points = np.array([-1e9, 1e-20, 20, 1e200])
-    assert_allclose(gp.lambdify(s, function(s))(points), reference(points), rtol=1e-14)
+    points = np.array([-1e9, 1e-20, 10, 1e200])
+    cubed = gp.lambdify(s, function(s) ** 3)  # which the stabiliser looks into
+    assert_allclose(cubed(points), reference(points) ** 3, rtol=1e-14)

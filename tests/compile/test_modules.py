@@ -12,7 +12,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from gradproof._compile import compile_function, compile_objective, export_module, target_names
+from gradproof._compile.function import compile_function
+from gradproof._compile.objective import compile_objective, export_module
+from gradproof._compile.targets import target_names
 from gradproof._errors import InputError
 from gradproof._expression import functions
 from gradproof._expression.arrays import grad, total

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from gradproof._compile import compile_function, compile_objective
+from gradproof._compile.function import compile_function
+from gradproof._compile.objective import compile_objective
 from gradproof._errors import InputError
 from gradproof._expression.nodes import size, size_names, symbols
 from gradproof._refute.evaluate import Invalid

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from scipy import special
 
-from gradproof._compile import compile_function, compile_objective
+from gradproof._compile.function import compile_function
+from gradproof._compile.objective import compile_objective
 from gradproof._expression.nodes import symbols
 from tests.compile.support import computed, objective, with_blocks_of
 from tests.oracles import random_values

@@ -11,7 +11,7 @@ from gradproof._api.claims import check
 from gradproof._api.derivation import derivation
 from gradproof._api.topic import blocks, exposition
 from gradproof._checking.counting import is_counting
-from gradproof._compile import export_module
+from gradproof._compile.objective import export_module
 from gradproof._errors import InputError
 from gradproof._expression.claims import IllShaped
 from gradproof._expression.nodes import Expr

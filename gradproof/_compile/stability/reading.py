@@ -25,13 +25,18 @@ from gradproof._compile.stability.variables import Variables
 from gradproof._expression.functions import FUNCTIONS, OPERATORS, expm1, log, log1p
 from gradproof._expression.nodes import Expr, symbol, walk, with_args
 
+# These have accurate code of their own, and the speller can bring each back from its definition.
+_RESPELLED = ("log1p", "expm1", "sinh", "cosh", "tanh", "sigmoid", "softplus", "logaddexp")
+
 
 @cache
 def is_exponential(op: str) -> bool:
-    """Whether the function is exp, log, or a smooth one that is defined by them."""
+    """Whether the function is exp, log, or a smooth one that may be opened into them."""
     function = FUNCTIONS.get(op)
     if function is None or function.definition is None or function.kink:
         return op in ("exp", "log")
+    if (function.library or function.stable) and op not in _RESPELLED:
+        return False
     meaning = function.definition(*[symbol("x")] * function.arity)
     return any(is_exponential(part.op) for part in walk(meaning))
 

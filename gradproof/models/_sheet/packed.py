@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from gradproof._compile import CompiledFunction, compile_function
+from gradproof._compile.function import CompiledFunction, compile_function
 from gradproof._expression.arrays import grad, total
 from gradproof._expression.domains import Domain
 from gradproof._expression.functions import exp, sigmoid

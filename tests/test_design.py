@@ -1,0 +1,95 @@
+"""Extends a copy of the project by one record or one file, and changes nothing else."""
+
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+# Without it, the SymPy reader and the tracer spell this function with logarithms.
+RECORD = """
+arctanh = Function(
+    "arctanh", lambda x: (1 / (1 - x**2),), lambda x: (log1p(x) - log1p(-x)) / 2,
+    domain=lambda x: (1 - x**2, ">"), monotone=1, parity=-1, library="arctanh", sympy="atanh",
+)
+"""
+EVERY_STAGE = r"""
+import numpy as np, sympy as sp, gradproof as gp
+from gradproof.testing import check_gradient
+
+sheet = gp.Sheet('''
+x: Real[n]
+J = sum(arctanh(x)**2)
+assert grad(J, x) == 2 * arctanh(x) / (1 - x**2)
+assert grad(J, x) == arctanh(x) / (1 - x**2)
+''')
+assert [each.verdict for each in sheet.check()] == ["proved", "refuted"]
+form = sheet.derive().gradient
+assert "arctanh(x)" in form.numpy and r"\operatorname{arctanh}" in form.latex
+assert form.conditions == ("1 - x**2 > 0",)
+assert "atanh" in str(form.sympy)
+assert sheet.objective().value(x=[0.5]) == np.arctanh(0.5) ** 2
+assert "jnp.arctanh(x)" in sheet.export(to="jax")
+assert "torch.arctanh(x)" in sheet.export(to="torch")
+
+t = sp.Symbol("t")
+assert gp.gradient(t * sp.atanh(t), t).has(sp.atanh)
+traced = check_gradient(lambda x: np.sum(np.arctanh(x) ** 2), lambda x: x, "x: Unit[n]", "x")
+assert "arctanh(x)" in traced.correct
+"""
+FORMAT = """
+PICTURES = "png"
+
+def render(document):
+    return {"report.txt": f"{document.chapters[0].title}: {document.summary}"}
+"""
+LIBRARY = """
+from dataclasses import replace
+from gradproof._compile.targets import numpy
+
+TARGET = replace(numpy.TARGET, title="CuPy", imports={"xp": "import cupy as np"})
+"""
+
+
+@pytest.fixture
+def copy(tmp_path):
+    for folder in ("gradproof", "derivations"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    return tmp_path
+
+
+def python(folder, *args, stdin=""):
+    """The working folder comes first on the path, so this imports the copy."""
+    done = subprocess.run(
+        [sys.executable, *args], cwd=folder, input=stdin, capture_output=True, encoding="utf-8"
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def test_a_function_is_one_record(copy):
+    table = copy / "gradproof/_expression/functions.py"
+    table.write_text(table.read_text().replace("\nFUNCTIONS = ", f"{RECORD}\nFUNCTIONS = "))
+    python(copy, "-c", EVERY_STAGE)
+
+
+def test_a_model_is_one_script_and_a_format_is_one_file(copy):
+    manual = (ROOT / "docs/report.md").read_text(encoding="utf-8")
+    script = re.search(r"## Adding a topic.*?```python\n(.*?)```", manual, re.DOTALL)[1]
+    (copy / "derivations/distance.py").write_text(script, encoding="utf-8")
+    (copy / "gradproof/_report/formats/plain.py").write_text(FORMAT)
+    assert "plain" in python(copy, "-m", "gradproof", "report", "--help")
+    python(copy, "-m", "gradproof", "report", "--topic", "distance", "--format", "plain")
+    assert re.match(r"Squared distance: .*proved", (copy / "reports/report.txt").read_text())
+
+
+def test_an_array_library_is_one_file(copy):
+    (copy / "gradproof/_compile/targets/cupy.py").write_text(LIBRARY)
+    assert "cupy" in python(copy, "-m", "gradproof", "export", "--help")
+    sheet = "x: Real[n]\nJ = sum(exp(x))"
+    module = python(copy, "-m", "gradproof", "export", "-", "--to", "cupy", stdin=sheet)
+    assert "import cupy as np" in module
