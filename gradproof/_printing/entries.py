@@ -14,9 +14,9 @@ The result is for printing only. It is made of the usual scalar nodes and these:
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import reduce
 from operator import mul
-from typing import NamedTuple
 
 from gradproof._expression.functions import FUNCTIONS
 from gradproof._expression.lowering import lower
@@ -24,7 +24,8 @@ from gradproof._expression.nodes import Expr, elementwise, node, number, size, w
 from gradproof._expression.shapes import Shape, Size
 
 
-class Index(NamedTuple):
+@dataclass(frozen=True)  # a tuple would equal the compiler's index, and be interned with it
+class Index:
     """An index before it has a letter. `key` tells it from every other one."""
 
     key: Hashable
