@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 Values = dict[str, Any]
+Kinds = tuple[Any, ...]
 
 
 class BoundData:
@@ -22,8 +23,8 @@ class BoundData:
         self._given = data
         self._first = self._checked(data)
         self._by_kind = {_kinds(self._first): self._first}
-        self._converted: dict[Hashable, Values] = {}  # by the kinds of the other arguments
-        self._ready: set[Hashable] = set()  # the kinds that need neither conversion nor scan
+        self._converted: dict[Kinds, Values] = {}  # by the kinds of the other arguments
+        self._ready: set[Kinds] = set()  # the kinds that need neither conversion nor scan
 
     def call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         leading = dict(zip(self._positional, args, strict=False))
@@ -35,7 +36,7 @@ class BoundData:
             self._remember(key, free, values)
         return function(*map(values.pop, leading), *args[len(leading) :], **values)
 
-    def _remember(self, key: Hashable, free: Values, values: Values) -> None:
+    def _remember(self, key: Kinds, free: Values, values: Values) -> None:
         data = {name: values[name] for name in self._given}
         is_traced = any(type(data[name]) is not type(self._first[name]) for name in data)
         if is_traced or not free.keys().isdisjoint(data):
@@ -46,7 +47,7 @@ class BoundData:
             self._ready.add(key)
 
 
-def _kinds(values: Values) -> Hashable:
+def _kinds(values: Values) -> Kinds:
     """All that the checks of shape and type can see."""
     return tuple(
         (name, type(x), getattr(x, "shape", 0), getattr(x, "dtype", 0), getattr(x, "device", 0))

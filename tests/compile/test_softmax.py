@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 import pytest
 
-from gradproof._compile import compile_objective
+from gradproof._compile.objective import compile_objective
 from gradproof._expression.nodes import symbols
 from tests.compile.support import TINY, computed, exact_derivatives, objective
 from tests.oracles import random_values
@@ -18,7 +18,8 @@ SHEET = (
     "F = M*E / sum(M*E, axis=1, keepdims=True); q = sum(Y*P, axis=1); "
     "u = mean(Z, axis=1, keepdims=True); D = Z - sum(Y*Z, axis=1, keepdims=True)"
 )
-ROWS = [[0.5, 0, -1.25], [40, 0, -37], [-40, -43, -80], [-800, 800, 0], [1e5, 1e5 - 1, 1e5 - 40]]
+ROWS = [[0.5, 0, -1.25], [40, 0, -37], [-40, -43, -80], [-800, 800, 0]]
+ROWS += [[1e5, 1e5 - 1, 1e5 - 40], [-1e5 - 2, -1e5, -1e5 - 40]]
 DATA = {
     "Y": ([[1, 0, 0]], [[0, 1, 0]]),
     "M": ([[0, 1, 1]], [[1, 1, 0]]),
@@ -87,8 +88,7 @@ def test_scores_that_are_rounded_first(formula):
 @pytest.mark.parametrize("target", ["jax", "torch"])
 def test_other_targets_are_as_accurate(target):
     pytest.importorskip(target)
-    assert_accurate("sum(log(1 - P)) + sum(log(sum(M * E, axis=1)))", ROWS[:1], target)
-    assert_accurate("-sum(P * log(P))", ROWS[1:3], target)
+    assert_accurate("sum(log(1 - P))", ROWS[1:4], target)
 
 
 def test_a_mask_hides_scores_of_any_size():

@@ -6,7 +6,8 @@ from itertools import product
 import numpy as np
 import pytest
 
-from gradproof._compile import compile_function, compile_objective
+from gradproof._compile.function import compile_function
+from gradproof._compile.objective import compile_objective
 from gradproof._compile.stability import search
 from gradproof._expression.nodes import symbols
 from gradproof._kernel import Unproved
@@ -344,6 +345,12 @@ def test_a_singular_matrix_in_a_branch_that_is_not_taken(formula, target):
     f, w = objective(f"w: Real[n]; A = diag(w); J = where(det(A) > 0, {formula}, w @ w)", "w")
     found = computed(compile_objective(f, w, target), {"w": [0.0, 3.0]}, [1.0, 1.0])
     assert [each.tolist() for each in found.values()] == [9, [0, 6], [[2, 0], [0, 2]], [2, 2]]
+
+
+@pytest.mark.parametrize("score", [800.0, 1e5])
+def test_a_probability_too_near_one_for_ball_arithmetic(score):
+    compiled = compile_objective(*per_sample("log(1 - exp(-exp(t)))", None))
+    assert not any(each.any() for each in computed(compiled, {"t": [score]}, [1.0]).values())
 
 
 def test_a_third_derivative_of_a_nested_function():
