@@ -31,6 +31,7 @@ class Step:
 
 def is_false(left: Expr, right: Expr) -> bool:
     """Whether a quick search finds the two unequal."""
-    from gradproof._refute import refute  # most derivations never need it, and start sooner
+    # Most derivations never need the refuter, and start sooner without it.
+    from gradproof._refute.search import fails_at_once
 
-    return bool(refute(Comparison(left, "==", right), "quick"))
+    return fails_at_once(Comparison(left, "==", right))

@@ -25,6 +25,7 @@ _COUNTING = (sympy.binomial, sympy.factorial, sympy.Sum)
 _PARTS = (*_COUNTING, sympy.Add, sympy.Mul, sympy.Pow, sympy.Rational, sympy.Symbol, sympy.Tuple)
 _POINTS = 300
 _LARGEST = 24  # the largest count tried
+_FLOAT_RANGE = 10**300
 _FRACTIONS = (Fraction(-1), Fraction(1, 2), Fraction(-3, 2))
 
 Point = Mapping[sympy.Symbol, Fraction]
@@ -166,11 +167,21 @@ def _natural(value: Fraction) -> int:
 
 def _refutation(point: Point, left: Fraction, right: Fraction) -> Result:
     where = ", ".join(f"{symbol} = {value}" for symbol, value in point.items())
-    example = f"{f'At {where}: left' if point else 'Left'} is {left}, right is {right}"
+    opening = f"At {where}: left" if point else "Left"
+    example = f"{opening} is {_written(left)}, right is {_written(right)}"
     values = {symbol.name: _plain(value) for symbol, value in point.items()}
     found = {"sizes": {}, "values": values, "left": _plain(left), "right": _plain(right)}
     return Result(Verdict.REFUTED, "The two sides differ.", counterexample=found, example=example)
 
 
-def _plain(value: Fraction) -> int | float:
+def _written(value: Fraction) -> str:
+    """Exactly, unless that takes hundreds of digits."""
+    exact = sympy.Rational(value)
+    return str(exact if max(abs(exact.p), exact.q) < _FLOAT_RANGE else exact.evalf(17))
+
+
+def _plain(value: Fraction) -> int | float | str:
+    """For JSON: a number, or text when it is outside the range of floats."""
+    if value and not Fraction(1, _FLOAT_RANGE) < abs(value) < _FLOAT_RANGE:
+        return _written(value)
     return int(value) if value.denominator == 1 else float(value)

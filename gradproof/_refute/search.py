@@ -14,6 +14,7 @@ from flint import ctx
 from gradproof import _limits
 from gradproof._expression.claims import Claim, Comparison, Curvature, Minimiser
 from gradproof._expression.nodes import Expr, walk
+from gradproof._expression.shapes import are_comparable
 from gradproof._refute import sampling
 from gradproof._refute.budget import Budget, OverBudget
 from gradproof._refute.counterexample import CLEAR, Counterexample
@@ -27,6 +28,7 @@ _TAME_STYLES = (sampling.generic,) * 4 + (sampling.positive, sampling.small) * 2
 _TAME_POINTS = 3
 _ROUNDS = 240
 _WALK = 3  # thresholds crossed one after another, to reach a region that needs several
+_QUICK_STEPS = _limits.REFUTER_STEPS // 8
 _IMPROVING_STEPS = 60_000  # for a clearer counterexample, after a faint one
 _SHRINK_STEPS = 300_000  # for the sizes, and again for the values
 
@@ -47,7 +49,7 @@ def refute(
 ) -> Counterexample | NotRefuted:
     """Look for a counterexample, and shrink it. The same claim always gets the same answer."""
     is_quick = effort == "quick"
-    budget = Budget(steps or _limits.REFUTER_STEPS // (8 if is_quick else 1))
+    budget = Budget(steps or (_QUICK_STEPS if is_quick else _limits.REFUTER_STEPS))
     trial = trial_of(claim, budget)
     if trial is None:
         return NotRefuted(0, "The shapes do not fit, so there is nothing to evaluate.")
@@ -62,6 +64,18 @@ def refute(
         return shrink(trial, search.found, search.rng, allowance)
 
 
+def fails_at_once(claim: Claim) -> bool:
+    """Whether the claim is false at one of a few generic points. Nothing is shrunk."""
+    budget = Budget(_QUICK_STEPS)
+    trial = trial_of(claim, budget)
+    if trial is None:
+        return True
+    search = _Search(trial, budget)
+    with working_precision(trial.exprs):
+        search.quick()
+    return search.found is not None
+
+
 @contextmanager
 def working_precision(exprs: Sequence[Expr]) -> Iterator[None]:
     """Enough bits to see the smallest constant, after what a deep expression loses."""
@@ -74,7 +88,7 @@ def working_precision(exprs: Sequence[Expr]) -> Iterator[None]:
 
 def trial_of(claim: Claim, budget: Budget) -> Trial | None:
     match claim:
-        case Comparison(left, _, right) if len({left.shape, right.shape} - {()}) < 2:
+        case Comparison(left, _, right) if are_comparable(left.shape, right.shape):
             return ComparisonTrial(claim, budget)
         case Curvature():
             return CurvatureTrial(claim, budget)

@@ -120,3 +120,17 @@ def test_whatever_is_proved_holds_at_the_edge_of_the_range(top, bottom, low, hig
         for b in range(3)
     )
     assert holds or not prove_identity(left, right)
+
+
+@pytest.mark.parametrize(
+    ("side", "start"),
+    [
+        (factorial(d + 200) / 1009, "7.81623"),
+        (factorial(d + 900) ** 3, "3.07913"),
+        (1 / factorial(d + 200), "1.26797"),
+    ],
+)
+def test_a_value_outside_the_range_of_floats_is_text(side, start):
+    result = gp.check(side, d)
+    assert result.counterexample["left"].startswith(start)
+    assert f"left is {start}" in result.example
