@@ -152,9 +152,7 @@ class Body:
             case "code":
                 return _Text(part.data[0].format(*args))
             case "neg":
-                inner = args[0].at_least(_PRODUCT)
-                inner = f"({inner})" if inner.startswith("-") else inner
-                return _Text(f"-{inner}", _PRODUCT if args[0].binding == _PRODUCT else _UNARY)
+                return self._negated(part.args[0])
             case "pow":
                 base, exponent = args[0].at_least(_ATOM), args[1].at_least(_UNARY)
                 tight = all(map(_SIMPLE.fullmatch, (base, exponent)))
@@ -165,6 +163,17 @@ class Body:
         apart = binding == _COMPARE or (sign == "@" and part.args[0].op in ("mul", "div"))
         left = args[0].at_least(binding + apart)
         return _Text(f"{left} {sign} {args[1].at_least(binding + 1)}", binding)
+
+    def _negated(self, part: Expr) -> _Text:
+        text, first = self._texts[part], part
+        while self._texts[first].binding == _PRODUCT and first.op in ("mul", "div", "matmul"):
+            first = first.args[0]
+        inner, leading = text.at_least(_PRODUCT), self._texts[first]
+        if inner.startswith("-"):
+            inner = f"({inner})"
+        elif leading.binding == _POWER and inner.startswith(leading.text):  # as formatters have it
+            inner = f"({leading.text}){inner.removeprefix(leading.text)}"
+        return _Text(f"-{inner}", _PRODUCT if text.binding == _PRODUCT else _UNARY)
 
 
 def bracketed(opening: str, items: Sequence[str], closing: str, width: int = WIDTH) -> str:
