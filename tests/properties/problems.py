@@ -8,6 +8,7 @@ from hypothesis import Phase, settings
 from hypothesis import strategies as st
 
 import gradproof as gp
+from gradproof._api.topic.blocks import Role
 from gradproof._api.topic.entries import Assertion, Objective
 from gradproof._api.topic.scripts import script_paths
 from gradproof._expression.nodes import size_names, symbols
@@ -100,5 +101,5 @@ OBJECTIVES = [Problem(name, entry.f, entry.x) for name, entry in _entries(Object
 CURVATURES = [
     (Problem(name, *entry.left.args), 1 if isinstance(entry.left, Convex) else -1)
     for name, entry in _entries(Assertion)
-    if isinstance(entry.left, Convex | Concave) and not entry.is_mistake
+    if isinstance(entry.left, Convex | Concave) and entry.role is not Role.MISTAKE
 ]

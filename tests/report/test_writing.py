@@ -49,7 +49,7 @@ def test_a_sheet_gets_derivatives_convexity_code_a_plot_and_verdicts(from_sheet)
 def test_the_code_runs_as_it_is_shown():
     sheet = "X: Real[m, n]\nw: Real[n]\nJ = sum(softplus(X @ w))"
     names = {}
-    exec(of_kind(chapter_on(sheet), blocks.Code)[0].text, names)
+    exec(of_kind(chapter_on(sheet), blocks.Code)[-1].text, names)
     point = {"X": np.array([[2.0, 4.0]]), "w": np.zeros(2)}
     assert names["value"](**point) == pytest.approx(np.log(2))
     assert names["gradient"](**point).tolist() == [1, 2]
