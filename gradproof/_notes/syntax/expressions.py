@@ -231,7 +231,7 @@ class _Factors:
         if called and not self._only_groups(name):
             known = known or token.font == "operator"
             return self._postfixed(self._call(name, self._take(), known, script))
-        signed = ahead.kind == "sign" and name.text != "exp"
+        signed = ahead.kind == "sign" and name.text not in _BARE
         if known and ahead.kind not in ("nothing", "operator") and not signed:
             return Prefix("function", lambda x: certain(Call(name, (x,), script=script)))
         return self._postfixed(head)
@@ -249,7 +249,7 @@ class _Factors:
             return closed(node)
         if token.text == "bar" and isinstance(node, Listing) and len(node.items) == 2:
             return Listing("", (node.items[0], Dots(), node.items[1]), (",", ","))
-        name = unscripted(node)
+        name = node if token.text == "bar" else unscripted(node)  # a mean of squares is no square
         if not isinstance(name, Name):
             raise Malformed(f"a {token.text} is understood only on a name")
         return with_core(node, replace(name, accents=(token.text, *name.accents)))

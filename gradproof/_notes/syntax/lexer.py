@@ -10,7 +10,10 @@ from typing import NamedTuple
 from gradproof._notes.syntax.vocabulary import ACCENTS, SYMBOLS
 
 _LEXEME = re.compile(
-    r"\\[A-Za-z]+|\\.|\s+|<=>|:=|=:|==|=>|<=|>=|<<|>>|\.\.\.?|&(?:lt|gt|amp);|.", re.DOTALL
+    r"\\[A-Za-z]+|\\.|\s+|<=>|:=|=:|==|=>|<=|>=|<<|>>|\.\.\.?|&(?:lt|gt|amp);"
+    r"|(?<=\s)!=|(?<=[ijk])!=(?=\s*[ijkl]\s*(?:$|[},)\\]))"  # n!= is a factorial
+    r"|.",
+    re.DOTALL,
 )
 _ENTITIES = {"&lt;": "<", "&gt;": ">", "&amp;": "&"}
 _STYLES = {"BOLD": r"\mathbf", "DOUBLE-STRUCK": r"\mathbb", "SCRIPT": r"\mathcal"}

@@ -19,7 +19,7 @@ _SPELLED = ("letter", "foreign", "digit", "word")
 _INFIX = {r"\over": "fraction", r"\choose": "binomial"}
 _NEGATED = {"=": "!=", "in": "notin"}
 _WITH_COLUMNS = ("array", "alignat", "alignedat", "subarray", "tabular")
-_PROSE = re.compile(r"[A-Za-z]{2}|[A-Za-z]\.[A-Za-z]|[^\W\x00-\x7fΑ-ω]")
+_PROSE = re.compile(r"[A-Za-z]{2}|[A-Za-z][. ][A-Za-z]|[^\W\x00-\x7fΑ-ω]")
 _LENGTH = re.compile(r"\s*-?[\d.]*\s*(pt|em|ex|mm|cm|in|mu|px)\s*")
 
 

@@ -44,12 +44,12 @@ _USUAL_INDICES = tuple(map(Name, "ijk"))
 
 def divisors(before: Node, after: Sequence[Node]) -> list[tuple[Node, tuple[Node, ...]]]:
     """What a slash divides by, and the factors that are left: `a/bc`, but `1/2 x^2`."""
-    whole, first = (product(after), ()), (after[0], tuple(after[1:]))
-    simple = all(isinstance(factor, Number | Name) for factor in after)
-    if any(isinstance(factor, Big) for factor in after[1:]):
-        options = [first]
-    else:
-        options = [first, whole] if isinstance(before, Number) and not simple else [whole, first]
+    last = next((k for k, each in enumerate(after) if k and isinstance(each, Big)), len(after))
+    simple = all(isinstance(factor, Number | Name) for factor in after[:last])
+    ends = [1, last] if isinstance(before, Number) and not simple else [last, 1]
+    if len(after) > 2 and isinstance(after[0], Number):
+        ends.append(2)  # 1/2m x^2
+    options = [(product(after[:end]), tuple(after[end:])) for end in ends]
     pair = _as_factors(after[0])
     return [*options, (pair[0], (pair[1], *after[1:]))] if pair else options
 
@@ -94,11 +94,10 @@ def terms_reached(prefix: Prefix, body: Items, later: Sequence[Term]) -> list[in
 
 def _has_rival(prefix: Prefix, term: Items) -> bool:
     r"""`\sum_i a_i + \sum_i b_i` is two sums."""
-    return any(
-        (other.variables == prefix.variables or set(other.variables) & set(prefix.variables))
-        and (other.kind in DERIVATIVES) == (prefix.kind in DERIVATIVES)
-        for _, other in wide_prefixes(term)
-    )
+    if prefix.kind in DERIVATIVES:
+        return any(map(_is_derivative, term))
+    others = (other.variables for _, other in wide_prefixes(term) if not _is_derivative(other))
+    return any(each == prefix.variables or set(each) & set(prefix.variables) for each in others)
 
 
 def body_ends(prefix: Prefix, items: Items, inner: bool) -> list[int]:

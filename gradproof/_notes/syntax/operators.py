@@ -3,6 +3,7 @@ r"""Operators that stand before their operand: sums and their kin, and derivativ
 from __future__ import annotations
 
 from collections.abc import Sequence
+from fractions import Fraction
 from itertools import takewhile
 
 from gradproof import _limits
@@ -150,7 +151,10 @@ def derivative(above: Tokens, below: Tokens, parse: Parse) -> Node | Prefix | No
     order, operand = _order(above[1].inner) if raised else 1, above[1 + raised :]
     variables = _variables(pieces[1:], order, parse)
     if operand:
-        return Derivative(parse(operand), variables, len(variables))
+        f = parse(operand)
+        if _is_square(f) and not raised and (variables[1:] or _is_square(variables[0])):
+            raise Malformed("the square in this derivative may be its order")
+        return Derivative(f, variables, len(variables))
     return Prefix("derivative", lambda f: Derivative(f, variables, len(variables)), variables)
 
 
@@ -171,6 +175,10 @@ def slashed(tokens: Tokens, start: int) -> tuple[Token, int] | None:
             end += 1
     parts = tokens[start:slash], tokens[slash + 1 : end]
     return (Token("fraction", "", mark.start, mark.end, parts), end) if parts[1] else None
+
+
+def _is_square(node: Node) -> bool:
+    return isinstance(node, Power) and node.exponent == Number(Fraction(2))
 
 
 def _is_differential(token: Token) -> bool:

@@ -48,7 +48,7 @@ _SIGNS = {
         "approx": r"\approx \simeq \cong \thickapprox \approxeq \asymp ≈ ≃ ≅",
         "propto": r"\propto \varpropto ∝",
         "sim": r"\sim \thicksim \backsim \lesssim \gtrsim ∼",
-        "!=": r"\ne \neq ≠",
+        "!=": r"\ne \neq ≠ !=",
         "<": r"< \lt",
         "<=": r"<= \le \leq \leqslant \leqq ≤ ⩽ ≦",
         ">": r"> \gt",

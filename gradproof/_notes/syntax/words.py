@@ -34,7 +34,7 @@ def join_words(loose: Tokens, words: Collection[str]) -> list[Token]:
             )
         else:
             joined += _words(run, words) if run[1:] or holds(run, "foreign") else run
-    return _phrases(joined)
+    return _phrases([_stray(token) for token in joined])
 
 
 def prose_token(written: str, start: int, end: int) -> Token:
@@ -45,10 +45,18 @@ def prose_token(written: str, start: int, end: int) -> Token:
         return Token("keyword", keyword, start, end)
     if curvature := _CURVATURE.fullmatch(text):
         return Token("relation", curvature[1], start, end)
-    if optimum := known.OPTIMA.get(text.replace(" ", "")):
+    if (unspaced := text.replace(" ", "")) in known.WORDS:
+        text = unspaced
+    if optimum := known.OPTIMA.get(unspaced):
         return Token("big", optimum, start, end)
     is_name = text in known.WORDS or _IDENTIFIER.fullmatch(plain)
     return Token("word" if is_name else "text", text, start, end, font="upright")
+
+
+def _stray(token: Token) -> Token:
+    """An underscore is a letter only inside a word."""
+    stray = token.is_a("letter", "_")
+    return replace(token, kind="bad", text=r"\_ is not understood") if stray else token
 
 
 def _spaced(loose: Tokens) -> list[Token]:

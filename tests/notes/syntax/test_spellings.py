@@ -45,7 +45,7 @@ SPELLINGS = {
     "f'": ["f'", r"f^\prime", "f^{'}", "f′"],
     "a_[i,j]": ["a_{ij}", "a_{i,j}", "a_{i j}", "{a}_{i, j}", "aᵢⱼ"],
     "w_[old]": ["w_{old}", r"w_\text{old}", r"w_{\mathrm{old}}"],
-    "MSE": ["MSE", r"\text{MSE}", r"\mathrm{MSE}", r"\operatorname{MSE}", r"{\rm MSE}", "MS{E}"],
+    "MSE": ["MSE", r"\text{MSE}", r"\mathrm{MSE}", r"\operatorname{M S E}", r"{\rm MSE}", "MS{E}"],
     "(y log<p>)": [r"y\log p", "ylog(p)", "y logp", r"y \log{p}", r"y\,\text{log}\left[p\right]"],
     "tr<A>": [r"\operatorname{tr} A", "tr(A)", r"\text { tr }(A)", r"\mathrm{tr}\mathrm{A}", "trA"],
     "(1 / 2)": [r"\frac12", r"\tfrac{1}{2}", r"{1 \over 2}", "1/2", "½", r"\dfrac 1 2"],
