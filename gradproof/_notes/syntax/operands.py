@@ -122,8 +122,9 @@ def derivative_ends(prefix: Prefix, items: Items) -> list[int]:
         return [1]
     ends = [len(items)]
     if _is_named(prefix, first) or isinstance(first, Add):
+        set_off = prefix.kind == "nabla" or isinstance(first, Call) or "cdot" in items[1:2]
         constant_after = _is_named(prefix, first) and not _mentions(items[1:], prefix.variables)
-        ends.insert(0 if constant_after or is_gradient(prefix, first) else 1, 1)
+        ends.insert(0 if (set_off and constant_after) or is_gradient(prefix, first) else 1, 1)
     chained = [k for k, item in enumerate(items) if k and _is_derivative(item)]
     dotted = [k for k, item in enumerate(items) if item in ("cdot", "times", "*")]
     before = [k - isinstance(items[k - 1], str) for k in chained[:1]]
