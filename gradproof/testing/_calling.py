@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 import sys
-import warnings
 from collections.abc import Callable, Collection, Mapping
 from types import FrameType
 from typing import Any
@@ -90,7 +89,7 @@ class UserFunction:
         overflows: list[str] = []
         noting = np.errstate(all="ignore", over="call", call=lambda kind, _: overflows.append(kind))
         try:
-            with noting, warnings.catch_warnings(action="ignore"):
+            with noting:
                 result = self.apply({**point.sizes, **arguments})
         except Exception as error:
             raise Failure(self, point, error) from error

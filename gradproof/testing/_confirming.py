@@ -86,8 +86,9 @@ def suspect(problem: Problem, result: Result) -> Suspect | None:
 
 
 def missing_value(problem: Problem, judge: Judge, points: Sequence[Point]) -> Mismatch | None:
-    """A proof says nothing where the claim is undefined, so a NaN there must be found by calling."""
-    for point in sorted(points, key=lambda each: sum(each.sizes.values())):
+    """A proof says nothing where the claim is undefined, so a NaN must be found by calling."""
+    # At a size of 1 a spread is always 0, which is a kink that no difference shows.
+    for point in (each for each in points if 1 not in each.sizes.values()):
         with suppress(Failure):
             for entry in map(tuple, np.argwhere(np.isnan(problem.values(point)[1]))[:1].tolist()):
                 if estimate := judge.estimate(point, judge.probe(point, entry)):

@@ -14,6 +14,7 @@ from math import prod
 
 import numpy as np
 
+from gradproof._expression.domains import Domain
 from gradproof._refute.balls import Floats
 from gradproof._refute.points import Index, Point, contains, entry_direction
 from gradproof.testing._calling import Failure
@@ -25,6 +26,7 @@ _ROUGH_TOLERANCE = 1e-3  # the same for code that computes in float32
 _ROUGH = 1e-10  # relative noise that float64 does not explain
 _SAFETY = 10  # times the estimated error
 _ENTRIES = 12  # compared at one point
+_UNDECIDED = 3  # entries, after which a point is given up
 _STEPS = tuple(2.0**-power for power in range(3, 38, 2))
 _FAR, _NEAR, _FINEST = 2.0**-3, 2.0**-15, 2.0**-40  # lengths of a ray, relative to the point
 
@@ -62,6 +64,7 @@ class Contradiction:
     point: Point
     probe: Probe
     estimate: Estimate
+    derivative: Floats  # as the user's function returned it
 
 
 class Judge:
@@ -89,17 +92,19 @@ class Judge:
         value, derivative = self._problem.values(point)
         if not np.isfinite(value).all():
             return False
-        agrees = False
+        outcomes: list[bool] = []
         for probe in self.probes(point, derivative.shape):
             found = self.compare(point, probe, derivative)
             if isinstance(found, Contradiction) and self._persists(found):
                 return found
-            agrees |= found is True
-        return agrees
+            outcomes.append(found is True)
+            if outcomes.count(False) == _UNDECIDED:
+                break
+        return any(outcomes)
 
     def _persists(self, found: Contradiction) -> bool:
         """On a kink, a convention such as relu'(0) = 0 is no error. It does not hold nearby."""
-        nearby = jittered(found.point, np.random.default_rng(0))
+        nearby = jittered(found.point, self._problem.variable)
         derivative = self._problem.values(nearby)[1]
         return isinstance(self.compare(nearby, found.probe, derivative), Contradiction)
 
@@ -116,7 +121,8 @@ class Judge:
 
     def probe(self, point: Point, entry: Index) -> Probe:
         problem, x = self._problem, self._problem.variable
-        rest, indices = entry, []
+        rest = entry
+        indices: list[Index] = []
         for _ in range(1 if problem.diagonal else problem.order):
             rest, index = rest[: len(rest) - x.ndim], rest[len(rest) - x.ndim :]
             indices.insert(0, index)
@@ -142,9 +148,8 @@ class Judge:
         gap = abs(estimate.value - claimed)
         if gap <= _SAFETY * estimate.error + allowed:
             return estimate.error <= _ROUGH_TOLERANCE * _largest(derivative)
-        return self._is_steady(point, probe, estimate, claimed, noise) and Contradiction(
-            point, probe, estimate
-        )
+        is_steady = self._is_steady(point, probe, estimate, claimed, noise)
+        return is_steady and Contradiction(point, probe, estimate, derivative)
 
     def estimate(self, point: Point, probe: Probe) -> Estimate | None:
         slopes = [self._difference(point, probe, step) for step in _STEPS]
@@ -164,7 +169,7 @@ class Judge:
         corners = []
         for signs in product((1, -1), repeat=len(moves)):
             moved = np.asarray(point.values[x] + sum(map(np.multiply, signs, moves)))
-            if not contains(x.domain, moved):
+            if x.domain is not Domain.REAL and not contains(x.domain, moved):
                 return []
             corners.append((prod(signs), point.changed({x: moved})))
         return corners
@@ -215,7 +220,8 @@ class Judge:
             is_off = all((claim(at) - estimate.value) / gap > 0.5 for _, at in corners)
         except Failure:
             return False
-        return is_off and abs(gap) > _SAFETY * self._noise(point, claim, _NEAR)
+        is_random = abs(claim(point) - claimed) > abs(gap) / 2  # and so not excused as rounding
+        return is_off and (is_random or abs(gap) > _SAFETY * self._noise(point, claim, _NEAR))
 
     def _loss_noise(self, point: Point, probe: Probe) -> float:
         def loss(at: Point) -> float:

@@ -16,14 +16,14 @@ from gradproof.testing._differences import Contradiction, Judge
 from gradproof.testing._problem import Problem
 from gradproof.testing._results import Mismatch, mismatch
 
-_GUARD = Fraction(1, 10_000)
+_SMALL, _FAR = Fraction(1, 10_000), 20
 _LISTED = 36
 
 
 def example(problem: Problem, judge: Judge, found: Contradiction) -> Mismatch:
     """The whole derivative when it is small, and otherwise the entry that is wrong."""
     point, probe, role = found.point, found.probe, problem.derivative.role
-    claimed = problem.values(point)[1]
+    claimed = found.derivative
     true = np.array(found.estimate.rounded())
     wording = f"finite differences of the loss give {{}}, but the {role} returns {{}}"
     if probe.is_along_simplex:
@@ -60,28 +60,29 @@ def wrong_factor(problem: Problem, judge: Judge, points: Sequence[Point]) -> str
 
 
 def ignored_guard(problem: Problem, loss: Expr, derivative: Expr) -> str:
-    """Whether the claim is right but for a small constant that guards a logarithm or a division."""
+    """Whether the claim is right but for a constant that guards against overflow or log(0)."""
     bare = _unguarded(loss)
     if bare is loss or not prove_equal(problem.truth(bare), _unguarded(derivative)):
         return ""
     return (
-        f"The {problem.derivative.role} is proved for the loss without its guard (a small constant "
-        "that is added, or that it clips to). It is wrong where the guard takes effect."
+        f"The {problem.derivative.role} is proved for the loss without its guard (a tiny added "
+        "constant, or a clip). It is wrong where the guard takes effect."
     )
 
 
 def _unguarded(root: Expr) -> Expr:
-    def is_small(part: Expr, centre: int = 0) -> bool:
-        return part.value is not None and 0 < abs(part.value - centre) <= _GUARD
-
     done: dict[Expr, Expr] = {}
     for part in walk(root):
         args = [done[arg] for arg in part.args]
-        guards = [is_small(each) or (part.op != "add" and is_small(each, 1)) for each in args]
-        if part.op in ("add", "maximum", "minimum", "clip") and guards.count(False) == 1:
-            done[part] = args[guards.index(False)]
-        elif part.op == "clip" and guards[1] and args[2].value == 1:
-            done[part] = args[0]
-        else:
-            done[part] = with_args(part, args)
+        kept = [each for each in args if not _is_guard(each, part.op)]
+        done[part] = kept[0] if len(kept) == 1 < len(args) else with_args(part, args)
     return done[root]
+
+
+def _is_guard(operand: Expr, op: str) -> bool:
+    """As in `p + 1e-12`, `clip(p, 1e-15, 1 - 1e-15)` and `clip(z, -500, 500)`."""
+    if operand.value is None or op not in ("add", "maximum", "minimum", "clip"):
+        return False
+    size = abs(operand.value)
+    is_far_bound = op != "add" and (size >= _FAR or abs(size - 1) <= _SMALL)
+    return 0 < size <= _SMALL or (is_far_bound and (size != 1 or op == "clip"))

@@ -17,9 +17,10 @@ from gradproof._refute.budget import Budget
 from gradproof._refute.points import Point, settled
 
 _SCALES = (-12, -8, -5, -3, -1, 0, 0, 0, 1, 1, 2, 2, 3, 4, 5, 7, 10)  # powers of two
-_LARGER = (6, 9, 17, 33, 70, 130, 260)
+_LARGER = (5, 6, 8, 9, 12, 17, 33, 70, 130, 260)
 _FARTHEST = 2_000  # the largest constant of the code that is tried as a size
 _CONSTANTS = 12
+_ENDING_AT_ZERO = (Domain.NON_NEGATIVE, Domain.SIMPLEX)
 
 
 def drawn(
@@ -54,7 +55,7 @@ def _irregular(style: sampling.Style) -> sampling.Style:
 def with_zeros(point: Point, variable: Expr) -> Point:
     """The point with a 0 in each symbol, other than the variable, whose domain ends at 0."""
     for x, value in point.values.items():
-        if x is not variable and x.domain in (Domain.NON_NEGATIVE, Domain.SIMPLEX):
+        if x is not variable and x.domain in _ENDING_AT_ZERO:
             moved = point.with_entry(x, (0,) * value.ndim, 0)
             point = moved if moved.is_in_domain() else point
     return point
@@ -81,7 +82,11 @@ def wide(
     def small_sizes() -> dict[str, int]:
         return {name: int(rng.integers(1, 4)) for name in names}
 
-    for style in [at_any_scale] * 60 + [around(mark) for mark in marks for _ in range(10)]:
+    for style in (
+        [at_any_scale] * 50
+        + [sampling.integers] * 6
+        + [around(mark) for mark in marks for _ in range(10)]
+    ):
         yield small_sizes(), style
     beyond = [int(mark) + step for mark in marks if 4 <= mark <= _FARTHEST for step in (0, 1)]
     for size in sorted({*_LARGER, *beyond}):
@@ -99,11 +104,13 @@ def scalable(point: Point) -> list[Expr]:
     return [x for x in point.values if not (x.domain.is_discrete or x.domain.sums_to_one)]
 
 
-def jittered(point: Point, rng: Generator) -> Point:
-    """A point close by, without the ties and zeros of this one."""
+def jittered(point: Point, variable: Expr) -> Point:
+    """A point close by, without the ties of this one. Data at the end of its domain stays there."""
+    rng = np.random.default_rng(0)
     for x in [x for x in point.values if not x.domain.is_discrete]:
         value = point.values[x]
-        reach = np.abs(value) + 2.0**-4 * (np.abs(value).max() or 1) * (value == 0)
+        from_zero = (value == 0) * (x is variable or x.domain not in _ENDING_AT_ZERO)
+        reach = np.abs(value) + 2.0**-4 * (np.abs(value).max() or 1) * from_zero
         moved = value + reach * rng.uniform(2.0**-13, 2.0**-11, value.shape)
         if x.domain.sums_to_one:
             moved = moved / moved.sum(axis=-1, keepdims=True)

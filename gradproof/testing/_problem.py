@@ -61,8 +61,12 @@ class Problem:
 
     def fits(self, sizes: Mapping[str, int]) -> bool:
         """Whether the arguments and the derivative are small enough at these sizes."""
-        derivative = entries(self.variable, sizes) ** (1 if self.diagonal else self.order)
+        derivative: int = entries(self.variable, sizes) ** (1 if self.diagonal else self.order)
         return max(derivative, *(entries(x, sizes) for x in self.symbols)) <= _limits.TESTED_ENTRIES
+
+    def weight(self, sizes: Mapping[str, int]) -> int:
+        """The entries of all arguments."""
+        return sum(entries(x, sizes) for x in self.symbols)
 
     def truth(self, loss: Expr) -> Expr:
         """What the derivative should compute."""

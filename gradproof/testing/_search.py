@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import numpy as np
 
+from gradproof._expression.nodes import Expr, size_names
 from gradproof._refute.points import Point, settled
 from gradproof.testing import _points
 from gradproof.testing._calling import Failure
@@ -15,8 +17,10 @@ from gradproof.testing._problem import Problem, WrongShape
 from gradproof.testing._strategies import points
 from gradproof.testing._survey import as_input_error
 
-_EXAMPLES = 60
+_EXAMPLES = 40
 _LARGEST_DRAWN = 4
+_DRAWN_ENTRIES = 500  # of one point; Hypothesis gives up on much more
+_SWEPT_ENTRIES = 2_000_000  # of all points together
 _SHRINKS = 150
 # How code turns down a point that is extreme, or outside the domain of a function.
 _DECLINING = (ArithmeticError, ValueError, AssertionError)
@@ -44,11 +48,15 @@ class Search:
 
     def candidates(self, constants: Sequence[float]) -> Iterator[Point]:
         problem = self._problem
-        if problem.fits(dict.fromkeys(problem.sizes, _LARGEST_DRAWN)):
-            yield from _from_hypothesis(problem)
-        rng = np.random.default_rng(0)
+        if problem.weight(dict.fromkeys(problem.sizes, _LARGEST_DRAWN)) <= _DRAWN_ENTRIES:
+            # Hypothesis refuses to start inside one of its own tests, unless on another thread.
+            with ThreadPoolExecutor(1) as thread:
+                drawn = thread.submit(_from_hypothesis, tuple(problem.symbols)).result()
+            yield from drawn
+        rng, left = np.random.default_rng(0), _SWEPT_ENTRIES
         for sizes, style in _points.wide(problem.sizes, constants, rng):
-            if problem.fits(sizes):
+            if problem.fits(sizes) and problem.weight(sizes) <= left:
+                left -= problem.weight(sizes)
                 yield _points.drawn(problem.symbols, sizes, style, rng)
 
     def _shrunk(self, found: Contradiction) -> Contradiction:
@@ -88,7 +96,7 @@ def _with_fewer(point: Point, name: str) -> Iterator[Point]:
             yield Point({**point.sizes, name: count}, values)
 
 
-def _from_hypothesis(problem: Problem) -> list[Point]:
+def _from_hypothesis(symbols: tuple[Expr, ...]) -> list[Point]:
     """Drawn first and examined later, so that the user's code never runs inside Hypothesis."""
     import hypothesis
     from hypothesis import strategies as st
@@ -109,7 +117,7 @@ def _from_hypothesis(problem: Problem) -> list[Point]:
     )
     @hypothesis.given(
         points(
-            problem.symbols, dict.fromkeys(problem.sizes, st.integers(1, _LARGEST_DRAWN)), elements
+            symbols, dict.fromkeys(size_names(*symbols), st.integers(1, _LARGEST_DRAWN)), elements
         )
     )
     def collect(point: Point) -> None:

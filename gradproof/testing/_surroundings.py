@@ -48,13 +48,15 @@ def watching(namespaces: dict[CodeType, dict[str, Any]]) -> Iterator[Path]:
     path: Path = []
 
     def step(frame: FrameType, event: str, argument: Any) -> Any:
-        path.append((frame.f_code, frame.f_lasti))
+        if event == "opcode":
+            path.append((frame.f_code, frame.f_lasti))
         return step
 
     def enter(frame: FrameType, event: str, argument: Any) -> Any:
         if not is_users(frame):
             return None
         namespaces[frame.f_code] = frame.f_globals
+        frame.f_trace = step  # first, or Python 3.13 ignores the next line
         frame.f_trace_opcodes = True
         return step
 
@@ -93,6 +95,8 @@ class Surroundings:
         names = [name for code in self.namespaces for name in code.co_names]
         steps = [each.opname for code in self.namespaces for each in dis.get_instructions(code)]
         has_branch = any("JUMP" in step and "_IF_" in step for step in steps)
+        if {code for path in self.paths for code, _ in path} != self.namespaces.keys():
+            return "this Python does not report which instructions the code runs"
         if self._is_random or any(name in names for name in _SOURCES_OF_CHANCE):
             return "the code draws random numbers"
         if has_branch and (self._has_state or any(name in names for name in _SOURCES_OF_TIME)):
@@ -103,7 +107,8 @@ class Surroundings:
 
     def numbers(self) -> list[float]:
         """The magnitudes of the constants in and around the code. Any may be a threshold."""
-        written = [value for code in self.namespaces for value in code.co_consts]
+        constants = (value for code in self.namespaces for value in code.co_consts)
+        written = [n for each in constants for n in (each if type(each) is tuple else [each])]
         values = [*written, *(slot.value for slot in self.slots())]
         numbers = (abs(each) for each in values if issubclass(type(each), int | float))
         return list(dict.fromkeys(float(each) for each in numbers if 0 < each < 1e300))
@@ -131,7 +136,7 @@ class Surroundings:
 
     def _chance(self) -> list[str]:
         """The state of each generator of random numbers."""
-        states: list[Any] = [random.getstate(), np.random.get_bit_generator().state]
+        states: list[Any] = [random.getstate(), np.random.get_state(legacy=False)]
         for _, _, value in self.slots():
             if isinstance(value, np.random.Generator):
                 states.append(value.bit_generator.state)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import fields
 from itertools import chain
 from typing import Any
@@ -12,6 +13,7 @@ from gradproof._checking.check import check_claim
 from gradproof._checking.result import Result, Verdict
 from gradproof._expression.claims import Comparison, IllShaped
 from gradproof._printing.phrases import joined
+from gradproof._printing.text import declaration
 from gradproof.testing import _confirming, _explaining
 from gradproof.testing._differences import Contradiction, Judge
 from gradproof.testing._problem import Problem, WrongShape
@@ -23,7 +25,7 @@ from gradproof.testing._tracing import trace
 
 
 def verdict(problem: Problem) -> CodeResult:
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         found = survey(problem)
         if not found.defined:
             reason = "The loss is not finite at any point that was tried; narrow the domains."
@@ -55,34 +57,47 @@ class _Case:
         return check_claim(Comparison(truth, "==", claimed), taken=self._problem.names)
 
     def verdict(self) -> CodeResult:
-        problem, found, exact = self._problem, self._survey, self._exact
-        if found.fault:
-            return self._refuted(found.fault)
-        judge = Judge(problem, found.sound or found.defined)
+        if self._survey.fault:
+            return self._refuted(self._survey.fault)
+        try:
+            judge = Judge(self._problem, self._survey.sound or self._survey.defined)
+            search = Search(self._problem, judge)
+            refutation = self._refutation(judge, search)
+        except WrongShape as error:
+            return self._refuted(wrong_shape(self._problem, error))
+        return self._unrefuted(search.points) if refutation is None else refutation
+
+    def _refutation(self, judge: Judge, search: Search) -> CodeResult | None:
+        """The evidence that is easiest to check by hand comes first."""
+        problem, found = self._problem, self._survey
         if example := _confirming.missing_value(problem, judge, found.defined):
-            return self._refuted(
-                f"It returns NaN where the loss has a {problem.derivative.role}.", example
-            )
-        suspect = _confirming.suspect(problem, exact) if exact is not None else None
+            reason = f"It returns NaN where the loss has a {problem.derivative.role}."
+            return self._refuted(reason, example)
+        suspect = None if self._exact is None else _confirming.suspect(problem, self._exact)
         if suspect and (example := suspect.by_differences(judge)):
             return self._refuted("", example)
-        search = Search(problem, judge)
-        is_proved = bool(exact) and not self._trace.obstacle
-        further = () if is_proved else search.candidates(self._surroundings.numbers())
-        try:
-            contradiction = search.among(chain(found.sound, further))
-        except WrongShape as error:
-            return self._refuted(wrong_shape(problem, error))
-        if contradiction:
+        is_settled = self._is_proved() and not self._has_gaps()
+        further = () if is_settled else search.candidates(self._surroundings.numbers())
+        if contradiction := search.among(chain(found.sound, further)):
             return self._contradicted(judge, contradiction)
         if suspect and (example := suspect.by_values(self._trace)):
             return self._refuted("", example)
-        if exact and is_proved:
-            conditions = (*exact.conditions, *self._failures())
-            return _result(problem, exact, conditions=conditions, points=search.points)
-        return _result(
-            problem, Result(Verdict.TESTED, self._why(search.points)), points=search.points
-        )
+        return None
+
+    def _unrefuted(self, points: int) -> CodeResult:
+        if self._exact is None or not self._is_proved():
+            return _result(self._problem, Result(Verdict.TESTED, self._why(points)), points=points)
+        conditions = (*self._exact.conditions, *self._failures())
+        return _result(self._problem, self._exact, conditions=conditions, points=points)
+
+    def _is_proved(self) -> bool:
+        return bool(self._exact) and not self._trace.obstacle
+
+    def _has_gaps(self) -> bool:
+        """Whether the proof leaves out a region, where the code may still return something."""
+        assert self._exact is not None
+        declared = [declaration(x) for x in self._problem.symbols]
+        return any(each not in declared and "kink" not in each for each in self._exact.conditions)
 
     def _contradicted(self, judge: Judge, found: Contradiction) -> CodeResult:
         reason = ""

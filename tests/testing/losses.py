@@ -138,6 +138,36 @@ def normal_gradient(X, mu, S):
     return 0.5 * (X.shape[0] * P - P @ D.T @ D @ P)
 
 
+def whitened_loss(X, mu, S):
+    L = scipy.linalg.cholesky(S, lower=True)
+    Z = scipy.linalg.solve_triangular(L, (X - mu).T, lower=True)
+    return 0.5 * np.sum(Z**2) + X.shape[0] * np.log(L.diagonal()).sum()
+
+
+def factored_evidence(K, y, noise):
+    factor = scipy.linalg.cho_factor(K + noise * np.eye(y.size))
+    return 0.5 * y @ scipy.linalg.cho_solve(factor, y) + np.log(np.diag(factor[0])).sum()
+
+
+def factored_gradient(K, y, noise):
+    L = np.linalg.cholesky(K + noise * np.eye(y.size))
+    alpha, root = np.linalg.solve(L.T, np.linalg.solve(L, y)), np.linalg.inv(L)
+    return 0.5 * (np.trace(root.T @ root) - alpha @ alpha)
+
+
+def observed_gradient(R, M, U, V):
+    errors = np.zeros(R.shape)
+    errors[M == 1] = (U @ V.T - R)[M == 1]
+    return 2 * errors @ V / np.count_nonzero(M == 1)
+
+
+def softmax_jacobian(z):
+    p = softmax(z)
+    jacobian = -np.tile(p, (z.size, 1)) * np.repeat(p[:, None], z.size, axis=1)
+    np.fill_diagonal(jacobian, p * (1 - p))
+    return jacobian
+
+
 def evidence(K, y, noise):
     A = K + noise * eye(y.shape[0])
     return 0.5 * y @ np.linalg.solve(A, y) + 0.5 * np.linalg.slogdet(A)[1]
@@ -314,6 +344,12 @@ CASES = {
         normal_loss, lambda X, mu, S: -np.linalg.solve(S, (X - mu).sum(axis=0)), NORMAL, "mu"
     ),
     "Gaussian process": Case(evidence, evidence_gradient, PROCESS, "noise"),
+    "normal by Cholesky": Case(whitened_loss, normal_gradient, NORMAL, "S"),
+    "Gaussian process by Cholesky": Case(factored_evidence, factored_gradient, PROCESS, "noise"),
+    "observed entries": Case(
+        lambda R, M, U, V: np.mean((U @ V.T - R)[M == 1] ** 2), observed_gradient, FACTORS, "U"
+    ),
+    "Jacobian": Case(lambda z: softmax(z), softmax_jacobian, SCORES, "z"),
     "ReLU network": network_case("W1"),
     "ReLU network bias": network_case("b1"),
     "tanh network": Case(

@@ -12,6 +12,8 @@ from gradproof.testing import check_gradient
 
 SYMBOLS = "x: Real[n]; A: Real[m, n]; y: Binary[n]; c: Real"
 
+pytestmark = pytest.mark.usefixtures("shared_draws")
+
 
 def squares(x):
     return np.sum(x**2)
@@ -226,6 +228,7 @@ RIGHT = {
     "out": with_out,
     "True + True": lambda x: 2 * x * ((x > 0) + (x > -1) + (x < 1)),
     "tenths": lambda x: (0.1 + 0.2) * x + 1.7 * x,
+    "products of decimals": lambda x: 2 * x + (1.1 * 1.0001) * x - 1.1 * (1.0001 * x),
     "thirds": lambda x: 1 / 3 * x + 5 / 3 * x,
     "pi": lambda x: np.sqrt(np.pi) * np.sqrt(0 * x + np.pi) * x / (np.pi / 2),
     "negative power of a size": lambda x: 2 * x * x.size * x.size**-1,

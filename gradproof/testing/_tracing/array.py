@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import sys
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial, reduce
 from operator import mul
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -18,15 +19,21 @@ from gradproof._expression.functions import COMPARISONS, where
 from gradproof._expression.nodes import Expr
 from gradproof.testing._calling import is_users
 from gradproof.testing._tracing import indexing
-from gradproof.testing._tracing.routines import ROUTINES, VIEWS, cast
+from gradproof.testing._tracing.layout import may_be_view
+from gradproof.testing._tracing.routines import ROUTINES, cast
 from gradproof.testing._tracing.terms import INT, Term, Unsupported, filled, term
 from gradproof.testing._tracing.ufuncs import elementwise
 
 _METHODS = (
     *("sum", "mean", "var", "std", "max", "min", "clip", "dot", "trace", "copy"),
-    *("ravel", "squeeze", "swapaxes", "diagonal"),
+    *("ravel", "squeeze", "swapaxes", "diagonal", "repeat"),
 )
-_REDUCTIONS = {"add": "sum", "logaddexp": "special.logsumexp", "maximum": "max", "minimum": "min"}
+_REDUCTIONS = {
+    "add": "sum",
+    "logaddexp": "scipy.special.logsumexp",
+    "maximum": "max",
+    "minimum": "min",
+}
 
 
 class Refusal(BaseException):
@@ -61,10 +68,10 @@ class Tape:
 
 def located(cause: str) -> str:
     """`cause`, with the line of the user's code that is running."""
-    frame = sys._getframe()
-    while not is_users(frame) and frame.f_back:
-        frame = frame.f_back
-    return f"{cause}, on line {frame.f_lineno} in {frame.f_code.co_name}"
+    for frame, line in traceback.walk_stack(sys._getframe()):
+        if is_users(frame):
+            return f"{cause}, on line {line} in {frame.f_code.co_name}"
+    return cause
 
 
 def _refusing(cause: str) -> Callable[..., NoReturn]:
@@ -141,9 +148,17 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
             and not keywords
         ):
             return getattr(self, name)
+        if name == "fill_diagonal" and len(args) == 2 and not keywords:
+            return self._fill_diagonal(*args)
         if name not in ROUTINES:
             self._tape.refuse(f"uses np.{name}")
         return call(name, *args, **keywords)
+
+    def _fill_diagonal(self, a: Traced, value: Any) -> None:
+        with self._tape.operation("fill_diagonal"):
+            old, new = plain(a).expr, cast(term(plain(value)), a.dtype).expr
+            mask = arrays.eye(arrays.diag(old).shape[0])
+            a._write(where(mask, filled(mask.shape[:1], new), old))
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **keywords: Any) -> Any:
         if method == "reduce" and ufunc.__name__ in _REDUCTIONS:
@@ -179,8 +194,7 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
         with self._tape.operation("an index"):
             key = plain(key)
             value = Term(indexing.read(plain(self).expr, key), self.dtype)
-            is_entry = not value.expr.shape and Ellipsis not in indexing.parts(key)
-            if is_entry or indexing.is_copy(key):
+            if not indexing.is_view(key, value.expr):
                 return Traced(self._tape, value)
             view = Traced(self._tape, value, self)
             view._origin = self, key
@@ -233,7 +247,7 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
     __int__ = __round__ = __trunc__ = __floor__ = __ceil__ = _refusing("rounds a value")
     __float__ = __complex__ = _refusing("needs a value as a Python number")
     __array__ = _refusing("hands an array to code that cannot be traced")
-    __hash__ = __contains__ = __reduce_ex__ = _refusing("looks a value up")  # type: ignore[assignment]
+    __hash__ = __contains__ = __reduce_ex__ = _refusing("looks a value up")
 
 
 def _at_every_size(expr: Expr) -> bool | None:
@@ -276,8 +290,9 @@ def call(name: str, /, *args: Any, **keywords: Any) -> Any:
     with first._tape.operation(name):
         result = ROUTINES[name](*plain(args), **{key: plain(x) for key, x in keywords.items()})
     if isinstance(result, tuple):
-        return _SignAndLog(*(Traced(first._tape, each) for each in result))
-    return Traced(first._tape, result, first if name in VIEWS else None)
+        parts = (Traced(first._tape, each) if isinstance(each, Term) else each for each in result)
+        return tuple.__new__(type(result), parts)
+    return Traced(first._tape, result, first if may_be_view(name, len(args), result.expr) else None)
 
 
 def as_array(a: Any, dtype: Any = None) -> Any:
@@ -292,8 +307,3 @@ def length(a: Traced) -> Any:
         return len(a)
     a._tape.doubts.append(located("calls len(), where .shape[0] would stay symbolic"))
     return a.shape[0]
-
-
-class _SignAndLog(NamedTuple):
-    sign: Traced
-    logabsdet: Traced

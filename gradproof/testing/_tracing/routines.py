@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import partial, reduce
 from operator import matmul
 from string import ascii_letters
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,8 +18,9 @@ from gradproof._expression import arrays, nodes
 from gradproof._expression import functions as f
 from gradproof._expression.domains import Domain
 from gradproof._expression.nodes import Expr
-from gradproof._expression.shapes import Shape, Size
 from gradproof._read.calls import CALLS, Value
+from gradproof.testing._tracing import cholesky
+from gradproof.testing._tracing.layout import LAYOUTS, as_shape, as_size, items, reshape
 from gradproof.testing._tracing.terms import (
     BOOL,
     FLOAT,
@@ -63,55 +64,6 @@ def _on_floats(meaning: Callable[..., Expr], *args: Any, **keywords: Any) -> Ter
 
 def _keeping_type(meaning: Callable[..., Expr], a: Any, *args: Any, **keywords: Any) -> Term:
     return Term(meaning(expression(a), *args, **keywords), term(a).dtype)
-
-
-def _items(given: Any) -> tuple[Any, ...]:
-    return tuple(given) if isinstance(given, tuple | list) else (given,)
-
-
-def _shape(given: Any) -> Shape:
-    return tuple(map(_size, _items(given)))
-
-
-def _size(given: Any) -> Size:
-    expr = expression(given)
-    if expr.op != "size" and expr.value is None:
-        raise Unsupported("computes a shape from sizes")
-    return expr.data if expr.op == "size" else int(expr.value or 0)
-
-
-def reshape(x: Expr, shape: Any, order: str = "C") -> Expr:
-    """Only axes of size 1 may come and go, so the order makes no difference."""
-    old, new = [n for n in x.shape if n != 1], list(_shape(shape))
-    if -1 in new:
-        rest = [n for n in new if n not in (1, -1)]
-        position = sum(n != 1 for n in new[: new.index(-1)])
-        new[new.index(-1)] = old[position] if len(rest) < len(old) else 1
-    if [n for n in new if n != 1] != old:
-        raise Unsupported("merges or splits axes")
-    if tuple(new) == x.shape:
-        return x
-    return arrays.expand(_squeeze(x), tuple(axis for axis, n in enumerate(new) if n == 1))
-
-
-def _squeeze(x: Expr, axis: Any = None) -> Expr:
-    units = tuple(each for each, n in enumerate(x.shape) if n == 1)
-    axes = units if axis is None else tuple(sorted(each % x.ndim for each in _items(axis)))
-    if not set(axes) <= set(units):
-        raise Unsupported("squeezes an axis whose size need not be 1")
-    if x.op == "expand" and x.data == axes:
-        return x.args[0]
-    return arrays.total(x, axes) if axes else x
-
-
-def _expand_dims(x: Expr, axis: Any) -> Expr:
-    return arrays.expand(x, tuple(each % (x.ndim + len(_items(axis))) for each in _items(axis)))
-
-
-def _swapaxes(x: Expr, axis1: int, axis2: int) -> Expr:
-    order = list(range(x.ndim))
-    order[axis1], order[axis2] = order[axis2], order[axis1]
-    return nodes.transpose(x, tuple(order))
 
 
 def _stack(rows: Any, axis: int = 0) -> Term:
@@ -185,7 +137,7 @@ def _tensordot(a: Any, b: Any, axes: Any = 2) -> Expr:
     if isinstance(axes, int):
         axes = tuple(range(-axes, 0)), tuple(range(axes))
     first, second = ascii_letters[: left.ndim], list(ascii_letters[left.ndim :][: right.ndim])
-    for i, j in zip(*map(_items, axes), strict=True):
+    for i, j in zip(*map(items, axes), strict=True):
         second[j] = first[i]
     return arrays.einsum(f"{first},{''.join(second)}", left, right)
 
@@ -202,20 +154,25 @@ def _matrix_power(a: Any, n: int) -> Expr:
     return reduce(matmul, [base] * abs(n))
 
 
-def _slogdet(a: Any) -> tuple[Term, Term]:
+class _SignAndLog(NamedTuple):
+    sign: Term
+    logabsdet: Term
+
+
+def _slogdet(a: Any) -> _SignAndLog:
     x = expression(a)
     if x.domain is Domain.POS_DEF:
-        return Term(nodes.number(1)), Term(arrays.logdet(x))
-    return Term(f.sign(arrays.det(x))), Term(f.log(f.absolute(arrays.det(x))))
+        return _SignAndLog(Term(nodes.number(1)), Term(arrays.logdet(x)))
+    return _SignAndLog(Term(f.sign(arrays.det(x))), Term(f.log(f.absolute(arrays.det(x)))))
 
 
 def _full(shape: Any, fill_value: Any, dtype: Any = None) -> Term:
     fill = cast(term(fill_value), dtype)
-    return Term(filled(_shape(shape), fill.expr), fill.dtype)
+    return Term(filled(as_shape(shape), fill.expr), fill.dtype)
 
 
 def _empty(shape: Any, dtype: Any = FLOAT) -> Term:
-    return cast(Term(unknown("np.empty", _shape(shape), object())), dtype)
+    return cast(Term(unknown("np.empty", as_shape(shape), object())), dtype)
 
 
 def _like(make: Callable[..., Term], a: Any, dtype: Any = None) -> Term:
@@ -224,9 +181,9 @@ def _like(make: Callable[..., Term], a: Any, dtype: Any = None) -> Term:
 
 
 def _eye(n: Any, m: Any = None, *, dtype: Any = FLOAT) -> Term:
-    if m is not None and _size(m) != _size(n):
+    if m is not None and as_size(m) != as_size(n):
         raise Unsupported("uses an identity that is not square")
-    return cast(Term(arrays.eye(_size(n)), INT), dtype)
+    return cast(Term(arrays.eye(as_size(n)), INT), dtype)
 
 
 def _zeros(shape: Any, dtype: Any = FLOAT) -> Term:
@@ -244,9 +201,10 @@ def _sheet(name: str) -> Callable[..., Expr]:
 _FLOATING: dict[str, Callable[..., Expr]] = {
     **{name: _sheet(name) for name in ("dot", "trace")},
     **{f"linalg.{name}": _sheet(name) for name in ("norm", "inv", "det", "solve", "matmul")},
-    **{f"special.{name}": _sheet(name) for name in (*arrays.NORMALISATIONS, "logsumexp")},
+    **{f"scipy.linalg.{name}": _sheet(name) for name in ("norm", "inv", "det", "solve")},
+    **{f"scipy.special.{name}": _sheet(name) for name in (*arrays.NORMALISATIONS, "logsumexp")},
     **{f"math.{name}": _sheet(name) for name in ("exp", "log1p", "tanh", "sin", "cos", "erf")},
-    "special.polygamma": _sheet("polygamma"),
+    "scipy.special.polygamma": _sheet("polygamma"),
     "var": _variance,
     "std": lambda *args, **keywords: f.sqrt(_variance(*args, **keywords)),
     **dict.fromkeys(("max", "amax"), partial(_extreme, "max")),
@@ -258,34 +216,19 @@ _FLOATING: dict[str, Callable[..., Expr]] = {
     "linalg.matrix_power": _matrix_power,
 }
 
-_REARRANGING: dict[str, Callable[..., Expr]] = {
-    "reshape": reshape,
-    "ravel": lambda x, order="C": reshape(x, -1),
-    "squeeze": _squeeze,
-    "expand_dims": _expand_dims,
-    "swapaxes": _swapaxes,
-    "matrix_transpose": lambda x: _swapaxes(x, -1, -2),
-    "transpose": lambda x, axes=None: _as_in_sheets("transpose", Term(x), axes and tuple(axes)),
-    "atleast_1d": lambda x: arrays.expand(x, tuple(range(1 - x.ndim))),
-    "atleast_2d": lambda x: arrays.expand(x, tuple(range(2 - x.ndim))),
-    "broadcast_to": lambda x, shape: filled(_shape(shape), x),
-    "diag": arrays.diag,
-    "diagonal": arrays.diag,
-    "diagflat": lambda x: arrays.diag(reshape(x, -1)),
-    "real": lambda x: x,
-}
-
-# These may return a view of their first array.
-VIEWS = (*_REARRANGING, "einsum", "linalg.matrix_power")
-
-ROUTINES: dict[str, Callable[..., Term | tuple[Term, ...]]] = {
+ROUTINES: dict[str, Callable[..., Term | tuple[Any, ...]]] = {
     **{name: partial(_on_floats, meaning) for name, meaning in _FLOATING.items()},
-    **{name: partial(_keeping_type, meaning) for name, meaning in _REARRANGING.items()},
+    **{name: partial(_keeping_type, meaning) for name, meaning in LAYOUTS.items()},
     "einsum": partial(_on_floats, _einsum),
     "linalg.multi_dot": lambda factors: _on_floats(
         lambda *each: reduce(matmul, map(expression, each)), *factors
     ),
     "linalg.slogdet": _slogdet,
+    "linalg.cholesky": cholesky.cholesky,
+    "scipy.linalg.cholesky": cholesky.scipy_cholesky,
+    "scipy.linalg.cho_factor": cholesky.cho_factor,
+    "scipy.linalg.cho_solve": cholesky.cho_solve,
+    "scipy.linalg.solve_triangular": cholesky.solve_triangular,
     "math.log": lambda x: Term(f.log(expression(x))),
     "math.sqrt": lambda x: Term(f.sqrt(expression(x))),
     "math.lgamma": lambda x: Term(f.gammaln(expression(x))),
@@ -298,7 +241,7 @@ ROUTINES: dict[str, Callable[..., Term | tuple[Term, ...]]] = {
     "outer": _outer,
     "stack": _stack,
     "copy": term,
-    "array": lambda a, dtype=None, *, copy=True: cast(term(a), dtype),
+    "array": lambda a, dtype=None: cast(term(a), dtype),
     "float64": lambda x: cast(term(x), FLOAT),
     "eye": _eye,
     "identity": lambda n, dtype=FLOAT: _eye(n, dtype=dtype),

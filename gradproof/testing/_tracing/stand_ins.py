@@ -19,7 +19,6 @@ from gradproof.testing._tracing.array import Traced, as_array, call, length, tra
 from gradproof.testing._tracing.routines import ROUTINES
 
 _CREATING = ("array", "eye", "identity", "full", "zeros", "ones", "empty")
-_MODULES = {"special": "scipy.special", "linalg": "scipy.linalg", "math": "math"}
 
 _one_at_a_time = RLock()
 
@@ -54,9 +53,8 @@ def _meanings() -> Iterator[tuple[Any, str, Callable[..., Any]]]:
     yield from ((np, name, as_array) for name in ("asarray", "asanyarray"))
     for routine in ROUTINES:
         prefix, _, name = routine.rpartition(".")
-        module = sys.modules.get(_MODULES.get(prefix, ""))
-        if hasattr(module, name):
-            yield module, name, partial(call, routine)
+        if prefix.startswith(("scipy", "math")) and prefix in sys.modules:
+            yield sys.modules[prefix], name, partial(call, routine)
 
 
 @contextmanager

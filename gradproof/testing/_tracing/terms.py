@@ -93,12 +93,15 @@ def _constant(value: float) -> Expr:
     if isinstance(value, int):
         return number(value)
     written = Fraction(Decimal(repr(value)))
-    if len(_digits(written)) <= 12 or not 1e-6 < abs(value) < 1e6:
+    short = Fraction(Decimal(f"{value:.11g}"))
+    if abs(short - written) <= _ROUNDING * abs(value):
+        return number(written if short.denominator == 1 else short)  # 1 - 1e-15 is not 1
+    if not 1e-6 < abs(value) < 1e6:
         return number(written)
     if value < 0:
         return -_constant(-value)
-    if ratio := _ratio(value):  # 1 - 1e-15 must not become 1
-        return number(written if ratio.denominator == 1 else ratio)
+    if ratio := _ratio(value):
+        return number(ratio)
     for size, exact in _IRRATIONALS:
         if ratio := _ratio(value / size):
             return exact if ratio == 1 else ratio * exact
@@ -123,4 +126,4 @@ def has_rounded_constant(*exprs: Expr) -> bool:
     """Whether some number looks like the rounding of another, as 0.7978845608 does."""
     numbers = (part.data for part in walk(*exprs) if part.op == "number")
     long = (_digits(value) for value in numbers if value.denominator > _DENOMINATOR)
-    return any(len(each) > 12 or sum(digit not in "09" for digit in each) > 5 for each in long)
+    return any(len(each) > 13 or sum(digit not in "09" for digit in each) > 5 for each in long)

@@ -24,8 +24,9 @@ from gradproof.testing._calling import Failure, UserFunction
 from gradproof.testing._problem import Problem
 from gradproof.testing._surroundings import Path, Surroundings, watching
 from gradproof.testing._tracing.array import Refusal, Tape, Traced, plain, traced_in
-from gradproof.testing._tracing.indexing import without_selections
-from gradproof.testing._tracing.routines import reshape
+from gradproof.testing._tracing.cholesky import without_factors
+from gradproof.testing._tracing.layout import reshape
+from gradproof.testing._tracing.selections import without_selections
 from gradproof.testing._tracing.stand_ins import standing_in
 from gradproof.testing._tracing.terms import (
     INT,
@@ -74,7 +75,7 @@ def trace(problem: Problem, points: Sequence[Point], surroundings: Surroundings)
         exprs = [_run(function, path, tape, problem, surroundings) for function, path, tape in runs]
     for expr, function, tape in zip(exprs, problem.functions, tapes, strict=True):
         if expr and not tape.refusals and not _is_confirmed(expr, function, problem, points):
-            tape.refusals.append("does not match its trace at the sample points")
+            tape.refusals.append("could not be matched with its trace at sample points")
     causes = [
         f"the {function.role} {cause}"
         for function, tape in zip(problem.functions, tapes, strict=True)
@@ -93,7 +94,7 @@ def _run(
     arguments: dict[str, Any] = {x.name: Traced(tape, Term(x)) for x in problem.symbols}
     arguments |= {name: Traced(tape, Term(nodes.size(name), INT)) for name in problem.sizes}
     try:
-        with standing_in(around), np.errstate(all="ignore"), watching({}) as path:
+        with standing_in(around), watching({}) as path:
             result = function.apply(arguments)
     except (Refusal, Exception) as error:
         tape.refusals.append(f"raises {type(error).__name__} on symbolic arrays")
@@ -102,7 +103,7 @@ def _run(
         tape.refusals.append("takes another path on symbolic arrays than on real ones")
     if not tape.refusals:
         try:
-            return without_unknowns(without_selections(expression(plain(result))))
+            return without_factors(without_unknowns(without_selections(expression(plain(result)))))
         except (Unsupported, InputError) as error:
             tape.refusals.append(str(error))
     return None

@@ -1,0 +1,122 @@
+"""Cholesky factors, which no expression can hold. Their usual uses need only the matrix."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from gradproof._expression import arrays
+from gradproof._expression.nodes import Expr, node, walk, with_args
+from gradproof._kernel import prove_equal
+from gradproof.testing._tracing.terms import Term, Unsupported, expression
+
+
+def cholesky(a: Any, *, upper: bool = False) -> Term:
+    x = expression(a)
+    lower = node("cholesky", (x,), x.shape)
+    return Term(lower.T if upper else lower)
+
+
+def scipy_cholesky(a: Any, lower: bool = False, *, check_finite: bool = True) -> Term:
+    return cholesky(a, upper=not lower)
+
+
+def cho_factor(a: Any, lower: bool = False, *, check_finite: bool = True) -> tuple[Term, bool]:
+    """SciPy leaves rubbish in the other triangle, so this is good for less than a true factor."""
+    x = expression(a)
+    return Term(node("cho_factor", (x,), x.shape, bool(lower))), lower
+
+
+def cho_solve(factor: Any, b: Any, *, check_finite: bool = True) -> Term:
+    c, lower = expression(factor[0]), bool(factor[1])
+    matrix = c.args[0] if c.op == "cho_factor" and c.data == lower else _factored(c, lower)
+    if matrix is None:
+        raise Unsupported("solves with a factor that it has not computed")
+    return Term(node("cho_solve", (matrix, expression(b)), expression(b).shape))
+
+
+def solve_triangular(
+    a: Any, b: Any, trans: Any = 0, lower: bool = False, *, check_finite: bool = True
+) -> Term:
+    x = expression(a)
+    if _factored(x, lower) is None:
+        raise Unsupported("solves with a triangle that is not a Cholesky factor")
+    return Term(arrays.solve(x if trans in (0, "N") else _flipped(x), expression(b)))
+
+
+def _flipped(x: Expr) -> Expr:
+    return x.args[0] if x.op == "transpose" and x.ndim == 2 else x.T
+
+
+def _factored(x: Expr, lower: bool = True) -> Expr | None:
+    """The matrix whose lower, or upper, factor is `x`."""
+    factor = x if lower else _flipped(x)
+    return factor.args[0] if factor.op == "cholesky" else None
+
+
+def _whitened(x: Expr) -> tuple[Expr, Expr] | None:
+    """A and b, when `x` is L⁻¹b."""
+    if x.op == "inv" and (matrix := _factored(x.args[0])):
+        return matrix, arrays.eye(matrix.shape[0])
+    if x.op == "solve" and (matrix := _factored(x.args[0])):
+        return matrix, x.args[1]
+    return None
+
+
+def _squared(x: Expr) -> Expr | None:
+    is_square = (x.op == "pow" and x.args[1].value == 2) or (
+        x.op == "mul" and x.args[0] is x.args[1]
+    )
+    return x.args[0] if is_square else None
+
+
+def _rewritten(part: Expr) -> Expr:
+    """With A = LLᵀ."""
+    first = part.args[0] if part.args else part
+    if part.op == "cho_solve":
+        return arrays.solve(*part.args)
+    if (
+        part.op == "solve"
+        and (inner := _whitened(part.args[1]))
+        and inner[0] is _factored(first, False)
+    ):
+        return arrays.solve(*inner)
+    if part.op == "matmul":
+        return _product(*part.args) or part
+    if part.op == "sum" and first.op == "log" and (diagonal := first.args[0]).op == "diag":
+        factor = diagonal.args[0]
+        factor = _flipped(factor) if factor.op == "transpose" else factor
+        if factor.op in ("cholesky", "cho_factor") and not part.shape:
+            return arrays.logdet(factor.args[0]) / 2
+    if (
+        part.op == "sum"
+        and 0 in part.data.axes
+        and (root := _squared(first))
+        and (inner := _whitened(root))
+    ):
+        return arrays.total(inner[1] * arrays.solve(*inner), *part.data)
+    return part
+
+
+def _product(left: Expr, right: Expr) -> Expr | None:
+    if left.op == "mul" and not left.args[0].shape:  # as in 0.5 * z @ z
+        product = _product(left.args[1], right)
+        return product and left.args[0] * product
+    a, b = _whitened(_flipped(left)), _whitened(right)
+    return a[1].T @ arrays.solve(*b) if a and b and a[0] is b[0] else None
+
+
+def without_factors(root: Expr) -> Expr:
+    done: dict[Expr, Expr] = {}
+    for part in walk(root):
+        done[part] = _rewritten(with_args(part, [done[arg] for arg in part.args]))
+        if part.op in ("cholesky", "cho_factor", "cho_solve"):
+            matrix = done[part.args[0]]  # of which the factorisation reads one triangle
+            if _has_factor(matrix) or not prove_equal(matrix, matrix.T):
+                raise Unsupported("factors a matrix that need not be symmetric")
+    if _has_factor(done[root]):
+        raise Unsupported("needs the entries of a Cholesky factor")
+    return done[root]
+
+
+def _has_factor(x: Expr) -> bool:
+    return any(part.op in ("cholesky", "cho_factor") for part in walk(x))
