@@ -14,8 +14,8 @@ FORMULA_CHARACTERS = 50_000
 FORMULA_DEPTH = 40
 FORMULA_TERMS = 200  # terms of one sum, or factors of one term
 READINGS = 24  # of one ambiguous side
-STEP_READINGS = 200  # of one step, with the shapes of its undeclared symbols
-STEP_PARTS = 5_000  # of one step, with its definitions written out
+STEP_WORK = 12_000  # parts, over all the readings of one step
+STEP_PARTS = 3_000  # of one step, with its definitions written out
 POLYNOMIAL_FEATURES = 1_000_000
 POLYNOMIAL_ENTRIES = 500_000_000  # rows times features: 4 GB
 

@@ -13,6 +13,7 @@ from gradproof._notes.meaning import tensors
 from gradproof._notes.meaning.context import Caveat, Frame
 from gradproof._notes.meaning.failures import MisfitError, UnclearError
 from gradproof._notes.meaning.functions import alike, of_matrix
+from gradproof._notes.meaning.symbols import is_matrix_letter
 from gradproof._notes.meaning.tensors import COLUMN, MATRIX, ROW, ROW_VECTOR, VECTOR, Tensor
 from gradproof._notes.syntax import tree
 from gradproof._notes.syntax.tree import Bars, Binary, Name, Negative, Node, Number, Power
@@ -48,17 +49,24 @@ def _addends(a: Tensor, b: Tensor, frame: Frame) -> tuple[Tensor, Tensor]:
         context.take_liberty("broadcast", cause, f"{a} is added to every entry, as in NumPy")
     if a.form and frame.choices.either("broadcast along rows"):
         return tensors.transposed(a), b
-    if not a.form and b.form == MATRIX and frame.choices.either("identity", 1):
+    if a.literal and b.form == MATRIX and frame.choices.either("identity", 1):
         context.liberties.append(Caveat("a scalar stands for a multiple of the identity"))
         return tensors.entrywise(mul, a, tensors.identity(frame.sizes, b.axes[ROW])), b
     return a, b
 
 
 def multiplied(factors: Sequence[Node], frame: Frame) -> Tensor:
+    if Number(Fraction(0), "bold") in factors:  # it has whatever shape fits
+        return tensors.constant(0)
     values = [frame.value(factor) for factor in factors]
     for left, right, node in zip(values, values[1:], factors[1:], strict=False):
         if left.form == MATRIX and not right.form and isinstance(node, Name):
             frame.context.unusual("scalar after a matrix", 1)
+    for value, node in zip(values, factors, strict=True):
+        if isinstance(node, Name) and not value.form and any(each.form for each in values):
+            use = frame.alphabet.use(node)
+            if use.family in frame.context.guessed and is_matrix_letter(use):
+                frame.context.unusual("capital as a scale", 2)
     if len(values) > 1 and any(map(_is_jacobian, factors, values)):
         frame.context.doubts.append(Caveat("The order of a chain of Jacobians is a convention."))
     return chained(values, frame)
@@ -114,9 +122,13 @@ def dot(left: Tensor, right: Tensor, frame: Frame) -> Tensor:
 
 
 def operated(node: Binary, frame: Frame) -> Tensor:
-    if node.operator in ("otimes", "binom"):
-        raise UnclearError("Kronecker products and binomials among arrays are not checked")
+    if node.operator == "otimes":
+        raise UnclearError("Kronecker products are not checked")
     left, right = frame.value(node.left), frame.value(node.right)
+    if node.operator == "binom":
+        return alike(
+            lambda n, k: factorial(n) / (factorial(k) * factorial(n - k)), [left, right], frame
+        )
     if node.operator in ("/", "oslash"):
         return _divided(left, right, node, frame)
     if node.operator in ("odot", "circ"):
@@ -152,8 +164,19 @@ def raised(node: Power, frame: Frame) -> Tensor:
         frame.context.has_euler = True
         return tensors.entrywise(functions.exp, frame.value(node.exponent))
     base = frame.value(node.base)
-    if base.form and node.exponent in (Name("t"), Name("T")):
+    if (
+        base.form
+        and node.exponent in (Name("t"), Name("T"))
+        and not frame.scope.survey.has_iterates
+    ):
         return tensors.transposed(base)
+    if (
+        base.form
+        and not node.entrywise
+        and literal(node.exponent) is None
+        and isinstance(node.base, Name)
+    ):
+        raise UnclearError("a superscript on an array is not understood")
     exponent, power = frame.value(node.exponent), literal(node.exponent)
     if not base.form or node.entrywise:
         return alike(_power, [base, exponent], frame)
@@ -195,6 +218,10 @@ def literal(node: Node) -> Fraction | None:
     return None
 
 
+def factorial(x: Expr) -> Expr:
+    return functions.exp(functions.gammaln(x + 1))
+
+
 def negated(x: Tensor) -> Tensor:
     return tensors.entrywise(neg, x)
 
@@ -203,7 +230,9 @@ def barred(node: Bars, frame: Frame) -> Tensor:
     """An absolute value, a determinant or a norm."""
     x, order = frame.value(node.operand), _order(node.order)
     if not x.form:
-        frame.context.unusual("norm of a scalar", 2 if node.double else 0)
+        frame.context.unusual(
+            "norm of a scalar", 2 * (node.double and not has_inner_product(node.operand))
+        )
         return tensors.entrywise(functions.absolute, x)
     if not node.double and node.order is None:
         usual = frame.choices.choose(("bars", x.form), [(True, 0), (False, x.form == MATRIX)])
@@ -225,6 +254,15 @@ def barred(node: Bars, frame: Frame) -> Tensor:
 
     masked = tensors.masked(frame.sizes, x, x.form)
     return tensors.whole(frame.sizes, masked, labels, norm, x.indices, is_masked=True)
+
+
+def has_inner_product(node: Node) -> bool:
+    """Whether it is written so as to be a scalar."""
+    return any(
+        isinstance(part, tree.Transpose | tree.Listing)
+        or (isinstance(part, Binary) and part.operator == "cdot")
+        for part in tree.walk(node)
+    )
 
 
 def _order(node: Node | None) -> str:

@@ -93,7 +93,9 @@ def index_cases(question: Question, free: Sequence[Index], frame: Frame) -> list
     """A step about entries i and j may be meant only for i = j, or only for i != j, or j > 0."""
     indices = list(dict.fromkeys(free))
     survey = frame.scope.survey
-    tests = []
+    tests: list[Tensor] = []
+    if frame.context.conditions:
+        return tests
     if len(indices) == 2 and frame.scope.remembered(
         "split", lambda: survey.may_split_indices(question.position)
     ):

@@ -6,10 +6,10 @@ from functools import reduce
 from operator import mul
 
 from gradproof._expression import functions
-from gradproof._expression.nodes import Expr
+from gradproof._expression.nodes import Expr, number
 from gradproof._notes.meaning import tensors
 from gradproof._notes.meaning.context import Frame
-from gradproof._notes.meaning.failures import MisfitError, UnclearError
+from gradproof._notes.meaning.failures import UnclearError
 from gradproof._notes.meaning.functions import alike
 from gradproof._notes.meaning.indexing import delta, is_first, one_hot
 from gradproof._notes.meaning.tensors import Tensor
@@ -76,9 +76,6 @@ def _link(left: Node, relation: str, right: Node, frame: Frame) -> Tensor:
 def branched(node: Cases, frame: Frame) -> Tensor:
     """The last value holds wherever no earlier condition does."""
     values = [frame.value(each) for each in node.values]
-    shaped = [each for each in values if not each.literal]
-    if any(each.form != shaped[0].form for each in shaped):
-        raise MisfitError("the cases have different shapes")
     result = values[-1]
     for test, value in reversed(list(zip(node.conditions, values[:-1], strict=False))):
         result = alike(_select, [condition(test, frame), value, result], frame)
@@ -99,4 +96,11 @@ def covered(node: Node, frame: Frame) -> Tensor | None:
 
 
 def restricted(x: Tensor, test: Tensor) -> Tensor:
-    return tensors.entrywise(lambda a, b: _select(b, a, a * 0), x, test)
+    """0 where the test fails."""
+
+    def keep(value: Expr, holds: Expr) -> Expr:
+        return (
+            _select(holds, value, number(0)) if holds.op in functions.COMPARISONS else holds * value
+        )
+
+    return tensors.entrywise(keep, x, test)

@@ -52,7 +52,7 @@ class _Checker:
                 and previous
                 and previous.result.reason == answer.result.reason
             ):
-                answer = skipped(Caveat("Its left side is ill-shaped, as the step before says."))
+                answer = skipped(Caveat("It goes on from a step that is ill-shaped."))
             found += [(question.position, each) for each in self._told(question, answer)]
             previous = answer
         ordered = [each for _, each in sorted(found, key=lambda pair: pair[0])]
@@ -132,6 +132,7 @@ class _Checker:
             literal(each) is not None or each == tree.Name("I", getattr(each, "font", ""))
             for each in sides
         )
+        is_constant &= any(isinstance(node, tree.Name) for node in question.nodes)
         position = question.position
         earlier = self._survey.previous_relation(position)
         is_next = question.stance is Stance.ALONE and earlier in self._equations
@@ -158,11 +159,15 @@ class _Checker:
             return
         if question.stance is Stance.RESTATED and not is_true and question.hidden:
             family = question.hidden.use.family
-            if answer.differs:
+            earlier = Scope(self._plan.history, question.position - 1, 0).functions(
+                question.hidden.use
+            )
+            if answer.differs and earlier:
+                line = self._survey.passages[earlier[0].position].line
                 yield Notice(
                     source,
                     start,
-                    f"{family} is restated here, and differs from its earlier definition.",
+                    f"{family} is restated here, and differs from its definition on line {line}.",
                 )
             if question.hidden.standing is Standing.IMPLIED:
                 answer = (

@@ -17,7 +17,8 @@ from gradproof import _limits
 
 PLAUSIBLE = 1  # a reading may cost this much more than the best, and still be what was meant
 PROVABLE = 2  # a proof of a costlier reading is not a proof of what was written
-FAR_FETCHED = 5  # costlier readings are not tried
+FAR_FETCHED = 3  # costlier readings are not tried
+_RUN = 10  # the work of starting a run
 
 Option = TypeVar("Option")
 Outcome = TypeVar("Outcome")
@@ -29,6 +30,7 @@ class Choices:
     def __init__(self, given: Mapping[Hashable, int]) -> None:
         self.taken = dict(given)
         self.cost = 0
+        self.work = 0  # the parts that the run has read
         self.others: list[tuple[int, dict[Hashable, int]]] = []
         self._asked: dict[Hashable, int] = {}
 
@@ -62,24 +64,23 @@ class Search(Generic[Outcome]):
     run: Callable[[Choices], Outcome]
     fixed: Mapping[Hashable, int] = field(default_factory=dict)  # answers that are not questioned
     ceiling: int = FAR_FETCHED
-    exhausted: bool = True  # no reading under the ceiling was left out
+    work: int = _limits.STEP_WORK  # what is left of it
 
     def __iter__(self) -> Iterator[tuple[Choices, Outcome]]:
         ticket = count()
         # Among equally costly readings, those with fewer unusual answers come first.
         waiting: list[tuple[int, int, int, dict[Hashable, int], tuple[Choices, Outcome] | None]]
         waiting = [(0, 0, next(ticket), dict(self.fixed), None)]
-        runs = 0
         while waiting and waiting[0][0] <= self.ceiling:
             _, turns, _, given, made = heapq.heappop(waiting)
             if made:
                 yield made
-            elif runs == _limits.STEP_READINGS:
-                self.exhausted = False
-            else:
-                runs += 1
+            elif self.work > 0:
                 choices = Choices(given)
                 made = choices, self.run(choices)
+                self.work -= choices.work + _RUN
+                if not turns:  # the plainest reading is always looked at
+                    self.ceiling = max(self.ceiling, choices.cost)
                 heapq.heappush(waiting, (choices.cost, turns, next(ticket), given, made))
                 for cost, other in choices.others:
                     heapq.heappush(waiting, (cost, turns + 1, next(ticket), other, None))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from operator import mul
 
 from gradproof._errors import InputError
-from gradproof._expression.claims import Comparison, Curvature, Minimiser
+from gradproof._expression.claims import Comparison, Curvature, Minimiser, WellShaped
 from gradproof._expression.labelled import Label
 from gradproof._expression.nodes import Expr, symbol, walk
 from gradproof._notes.meaning import arithmetic, branches, prose, tensors
@@ -33,11 +33,15 @@ class Read:
     """`claim` is None when the reading failed, and `failure` says why."""
 
     context: Context
-    claim: Comparison | Curvature | Minimiser | None = None
+    claim: WellShaped | None = None
     failure: MisfitError | UnclearError | None = None
     labels: tuple[Label, ...] = ()  # of the axes of both sides
     indices: tuple[tuple[Index, ...], tuple[Index, ...]] = ((), ())  # free in each side
     square: tuple[Array, ...] = ()  # matrices that the left side alone makes square
+
+    @property
+    def cost(self) -> int:
+        return self.context.choices.cost
 
 
 def read_step(question: Question, scope: Scope, choices: Choices) -> Read:
@@ -48,6 +52,8 @@ def read_step(question: Question, scope: Scope, choices: Choices) -> Read:
         and not isinstance(n.exponent, tree.Number)
         for n in question.nodes
     )
+    kinds = {node.nabla for node in question.nodes if isinstance(node, tree.Derivative)}
+    context.derivatives = "partial" if False in kinds else "total" if kinds else ""
     try:
         return _read(question, Frame(context))
     except (MisfitError, UnclearError) as failure:
@@ -59,6 +65,8 @@ def read_step(question: Question, scope: Scope, choices: Choices) -> Read:
 def _read(question: Question, frame: Frame) -> Read:
     frame, tests = assumed(question, frame)
     sides = question.left, question.right
+    if frame.scope.remembered("differentials", lambda: _has_differentials(question, frame.scope)):
+        raise UnclearError("differentials are not checked")
     if question.relation in ("convex", "concave"):
         return _curvature(question, frame)
     optima = [_optimum(side) for side in sides]
@@ -70,13 +78,22 @@ def _read(question: Question, frame: Frame) -> Read:
         goal, other = (optima[0], sides[1]) if optima[0] else (optima[1], sides[0])
         assert goal is not None
         return _minimiser(goal, other, question, frame)
+    firsts = [len(frame.context.firsts)]
     left = side_value(sides[0], frame)
+    firsts.append(len(frame.context.firsts))
     square = tuple(
         a
         for a in frame.context.arrays.values()
-        if len(a.axes) == 2 and (a.use.slots or a.axes[0].root is a.axes[1].root)
+        if len(a.axes) == 2
+        and (
+            a.use.depth == 2
+            and a.use.name.text.lower() not in "xy"
+            or a.axes[0].root is a.axes[1].root
+        )
     )
     right = side_value(sides[1], frame)
+    if (firsts[0] < firsts[1]) != (firsts[1] < len(frame.context.firsts)):
+        frame.context.doubts.append(Caveat("An entry 0 may be the constant 1.", "claim"))
     indices = tuple(left.indices), tuple(right.indices)
     left, right = _aligned(left, right, question, frame)
     for side in sides:
@@ -100,6 +117,21 @@ def _read(question: Question, frame: Frame) -> Read:
     return Read(frame.context, claim, None, tuple(axes), indices, square)
 
 
+def _has_differentials(question: Question, scope: Scope) -> bool:
+    """Whether a bare d, delta or Delta stands before something on both sides."""
+
+    def signs(side: Side) -> set[str]:
+        nodes = list(tree.walk(side.tree))
+        before = [
+            each for node in nodes if isinstance(node, tree.Product) for each in node.factors[:-1]
+        ]
+        before += [node.function for node in nodes if isinstance(node, tree.Call)]
+        return {sign for sign in ("d", "delta", "Delta", "partial") if Name(sign) in before}
+
+    shared = signs(question.left) & signs(question.right)
+    return any(not (scope.declarations(sign) or scope.definitions(sign)) for sign in shared)
+
+
 def _arranged(x: Tensor, axes: dict[Label, Axis], frame: Frame) -> Expr:
     sizes = frame.sizes
     if x.literal and not any(map(sizes.is_tail, axes.values())):
@@ -117,25 +149,26 @@ def _aligned(
     """The sides in one shape. Only 0 stands for an array of any shape."""
     if question.relation != "=" and MATRIX in (left.form, right.form):
         return _quadratic_forms(left, right, frame)
+    cause = f"the left side is {left}, and the right side is {right}"
+    if left.form == right.form:
+        for first, second in ((left.axes[each], right.axes[each]) for each in left.form):
+            if not first.match(second):
+                raise MisfitError(cause, first.root.declared and second.root.declared)
     if left.form == right.form or any(map(_is_zero, (left, right))):
         return left, right
     if question.relation != "=" and (left.literal or right.literal):
         return left, right
-    cause = f"the left side is {left}, and the right side is {right}"
     if len(left.form) == len(right.form):
         frame.context.take_liberty("rows", cause, "rows and columns are not told apart")
         return left, tensors.transposed(right)
     if left.form and right.form:
         raise MisfitError(cause)
     small, large = (left, right) if right.form else (right, left)
-    if large.form == MATRIX and frame.choices.either("identity"):
+    if small.literal and large.form == MATRIX:
         frame.context.take_liberty(
             "identity", cause, "a scalar stands for a multiple of the identity"
         )
         small = tensors.entrywise(mul, small, tensors.identity(frame.sizes, large.axes[ROW]))
-    elif small.indices and len(large.form) == 1 and small.indices[-1] not in large.axes:
-        frame.context.take_liberty("entry", cause, "a vector stands for its entry")
-        small = tensors.relabelled(small, {small.indices[-1]: large.form[0]})
     else:
         frame.context.take_liberty("broadcast", cause, "a scalar stands for every entry")
     return (small, large) if right.form else (large, small)

@@ -77,10 +77,14 @@ def relied_on(
     if question.stance is Stance.STATED or answer.is_ill_shaped:
         return None
     survey = scope.survey
+    if any(isinstance(node, tree.Big) and "arg" in node.operator for node in question.nodes):
+        return None
     own = _families((question.left.tree, question.right.tree), scope)
     variables = _families(
         [v for n in question.nodes if isinstance(n, tree.Derivative) for v in n.variables], scope
     )
+    if any(isinstance(n, tree.Derivative) and not n.variables for n in question.nodes):
+        variables = own
     end = bisect_left(constraints, scope.horizon + 1, key=lambda each: each.position)
     for constraint in reversed(constraints[max(0, end - _REACH) : end]):
         families = _families(constraint.sides, scope)

@@ -86,10 +86,13 @@ class Context:
     doubts: list[Caveat] = field(default_factory=list)
     departures: list[Caveat] = field(default_factory=list)  # from the usual way to read it
     conditions: list[str] = field(default_factory=list)  # that the author states it under
+    soft_shapes: list[Use] = field(default_factory=list)  # declared far away, or in another font
+    sections: int = 0  # how far back its farthest definition is
     is_stacking_guessed: bool = False
     is_fallback: bool = False  # it matters only if nothing better could be judged
     has_euler: bool = False
-    parts: int = 0
+    derivatives: str = ""  # "partial" if the step has one, else "total" if it has any
+    held: set[str] = field(default_factory=set)  # definitions that a partial derivative holds fixed
 
     def take_liberty(self, key: Hashable, cause: str, meaning: str) -> None:
         """The strict reading fails for this cause. A looser one goes on, as `meaning` says."""

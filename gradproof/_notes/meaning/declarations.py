@@ -140,6 +140,10 @@ def listed(position: int, use: Use, node: Node, alphabet: Alphabet) -> Declarati
     entries = [rule.general] if rule else [each for each in items if each != Dots()]
     cores = [each.base if isinstance(each, tree.Transpose) else each for each in entries]
     uses = [alphabet.use(each) for each in cores if isinstance(each, Name)]
+    if not rule and any(each.bold for each in uses) and not use.capital:
+        return replace(
+            shaped(found, (None,)), tuple_like=not (is_column or is_transposed)
+        )  # of blocks
     is_own = len(uses) == len(cores) and all(
         each.name.text.lower() == use.name.text.lower() for each in uses
     )
@@ -157,8 +161,6 @@ def listed(position: int, use: Use, node: Node, alphabet: Alphabet) -> Declarati
     ):
         has_rows = is_column != is_transposed
         return shaped(found, (length, None) if has_rows else (None, length))
-    if any(each.bold for each in uses) and not rule:
-        length = None  # its entries are blocks
     is_tuple = not (is_column or is_transposed)
     return replace(shaped(found, (length,)), tuple_like=is_tuple, restricted=not is_own)
 

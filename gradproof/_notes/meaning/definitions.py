@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from fractions import Fraction
 from typing import NamedTuple
 
 from gradproof._notes.meaning import prose
+from gradproof._notes.meaning.arithmetic import literal
 from gradproof._notes.meaning.functions import is_definable, standard_word
 from gradproof._notes.meaning.names import Use
 from gradproof._notes.meaning.questions import side_of
@@ -25,12 +27,15 @@ class Head(NamedTuple):
 
     use: Use
     parameters: tuple[Node, ...] | None = None
+    is_squared: bool = False  # sigma^2 = ... defines sigma
 
 
 def head_of(node: Node, scope: Scope) -> Head | None:
     alphabet = scope.survey.alphabet
     if isinstance(node, Entry) and isinstance(node.base, Call) and not node.base.function.lower:
         node = replace(node.base, function=replace(node.base.function, lower=node.lower))
+    if isinstance(node, tree.Power) and isinstance(node.base, Name) and _is_variance(node):
+        return Head(alphabet.use(node.base), is_squared=True)
     if isinstance(node, Name):
         use = alphabet.use(node)
         plain = alphabet.use(replace(node, primes=0)).family
@@ -41,10 +46,21 @@ def head_of(node: Node, scope: Scope) -> Head | None:
     use, arguments = alphabet.called(node)
     if not is_definable(node.function) or node.function.font == "blackboard":
         return None
-    if all(isinstance(each, Name) for each in arguments) and len(set(arguments)) == len(arguments):
+    if all(map(_is_parameter, arguments)) and len(set(arguments)) == len(arguments):
         return Head(scope.renamed(use.family) or use, arguments)
     is_new = not scope.functions(use) and standard_word(node.function) is None
     return Head(use, arguments) if is_new and len(arguments) == 1 else None
+
+
+def _is_parameter(node: Node) -> bool:
+    return isinstance(node, Name) or _is_variance(node)
+
+
+def _is_variance(node: Node) -> bool:
+    match node:
+        case tree.Power(Name("sigma" | "s"), exponent):
+            return literal(exponent) == 2
+    return False
 
 
 class Definer:
@@ -173,7 +189,11 @@ class Definer:
         is_loose: bool = False,
     ) -> tuple[Definition, Definition | None] | None:
         scope, parameters = self._scope(position), head.parameters
-        if parameters and not all(isinstance(each, Name) for each in parameters):
+        if head.is_squared:
+            forms = [
+                side_of(tree.Power(each.tree, tree.Number(Fraction(1, 2))), each) for each in forms
+            ]
+        if parameters and not all(map(_is_parameter, parameters)):
             forms = [side_of(_replaced(each.tree, parameters[0]), each) for each in forms]
             parameters = (_STAND_IN,)
             if _STAND_IN not in tree.walk(forms[0].tree):
@@ -234,7 +254,7 @@ class Definer:
         """Whether a name on the right may be what the link defines."""
         has_derivative = any(isinstance(part, Derivative) for part in tree.walk(other))
         is_used = head.use.family in self._company
-        if standard_word(head.use.name) and head.parameters is not None:
+        if head.use.stem == "I" or (standard_word(head.use.name) and head.parameters is not None):
             return False
         if has_derivative and (is_used or head.use.name.text not in ("delta", "g", "H")):
             return False
@@ -249,6 +269,11 @@ class Definer:
             return True
         if use.family not in self._unknowns:
             return False
+        if any(
+            each.standing is Standing.LOOSE and scope.is_near(each)
+            for each in scope.definitions(use.family)
+        ):
+            return True
         leaves = [each for each in scope.reached(mentions) if not scope.definitions(each)]
         leaves = [
             each

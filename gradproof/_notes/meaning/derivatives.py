@@ -7,7 +7,7 @@ from operator import truediv
 
 from gradproof._expression import arrays
 from gradproof._expression.labelled import Label, Labelled
-from gradproof._expression.nodes import Expr, walk
+from gradproof._expression.nodes import Expr, named, substitute, walk
 from gradproof._notes.meaning import tensors
 from gradproof._notes.meaning.context import Argument, Caveat, Frame, Whole
 from gradproof._notes.meaning.failures import MisfitError, UnclearError
@@ -29,12 +29,18 @@ def differentiated(node: Derivative, frame: Frame, is_term: bool = False) -> Ten
         return _by_its_argument(node.operand, node.order, frame)
     value = frame.value(node.operand)
     variables = node.variables * (node.order if len(node.variables) == 1 else 1)
+    if (
+        len(variables) == 2
+        and isinstance(first := variables[0], Name)
+        and variables[1] == replace(first, primes=1)
+    ):
+        variables = first, Transpose(first)
     if len(variables) == 2 and isinstance(variables[0], Transpose):
         variables = variables[::-1]
     for variable in variables:
         is_fixed = node.nabla or len(variables) > 1
         value = _derivative(value, variable, frame, is_fixed, is_term)
-    if node.nabla and len(variables) == 1 and not value.form:
+    if node.nabla and not value.form:
         frame.context.unusual("gradient by a scalar", 1)
     return value
 
@@ -53,7 +59,7 @@ def _derivative(
         return _by_a_function(f, variable, frame)
     value = tensors.transposed(x.tensor) if is_transposed else x.tensor
     if is_transposed and not value.form:
-        frame.context.unusual("transposed scalar", 2)
+        frame.context.unusual("transposed scalar", 3)
     return _laid_out(f, x._replace(tensor=value), frame, is_fixed or is_transposed, is_term)
 
 
@@ -124,10 +130,18 @@ def _gradient(f: Tensor, x: Tensor, frame: Frame, is_term: bool) -> Tensor:
             raise UnclearError("a derivative is taken by something that is not a variable")
         _check_dependence(function.array, variable.array, frame, is_term)
         return Labelled(
-            arrays.grad(function.array, variable.array), function.labels + variable.labels
+            _grad(function.array, variable.array, frame), function.labels + variable.labels
         )
 
     return Tensor(f.axes | x.axes, build)
+
+
+def _grad(f: Expr, x: Expr, frame: Frame) -> Expr:
+    """By a symmetric matrix, books differ on whether its two triangles move together."""
+    if x.domain.is_symmetric and frame.choices.either("entries move alone"):
+        free = named(x.name, x)
+        return arrays.grad(substitute(f, {x: free}), free)
+    return arrays.grad(f, x)
 
 
 def _check_dependence(f: Expr, x: Expr, frame: Frame, is_term: bool) -> None:
@@ -147,8 +161,6 @@ def _check_dependence(f: Expr, x: Expr, frame: Frame, is_term: bool) -> None:
             raise UnclearError(reason, f"{family} = ...")
     if x.domain.is_discrete:
         raise UnclearError(f"{x.name} is a label, and has no derivative")
-    if x.domain.is_symmetric or x.domain.sums_to_one:
-        context.doubts.append(Caveat(f"A derivative by {x.name} may or may not keep its domain."))
     if x in parts:
         return
     unknown = [array.use.family for array in inside]

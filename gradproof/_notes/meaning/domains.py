@@ -9,10 +9,9 @@ from gradproof._expression.domains import Domain
 from gradproof._expression.nodes import Expr, number
 from gradproof._notes.meaning.choices import PLAUSIBLE, Search
 from gradproof._notes.meaning.claims import read_step
-from gradproof._notes.meaning.questions import Question, Stance, side_of
+from gradproof._notes.meaning.questions import ZERO, Question, Stance
 from gradproof._notes.meaning.scope import Definition, Scope, Standing
 from gradproof._notes.meaning.tensors import Index
-from gradproof._notes.syntax.tree import Number
 from gradproof._refute.search import fails_at_once
 
 
@@ -21,13 +20,17 @@ def disagreement(definition: Definition, scope: Scope) -> str | None:
     stated = [
         each for each in scope.declarations(use.family) if each.position < definition.position
     ]
-    stated = [each for each in stated if each.hinted or each.use.bold == use.bold]
+    stated = [
+        each
+        for each in stated
+        if each.hinted
+        or (each.use.bold == use.bold and (each.form is not None or scope.is_near(each)))
+    ]
     if not stated or definition.parameters is not None or definition.standing is Standing.CASE:
         return None
     declared = stated[0]
-    zero = side_of(Number(number(0).data))
     question = Question(
-        definition.position, definition.forms[0], "=", zero, Stance.STATED, 0, hidden=definition
+        definition.position, definition.forms[0], "=", ZERO, Stance.STATED, 0, hidden=definition
     )
     search = Search(partial(read_step, question, scope), ceiling=PLAUSIBLE)
     read = next((read for _, read in search if read.claim), None)

@@ -3,27 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from fractions import Fraction
 
-from gradproof._expression.claims import Comparison, Curvature, Minimiser
+from gradproof import _limits
+from gradproof._expression.claims import Comparison, Curvature, Minimiser, substituted
 from gradproof._expression.domains import Domain
 from gradproof._expression.functions import COMPARISONS, FUNCTIONS, OPERATORS
-from gradproof._expression.nodes import Expr, substitute, symbol, symbols, walk
+from gradproof._expression.nodes import Expr, grad_variables, symbol, symbols, walk
 from gradproof._notes.meaning import prose
 from gradproof._notes.meaning.claims import Read
 from gradproof._notes.meaning.context import Array, Caveat
 from gradproof._notes.meaning.questions import Question, Stance
-from gradproof._notes.meaning.scope import Scope
-from gradproof._notes.syntax.tree import Number
+from gradproof._notes.meaning.scope import Scope, Standing
+from gradproof._notes.syntax.tree import Binary, Name, Number
 from gradproof._printing.text import declaration
-from gradproof._refute.search import fails_at_once
+from gradproof._refute.search import fails_at_once, refute
 
 _PIECEWISE = (*COMPARISONS, "where", "abs", "sign", "maximum", "minimum", "clip", "norm1")
 _LABELS = ("y", "t", "z", "r", "c", "l", "d", "s")
 _WEIGHTS = (*_LABELS[:4], "p", "q", "pi", "alpha", "gamma", "a")
 
 EQUATION = Caveat("It is no identity, and may be an equation or a constraint.", "claim")
+
+STALE = Caveat("It may not mean the definitions of earlier sections.", "claim")
 
 
 def has_derivative(*exprs: Expr) -> bool:
@@ -52,23 +54,50 @@ def doubts(read: Read, question: Question, scope: Scope) -> Iterator[Caveat]:
         if array.declaration and array.declaration.restricted:
             yield Caveat(f"The values of {array.name} are not understood.", _hint(array, read))
     yield from _about_relatives(arrays, is_derivative=has_derivative(*claim.exprs))
+    variables = grad_variables(*claim.exprs)
+    if any(x.domain.is_symmetric for x in variables) and any(
+        p.op in ("diag", "eye") for p in _written(claim.exprs[-1])
+    ):
+        yield Caveat("A derivative by a symmetric matrix has several conventions.")
     left, right = read.indices
     if strays := [index.letter for index in right if index not in left]:
         yield Caveat(f"The index {strays[0]} stands on one side only.", "claim")
     numbers = [node.value for node in question.nodes if isinstance(node, Number)]
     if any(value.denominator > (20 if used else 1) and _is_decimal(value) for value in numbers):
         yield Caveat("Its decimals may be rounded.", "claim")
-    if context.firsts and not all(_picks(side) for side in claim.exprs):
-        yield Caveat("An entry 0 may be the constant 1.", "claim")
+    if context.sections and _is_algebraic(claim.exprs[0]) and not _is_algebraic(claim.exprs[-1]):
+        yield STALE
+    yield from _about_letters(read, question, arrays)
     yield from _about_words(read, question, scope)
+
+
+def _is_algebraic(side: Expr) -> bool:
+    return not any(part.op in ("exp", "log", "sigmoid", "softmax", "tanh") for part in walk(side))
+
+
+def _about_letters(read: Read, question: Question, arrays: list[Array]) -> Iterator[Caveat]:
+    """Undeclared letters that may be more than free symbols."""
+    assert read.claim is not None
+    left = read.claim.exprs[0]
+    variables = [x.name for x in grad_variables(left)]
+    inside = {each.name for each in symbols(left)}
+    for array in (each for each in arrays if not each.declaration):
+        family = array.use.family
+        is_output = family in ("p", "h", "o", "y_hat") or (
+            family == "a" and {"z", "w"} & {*variables}
+        )
+        if is_output and variables and array.name in inside and array.name not in variables:
+            yield Caveat(f"{family} may depend on {variables[0]}.", f"{family} = ...")
+        if family in ("i", "j"):
+            yield Caveat(f"{family} may be the imaginary unit.", f"{family}: Real")
+    for node in question.nodes:
+        if isinstance(node, Binary) and node.operator == "times" and read.context.guessed:
+            if isinstance(node.right, Name) and not has_derivative(*read.claim.exprs):
+                yield Caveat("The sign × has several meanings.", "claim")
 
 
 def _is_decimal(value: Fraction) -> bool:
     return 10**12 % value.denominator == 0
-
-
-def _picks(side: Expr) -> bool:
-    return any(part.op == "basis" for part in walk(side))
 
 
 def _about_symbols(read: Read, question: Question, arrays: list[Array]) -> Iterator[Caveat]:
@@ -95,6 +124,9 @@ def _about_symbols(read: Read, question: Question, arrays: list[Array]) -> Itera
         yield Caveat(f"{name} stands on one side only, and is not defined.", f"{name} = ...")
     missing = [each for each in first if each not in second]
     if is_calculation and relation == "==":
+        yield from _about_values(
+            [each for each in arrays if each.name in {x.name for x in missing}], read.context.scope
+        )
         if missing and read.context.is_stacking_guessed:
             yield Caveat(f"{missing[0].name} may be stacked into a matrix.", "claim")
     elif (
@@ -111,6 +143,17 @@ def _about_symbols(read: Read, question: Question, arrays: list[Array]) -> Itera
         parts = walk(left, right)
         if not any(p.op == "named" or (p.op in FUNCTIONS and p.op not in OPERATORS) for p in parts):
             yield EQUATION
+
+
+def _about_values(missing: list[Array], scope: Scope) -> Iterator[Caveat]:
+    """A symbol that one side lacks may have been given a value."""
+    is_of_a_class = prose.CLASS.search(scope.survey.sentence(scope.position))
+    for array in missing:
+        families = array.use.family, array.use.stem
+        cases = (each for family in families for each in scope.definitions(family))
+        is_set = any(each.standing is Standing.CASE and scope.is_near(each) for each in cases)
+        if is_set or (is_of_a_class and array.use.name.text in _LABELS[:2]):
+            yield Caveat(f"It may be meant for one value of {array.name}.", "claim")
 
 
 def _about_relatives(arrays: list[Array], is_derivative: bool) -> Iterator[Caveat]:
@@ -164,7 +207,8 @@ def rescue(read: Read, scope: Scope) -> Caveat | None:
     claim = read.claim
     assert claim is not None
     for changes in _redeclarations(read, scope):
-        if not fails_at_once(_redeclared(claim, changes)):
+        changed = substituted(claim, changes)
+        if not fails_at_once(changed) and not refute(changed, steps=_limits.REFUTER_STEPS // 50):
             declared = [part for each in changes.values() for part in symbols(each)]
             hint = "; ".join(map(declaration, declared))
             return Caveat(f"It is false in general, and may hold given {hint}.", hint)
@@ -175,7 +219,7 @@ def _redeclarations(read: Read, scope: Scope) -> Iterator[Mapping[Expr, Expr]]:
     assert read.claim is not None
     exprs, sizes = read.claim.exprs, read.context.sizes
     present = symbols(*exprs)
-    variables = [part.args[1] for part in walk(*exprs) if part.op == "grad"]
+    variables = grad_variables(*exprs)
     arrays = {a.symbol(sizes): a for a in read.context.arrays.values() if not a.stacked_in}
     if not isinstance(read.claim, Comparison):
         variables += exprs[1:] if isinstance(read.claim, Curvature) else exprs[1:2]
@@ -237,17 +281,6 @@ _NARROWER = (
     (Domain.NON_NEGATIVE, Domain.SIMPLEX),
     (Domain.POSITIVE, Domain.SIMPLEX),
 )
-
-
-def _redeclared(
-    claim: Comparison | Curvature | Minimiser, changes: Mapping[Expr, Expr]
-) -> Comparison | Curvature | Minimiser:
-    first, *rest = (substitute(expr, changes) for expr in claim.exprs)
-    if isinstance(claim, Comparison):
-        return replace(claim, left=first, right=rest[0])
-    if isinstance(claim, Curvature):
-        return replace(claim, f=first, variables=tuple(rest))
-    return Minimiser(first, *rest)
 
 
 def _hint(array: Array, read: Read) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from gradproof import _limits
 from gradproof._expression import arrays, functions
 from gradproof._notes.meaning import arithmetic, branches, derivatives, series, tensors
-from gradproof._notes.meaning.context import Frame
+from gradproof._notes.meaning.context import Caveat, Frame
 from gradproof._notes.meaning.failures import UnclearError
 from gradproof._notes.meaning.functions import is_definable, standard_value, standard_word
 from gradproof._notes.meaning.indexing import indexed, opened, slots_of
@@ -19,7 +19,6 @@ from gradproof._notes.syntax import tree
 from gradproof._notes.syntax.tree import Call, Derivative, Entry, Name, Negative, Node
 
 _UNREAD = {
-    tree.Factorial: "a factorial among arrays is not checked",
     tree.Evaluated: "evaluation at a point is not checked",
     tree.Dots: "the pattern of an ellipsis is not understood",
     tree.Blank: "a side is missing",
@@ -27,8 +26,8 @@ _UNREAD = {
 
 
 def evaluate(node: Node, frame: Frame) -> Tensor:
-    frame.context.parts += 1
-    if frame.context.parts > _limits.STEP_PARTS:
+    frame.choices.work += 1
+    if frame.choices.work > _limits.STEP_PARTS:
         raise UnclearError("with its definitions written out it is too long")
     match node:
         case tree.Number(value, font) if font and value == 1:
@@ -56,6 +55,8 @@ def evaluate(node: Node, frame: Frame) -> Tensor:
             return arithmetic.raised(node, frame)
         case tree.Transpose(base) | tree.Prime(base):
             return _transposed(base, frame, isinstance(node, tree.Prime))
+        case tree.Factorial(base):
+            return tensors.entrywise(arithmetic.factorial, frame.value(base))
         case tree.Bars():
             return arithmetic.barred(node, frame)
         case tree.Big():
@@ -114,8 +115,8 @@ def _transposed(base: Node, frame: Frame, is_prime: bool) -> Tensor:
         return tensors.transposed(value)
     if is_prime:
         return _derivative_in_one_variable(base, frame)
-    if not isinstance(base, tree.Product):
-        frame.context.unusual("transposed scalar", 2)
+    if not isinstance(base, tree.Product) and not arithmetic.has_inner_product(base):
+        frame.context.unusual("transposed scalar", 3)
     return value
 
 
@@ -165,6 +166,9 @@ def _call(call: Call, frame: Frame) -> Tensor:
     if standard_word(call.function) == "softmax" and use.slots:  # softmax_k(z)
         whole = replace(call, function=Name(call.function.text))
         return indexed(opened(frame.value(whole), use.slots), frame)
+    if standard_word(call.function) == "diag" and len(arguments) > 1:
+        arguments = (tree.Listing("()", arguments, (";",)),)
+        return standard_value(call.function, [frame.value(arguments[0])], frame)
     return standard_value(call.function, [frame.value(each) for each in call.arguments], frame)
 
 

@@ -15,7 +15,7 @@ from gradproof._notes.meaning.failures import MisfitError, UnclearError
 from gradproof._notes.meaning.scope import Scope, Standing
 from gradproof._notes.meaning.tensors import COLUMN, MATRIX, ROW, Tensor
 from gradproof._notes.syntax import settle_calls
-from gradproof._notes.syntax.tree import Add, Call, Name, Negative, Node, Power, walk
+from gradproof._notes.syntax.tree import Add, Call, Name, Negative, Node, Power, Transpose, walk
 
 # A document may define these in its own way. The others are never redefined.
 _CONVENTIONAL: dict[str, Callable[[Expr], Expr]] = {
@@ -27,24 +27,9 @@ _CONVENTIONAL: dict[str, Callable[[Expr], Expr]] = {
 }
 _ELEMENTARY: dict[str, Callable[[Expr], Expr]] = {
     **{
-        name: functions.FUNCTIONS[name]
-        for name in (
-            "exp",
-            "log",
-            "sin",
-            "cos",
-            "arctan",
-            "sinh",
-            "cosh",
-            "tanh",
-            "erf",
-            "erfc",
-            "arcsinh",
-            "sqrt",
-            "abs",
-            "log1p",
-            "expm1",
-        )
+        name: function
+        for name, function in functions.FUNCTIONS.items()
+        if function.arity == 1 and name not in (*functions.OPERATORS, *_CONVENTIONAL)
     },
     "ln": functions.log,
     "tan": lambda x: functions.sin(x) / functions.cos(x),
@@ -114,6 +99,8 @@ def settled(node: Node, scope: Scope) -> Node:
                 and use.family != "sigma"
             )
         if isinstance(argument, Name):
+            if argument.upper and use.family in survey.bare and _is_raised(call, node):
+                return False  # the brackets of d (a^{[1]})^T only keep two superscripts apart
             return use.family not in survey.transposed or bool(definitions)
         if definitions or use.family in survey.variables:
             return False
@@ -123,6 +110,10 @@ def settled(node: Node, scope: Scope) -> Node:
         return (is_usual or standard_word(function) is not None) and not _is_bare(function, node)
 
     return settle_calls(node, is_function)
+
+
+def _is_raised(call: Call, node: Node) -> bool:
+    return any(isinstance(part, Transpose | Power) and part.base == call for part in walk(node))
 
 
 def _is_called(function: Name, node: Node) -> bool:

@@ -20,7 +20,8 @@ def indexed(whole: Whole, frame: Frame) -> Tensor:
     x = whole.tensor
     for label, slot in zip(whole.labels, whole.slots, strict=True):
         if isinstance(slot, str):
-            x = along(x, label, frame.index(slot), frame, whole.stem)
+            is_entry = label is whole.labels[-1] and not x.form
+            x = along(x, label, frame.index(slot), frame, whole.stem * is_entry)
         elif isinstance(slot, int):
             x = _picked(x, label, slot, frame, whole.stem)
         else:

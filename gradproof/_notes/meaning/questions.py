@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from fractions import Fraction
 from functools import cached_property
 
 from gradproof._checking.result import Result, Verdict
@@ -60,3 +61,6 @@ def skipped(caveat: Caveat, reading: str = "", differs: bool = False) -> Answer:
 def side_of(node: Node, at: Side | None = None) -> Side:
     """A side that the document did not write."""
     return Side((Reading(node),), at.start if at else 0, at.end if at else 0)
+
+
+ZERO = side_of(tree.Number(Fraction(0)))  # fits a side of any shape

@@ -57,8 +57,15 @@ class _Reader:
         self._position, self._passage, self._statement = position, passage, statement
         self._scope = Scope(self.plan.history, position, position)
         self._trees = [settled(side.tree, self._scope) for side in statement.sides]
+        if isinstance(first := statement.sides[0].tree, tree.Call) and not first.script:
+            if all(isinstance(each, Name) for each in first.arguments):  # a(x) = ...
+                self._trees[0] = replace(first, certain=True)
         sides = statement.sides
         marks = marks_on(passage, sides[0].start, sides[-1].end)
+        if any(isinstance(mark.directive, hints.Skip) and not mark.span for mark in marks):
+            for number in range(len(statement.links)):  # it is counted, and changes nothing
+                self._ask(number, Stance.STATED)
+            return
         asked = [marked_question(mark, position, statement) for mark in marks]
         for given in (*statement.conditions, *(g for link in statement.links for g in link.given)):
             if isinstance(given, tree.Relation):
@@ -83,7 +90,9 @@ class _Reader:
         if any(self._is_defined(each.use.family) for each in found) or self._role(0) == "claim":
             return False
         is_case = relations[0] in (">", ">=") and (
-            is_aside or self._definer.is_case(self._position)
+            is_aside
+            or self._statement.connective == "subject to"
+            or self._definer.is_case(self._position)
         )
         if not found or is_case:
             return False

@@ -137,7 +137,8 @@ class Scope:
         other = self.history.functions.get(use.stem, use.stem)
         labels = (use.family if other == use.stem else other).removeprefix(use.stem)
         is_short = use.stem in (use.family, other) and not any(map(str.isdigit, labels))
-        if not is_short or use.name.text in ("P", "p", "q"):
+        is_count = labels.lstrip("_") in self.survey.sizes
+        if not is_short or is_count or use.name.text in ("P", "p", "q"):
             return []
         return [each for each in self.definitions(other) if each.parameters is not None]
 
@@ -155,6 +156,10 @@ class Scope:
     def is_near(self, record: Record) -> bool:
         return self.survey.is_near(record.position, self.position)
 
+    def sections_since(self, record: Record) -> int:
+        passages = self.survey.passages
+        return passages[self.position].section - passages[record.position].section
+
     def reached(self, families: Iterable[str]) -> list[str]:
         """These families, and all that their definitions rest on."""
         given = tuple(families)
@@ -164,7 +169,8 @@ class Scope:
         found = dict.fromkeys(families)
         pending = list(found)
         while pending:
-            for definition in self.definitions(pending.pop())[:1]:
+            known = self.definitions(pending.pop())
+            for definition in [each for each in known if each.standing is Standing.FIRM][:1]:
                 fresh = [family for family in definition.mentions if family not in found]
                 found.update(dict.fromkeys(fresh))
                 pending += fresh

@@ -30,7 +30,11 @@ def accumulated(node: Big, frame: Frame) -> Tensor:
     letters = _letters(node, frame)
     indices = [_index(letter, node.start, node.stop, frame) for letter in letters]
     inner = frame.binding(*indices)
-    body = inner.value(_with_indices(node.body, letters, frame))
+    key = ("terms", id(node), *letters)
+    _, terms = frame.scope.remembered(key, lambda: (node, _with_indices(node.body, letters, frame)))
+    if terms is not node.body:
+        frame.context.doubts.append(Caveat("A superscript may be an index or a power."))
+    body = inner.value(terms)
     if node.operator == "prod":
         if body.form:
             raise UnclearError("a product of many arrays is not understood")
@@ -41,11 +45,17 @@ def accumulated(node: Big, frame: Frame) -> Tensor:
         if not body.form:
             raise MisfitError("a sum has no index, and its terms are not an array", certain=False)
         over = {label: body.axes[label] for label in body.form}
-    elif any(index not in body.axes for index in indices):
+    elif any(index not in body.axes for index in indices) and _has_data(node.body, frame):
         words = "The terms of a sum do not show how they depend on its index."
         frame.context.doubts.append(Caveat(words))
     value = tensors.contracted(frame.sizes, [*masks, body], over)
     return tensors.entrywise(functions.exp, value) if node.operator == "prod" else value
+
+
+def _has_data(node: Node, frame: Frame) -> bool:
+    """Whether the terms hold a name that usually differs from sample to sample."""
+    families = frame.scope.reached(frame.alphabet.families(node))
+    return any(each[0] in "xyhp" or each in frame.scope.survey.sampled for each in families)
 
 
 def _letters(node: Big, frame: Frame) -> list[str]:
@@ -75,13 +85,13 @@ def _with_indices(node: Node, letters: Sequence[str], frame: Frame) -> Node:
     match node:
         case tree.Power(Name(upper=()) as name, exponent) if letter_of(exponent) in letters:
             if name.text != "e" and letter_of(exponent) in frame.alphabet.indices:
-                frame.context.doubts.append(Caveat("A superscript may be an index or a power."))
                 return replace(name, upper=(exponent,))
         case Name() if any(letter_of(each) in letters for each in (*node.lower, *node.upper)):
             slots = frame.alphabet.use(node).slots
             if not any(letter in slots for letter in letters):
                 raise UnclearError("an index of a sum is not understood")
-    return tree.map_children(node, lambda child: _with_indices(child, letters, frame))
+    changed = tree.map_children(node, lambda child: _with_indices(child, letters, frame))
+    return node if changed == node else changed
 
 
 def _index(letter: str, start: Node | None, stop: Node | None, frame: Frame) -> Index:

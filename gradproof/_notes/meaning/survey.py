@@ -74,8 +74,16 @@ class Survey:
         self.called: set[str] = set()  # names that are certainly functions somewhere
         self.from_zero: set[str] = set()  # stems with an entry 0
         self.sampled: dict[str, set[tuple[str, bool]]] = defaultdict(set)  # letter, is superscript
+        self.has_iterates = False  # x^t is no transpose where there is an x^{t+1}
+        self.has_rows = False  # its vectors may be rows, as in x W
         for node in nodes:
             self._note(node)
+        functions = {id(node.function) for node in nodes if isinstance(node, Call)}
+        self.bare = {
+            self.alphabet.use(n).family
+            for n in nodes
+            if isinstance(n, Name) and id(n) not in functions
+        }
         for passage in self.passages:
             if isinstance(passage.source, Hint) and isinstance(
                 passage.source.directive, hints.Declare
@@ -89,6 +97,7 @@ class Survey:
                 self._counts[-1] + bool(passage.statement and passage.statement.links)
             )
         words = " ".join(passage.before + passage.after for passage in self.passages)
+        self.has_rows |= bool(prose.ROWS.search(words))
         self.sigma_is_sigmoid = bool(
             prose.SIGMOID.search(words)
         ) or not prose.OTHER_ACTIVATION.search(words)
@@ -197,6 +206,10 @@ class Survey:
                     self.from_zero.add(found.stem)
             case tree.Transpose(Name() as name) | tree.Bars(Name() as name, True):
                 self.transposed.add(use(name).family)
+            case tree.Power(_, tree.Add((Name("t"), _))):
+                self.has_iterates = True
+            case tree.Product((Name(first), Name(second) | tree.Transpose(Name(second)), *_)):
+                self.has_rows |= first in "xhaz" and second in ("W", "U", "V", "A", "Theta")
             case tree.Space(_, sizes):
                 self.sizes.update(count.name for count in map(read_count, sizes) if count)
             case Big(stop=Node() as stop) if count := read_count(stop):

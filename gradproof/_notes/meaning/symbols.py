@@ -7,8 +7,8 @@ from dataclasses import replace
 from gradproof._expression.domains import Domain
 from gradproof._expression.labelled import Label, Labelled
 from gradproof._expression.nodes import symbol
-from gradproof._notes.meaning.context import Array, Frame, Whole
-from gradproof._notes.meaning.failures import MisfitError, UnclearError
+from gradproof._notes.meaning.context import Array, Caveat, Frame, Whole
+from gradproof._notes.meaning.failures import MisfitError
 from gradproof._notes.meaning.names import Use
 from gradproof._notes.meaning.scope import Declaration, Scope
 from gradproof._notes.meaning.survey import Survey
@@ -18,26 +18,32 @@ Options = list[tuple[Form, int]]
 
 _MOSTLY_SCALARS = ("alpha", "lambda", "eta", "gamma", "epsilon", "sigma", "tau", "rho", "pi", "e")
 _CAPITAL_SCALARS = ("C", "J", "L", "N", "E", "Z", "T")
+_STALE = 2  # the cost of setting aside the declarations of other sections
 _TOGETHER = 8  # statements within which two declarations of a name describe one thing
 
 
 def free_symbol(use: Use, frame: Frame, depends: tuple[str, ...] = ()) -> Whole:
     context = frame.context
-    stated, cost = frame.scope.remembered(use, lambda: _shape_declaration(use, frame.scope))
+    key = (use.family, use.bold, use.depth, use.upper)
+    stated, cost = frame.scope.remembered(key, lambda: _shape_declaration(use, frame.scope))
     is_overruled = cost and frame.choices.either(
-        ("overrule", use.family, use.bold, use.depth), cost
+        "stale" if cost == _STALE else ("overrule", key), cost
     )
     declaration = None if is_overruled else stated
+    if declaration and declaration.lengths and cost:
+        context.soft_shapes.append(use)
     if declaration is None and _is_count(use, frame.scope.survey):
         return Whole(_count(use, frame))
     if declaration is None:
         context.guessed.append(use.family)
-    options = _declared(use, declaration) if declaration else _guessed(use, frame.scope.survey)
-    if not options:
-        raise UnclearError(f"the indices of {use.family} do not fit its declaration")
-    form = frame.choices.choose(("form", use.family, use.bold, use.depth, use.upper), options)
+    options = (
+        _declared(use, declaration, frame.scope.survey)
+        if declaration
+        else _guessed(use, frame.scope.survey)
+    )
+    form = frame.choices.choose(("form", key), options)
     array = _array(use, use.depth + len(form), frame, depends)
-    if not declaration and stated and any(stated.lengths) and stated.rank == len(array.axes):
+    if is_overruled and stated and stated.rank == len(array.axes) and _has_intercept(stated, use):
         context.liberties.append(Caveat(f"{stated} no longer holds", f"forget {use.family}"))
     if declaration:
         _impose(declaration, array, frame)
@@ -53,6 +59,14 @@ def free_symbol(use: Use, frame: Frame, depends: tuple[str, ...] = ()) -> Whole:
 
     return Whole(
         Tensor(dict(zip(order, array.axes, strict=True)), build), labels, use.slots, use.stem
+    )
+
+
+def _has_intercept(declaration: Declaration, use: Use) -> bool:
+    """Forgetting that a vector has n + 1 entries would hide a slip about its intercept."""
+    is_same = (declaration.use.bold, declaration.use.depth) == (use.bold, use.depth)
+    return is_same and any(
+        length and length.name and length.offset for length in declaration.lengths
     )
 
 
@@ -96,6 +110,14 @@ def _shape_declaration(use: Use, scope: Scope) -> tuple[Declaration | None, int]
     shaped = [each for each in scope.declarations(use.family) if each.form is not None]
     if not shaped or (_is_count(use, scope.survey) and not shaped[0].lengths):
         return None, 0
+    shaped = [
+        each
+        for each in shaped
+        if _declared(use, each, scope.survey)
+        and (each.hinted or each.use.bold == use.bold or not scope.sections_since(each))
+    ]
+    if not shaped:
+        return None, 0
     alike = [each for each in shaped if each.hinted or each.use.bold == use.bold] or shaped
     recent = [each for each in alike if abs(each.position - alike[0].position) <= _TOGETHER]
     found = next((each for each in recent if each.use.depth == use.depth), alike[0])
@@ -114,13 +136,14 @@ def _cost_of_overruling(
         return 1
     if scope.is_near(found):
         return 0
-    return 1 if any(each.lengths != found.lengths for each in others) else 2
+    return 1 if any(each.lengths != found.lengths for each in others) else _STALE
 
 
-def _declared(use: Use, declaration: Declaration) -> Options:
+def _declared(use: Use, declaration: Declaration, survey: Survey) -> Options:
+    is_row = declaration.tuple_like or declaration.form == ROW_VECTOR or (use.capital and use.depth)
+    as_row = [(ROW_VECTOR, 0)] if is_row else [(ROW_VECTOR, 1)] * survey.has_rows
     if use.depth == declaration.use.depth and len(declaration.lengths) <= 2:
         assert declaration.form is not None
-        as_row = [(ROW_VECTOR, 0 if declaration.tuple_like else 2)]
         return [(declaration.form, 0), *as_row * (declaration.form == VECTOR)]
     rank = declaration.rank
     # With more indices it is an entry, or one of many. With fewer it is all of them, or any one.
@@ -129,10 +152,15 @@ def _declared(use: Use, declaration: Declaration) -> Options:
         ranks = ranks[::-1]
     forms: dict[int, Options] = {
         0: [(SCALAR, 0)],
-        1: [(VECTOR, 0), (ROW_VECTOR, 0 if use.capital or declaration.form == ROW_VECTOR else 2)],
+        1: [(VECTOR, 0), *as_row],
         2: [(MATRIX, 0)],
     }
     return [option for each in ranks for option in forms.get(each - use.depth, [])]
+
+
+def is_matrix_letter(use: Use) -> bool:
+    text = use.name.text
+    return use.capital and not (use.slots or text in _CAPITAL_SCALARS or text[1:2].isupper())
 
 
 def _guessed(use: Use, survey: Survey) -> Options:
@@ -147,7 +175,7 @@ def _guessed(use: Use, survey: Survey) -> Options:
         return [(VECTOR, 0), (ROW_VECTOR, 1), (SCALAR, 1 if use.depth else 3), (MATRIX, 2)]
     is_transposed = use.family in survey.transposed
     text = use.name.text
-    if use.capital and (is_transposed or not (text in _CAPITAL_SCALARS or text[1:2].isupper())):
+    if use.capital and (is_transposed or is_matrix_letter(use)):
         return [(MATRIX, 0), (VECTOR, int(text != "Y")), (SCALAR, 1), (ROW_VECTOR, 2)]
     if use.capital:
         return [(MATRIX, 0), (SCALAR, 0), (VECTOR, 1)]
@@ -161,6 +189,10 @@ def _guessed(use: Use, survey: Survey) -> Options:
 def domain_declaration(family: str, rank: int, scope: Scope) -> Declaration | None:
     """The latest word on the values of an array. `y in R^m` does not undo `y_i in {0, 1}`."""
     stated = [each for each in scope.declarations(family) if each.domain or each.restricted]
+    if family in scope.survey.variables:  # w > 0 was a constraint of another problem
+        stated = [
+            each for each in stated if each.form is not None or each.hinted or scope.is_near(each)
+        ]
     latest: dict[tuple[int, bool, bool], Declaration] = {}
     for each in stated:
         if abs(each.position - stated[0].position) <= _TOGETHER:

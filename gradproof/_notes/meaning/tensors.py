@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from fractions import Fraction
-from functools import cache
 
 from gradproof._expression import arrays, labelled
 from gradproof._expression.labelled import Label, Labelled
@@ -38,12 +37,14 @@ class Tensor:
         self, axes: Mapping[Label, Axis], build: Callable[[], Labelled], literal: bool = False
     ) -> None:
         self.axes = dict(axes)
-        self.build = cache(build)
+        self.form: Form = (ROW,) * (ROW in axes) + (COLUMN,) * (COLUMN in axes)
         self.literal = literal  # a number, which may stand for an array full of it
+        self._build = build
+        self._built: Labelled | None = None
 
-    @property
-    def form(self) -> Form:
-        return tuple(label for label in MATRIX if label in self.axes)
+    def build(self) -> Labelled:
+        self._built = self._built or self._build()
+        return self._built
 
     @property
     def indices(self) -> list[Index]:

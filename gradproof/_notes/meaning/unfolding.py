@@ -41,8 +41,8 @@ def side_value(side: Side, frame: Frame) -> Tensor:
     trees, costs = frame.scope.remembered(id(side), lambda: _readings(side, frame))[1:]
     chosen = frame.choices.choose(("reach", id(side)), list(enumerate(costs)))
     if costs[chosen]:
-        words = " and ".join(side.readings[chosen].choices) or "it is bracketed differently"
-        frame.context.departures.append(Caveat(f"{words}; brackets would settle it"))
+        words = " and ".join(side.readings[chosen].choices) or "it"
+        frame.context.departures.append(Caveat(f"brackets settle {words} that way"))
     if not side.exhaustive:
         frame.context.doubts.append(Caveat("It can be bracketed in too many ways."))
     return frame.value(trees[chosen])
@@ -89,6 +89,8 @@ def resolve(use: Use, frame: Frame, arguments: Sequence[Node] | None = None) -> 
     definitions = [each for each in definitions if each is not frame.context.hidden]
     if any(each in frame.unfolding for each in definitions):
         raise UnclearError(f"{use.family} is defined in terms of itself", f"forget {use.family}")
+    if definitions and _is_held_fixed(use, definitions[0], frame):
+        return _unknown(use, frame, None)
     key = ("definition", use.family, use.depth, use.bold)
     way = frame.choices.choose(key, _ways(use, definitions, frame))
     if way.definition is None:
@@ -100,12 +102,26 @@ def resolve(use: Use, frame: Frame, arguments: Sequence[Node] | None = None) -> 
     try:
         return _unfolded(way, use, frame, arguments)
     except UnclearError as error:
-        if frame.context.parts > _limits.STEP_PARTS:
+        if frame.choices.work > _limits.STEP_PARTS:
             raise
         words = f"The definition of {use.family} is not understood: {error.reason}."
         frame.context.doubts.append(Caveat(words, error.hint or f"{use.family} = ..."))
         depends = scope.reached(way.definition.mentions)
         return _unknown(use, frame, arguments, depends)
+
+
+def _is_held_fixed(use: Use, definition: Definition, frame: Frame) -> bool:
+    """A partial derivative may hold the intermediate names of a definition fixed."""
+    context = frame.context
+    if context.derivatives != "partial" or definition.parameters is not None:
+        return False
+    is_inner = bool(frame.unfolding) and not frame.scope.survey.variables.isdisjoint(
+        frame.unfolding[-1].mentions
+    )
+    if is_inner and use.family not in context.defined and frame.choices.either("held fixed", 1):
+        context.liberties.append(Caveat(f"{use.family} is held fixed", "claim"))
+        context.held.add(use.family)
+    return use.family in context.held
 
 
 def _argument(use: Use, frame: Frame) -> Whole | None:
@@ -129,8 +145,9 @@ def _is_entry(use: Use, frame: Frame) -> bool:
     lengths = [each.lengths for each in scope.declarations(use.stem)[:1]]
     is_fixed = any(length and not length.name for each in lengths for length in each)
     is_first = any(slot in (0, 1) for slot in use.entry)
-    if is_fixed or (is_first and (lengths or use.stem in scope.survey.transposed)):
-        return frame.choices.choose(("entry", use.stem), [(is_fixed, 0), (not is_fixed, 0)])
+    is_array = bool(lengths) or use.stem in scope.survey.transposed
+    if is_fixed or (is_first and is_array) or (use.entry[-1] == 0 and use.slots):
+        return frame.choices.either(("entry", is_fixed)) != is_fixed
     return False
 
 
@@ -160,6 +177,7 @@ def _ways(use: Use, definitions: Sequence[Definition], frame: Frame) -> list[tup
     scope = frame.scope
     cases = [each for each in definitions if each.standing is Standing.CASE and scope.is_near(each)]
     general = [each for each in definitions if each.standing is not Standing.CASE]
+    general = [each for each in general if scope.is_near(each) or _is_lasting(each, use)]
     general.sort(key=lambda each: each.standing is Standing.IMPLIED)
     if general and general[0].use.depth != use.depth:
         general.sort(key=lambda each: each.use.depth != use.depth or not scope.is_near(each))
@@ -169,7 +187,11 @@ def _ways(use: Use, definitions: Sequence[Definition], frame: Frame) -> list[tup
     latest, *older = general
     is_firm = _is_firm(latest, use)
     forms = range(max(1, min(len(latest.forms), 4)))
-    ways[:0] = [(_Way(latest, form, form > 0 or not is_firm), 0) for form in forms]
+    # A solved value must not excuse a wrong gradient, nor a model for y a wrong loss.
+    is_model = bool(frame.unfolding) and {*latest.mentions} <= {*frame.unfolding[-1].mentions}
+    is_solved = latest.standing is Standing.LOOSE and bool(frame.context.derivatives)
+    is_idle = not is_firm and (is_solved or is_model)
+    ways[:0] = [(_Way(latest, form, form > 0 or not is_firm, is_idle), 0) for form in forms]
     is_near = scope.is_near(latest) or latest.hinted
     for each in [] if latest.hinted else older[:2]:
         is_other = set(each.mentions) != set(latest.mentions)
@@ -180,11 +202,17 @@ def _ways(use: Use, definitions: Sequence[Definition], frame: Frame) -> list[tup
     return ways + [(_Way(is_assumed=True), 1)] * (not is_near and latest.parameters is None)
 
 
+def _is_lasting(definition: Definition, use: Use) -> bool:
+    return definition.standing is Standing.IMPLIED or _is_firm(definition, use)
+
+
 def _is_firm(definition: Definition, use: Use) -> bool:
     if definition.hinted or definition.parameters is not None:
         return definition.standing is Standing.FIRM
     own = definition.use
-    is_other_font = own.bold != use.bold and own.depth == use.depth
+    is_other_font = own.bold != use.bold and (
+        own.depth == use.depth or (use.bold and use.depth > own.depth)
+    )
     is_total = use.depth < own.depth and use.capital and not use.bold
     is_label = use.family in _LABELS  # y = w x + b is often a model for the label y
     return definition.standing is Standing.FIRM and not (is_other_font or is_total or is_label)
@@ -269,6 +297,9 @@ def _has_sum(definition: Definition) -> bool:
 def _is_for_sample(use: Use, definition: Definition, frame: Frame) -> bool:
     """Whether an extra index picks a sample, as in `p^{(i)}`, or an entry, as in `p_k`."""
     sample = (str(use.slots[0]), use.upper)
+    sums = (part for part in walk(definition.forms[0].tree) if isinstance(part, Big))
+    if any(Name(sample[0]) in part.variables for part in sums) and not use.upper:
+        return False
     sampled = frame.scope.survey.sampled
     reached = [each for each in frame.scope.reached(definition.mentions) if each not in _PARAMETERS]
     if not any(sample in sampled.get(each, ()) for each in reached):
@@ -283,6 +314,7 @@ def _note(way: _Way, use: Use, frame: Frame) -> None:
     context.is_fallback |= way.is_fallback
     scope = frame.scope
     if not way.definition.hinted and not scope.is_near(way.definition):
+        context.sections = max(context.sections, scope.sections_since(way.definition))
         if len({each.mentions for each in scope.definitions(use.family)}) > 2:
             words = f"{use.family} has several definitions, and none is close by."
             context.doubts.append(Caveat(words, f"{use.family} = ..."))
@@ -314,6 +346,7 @@ def _called(
     """The frame in which the body is read, and the arguments that it must use."""
     parameters = definition.parameters or ()
     if len(parameters) != len(arguments):
+        arguments = [each for each in arguments if each not in parameters]
         uses = [frame.alphabet.use(each) for each in arguments if isinstance(each, Name)]
         known = frame.scope.reached(definition.mentions)
         if len(uses) < len(arguments) or any(each.family not in known for each in uses):
@@ -329,7 +362,10 @@ def _called(
         )
     inner, given = frame, []
     for parameter, argument in zip(parameters, arguments, strict=True):
-        assert isinstance(parameter, Name)
+        if parameter == argument:
+            continue
+        if not isinstance(parameter, Name):
+            raise UnclearError(f"{definition.use.family} is defined with other arguments")
         own = frame.alphabet.use(parameter)
         use = frame.alphabet.use(argument) if isinstance(argument, Name) else None
         if use and use.family.lower() == own.family.lower() and use.slots == own.slots:

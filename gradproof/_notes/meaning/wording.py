@@ -6,10 +6,11 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
+from gradproof._checking.check import check_claim
 from gradproof._checking.result import Result
 from gradproof._errors import InputError
 from gradproof._expression import nodes
-from gradproof._expression.claims import Comparison, Curvature, Minimiser
+from gradproof._expression.claims import Claim, Comparison, Curvature, Minimiser
 from gradproof._expression.nodes import Expr, size_names, symbols, walk
 from gradproof._notes.meaning.claims import Read
 from gradproof._notes.meaning.context import Caveat
@@ -35,12 +36,9 @@ _SUBSCRIPT = re.compile(
 
 
 def sentence(clause: str) -> str:
-    is_name = (
-        len(clause.split()[0]) < 2
-        or "_" in clause.split()[0]
-        or clause.split()[1:2] == ["is"]
-        and clause.split()[0] not in ("it", "this")
-    )
+    """With a capital, unless it begins with a name."""
+    first, second, *_ = (*clause.split(), "", "")
+    is_name = "_" in first or (second in ("is", "with", "has") and first not in ("it", "this"))
     return f"{clause if is_name else clause[0].upper() + clause[1:]}."
 
 
@@ -78,10 +76,13 @@ def subject(read: Read) -> str:
     return "Hessian" if f.op == "grad" else "Jacobian" if f.shape else "gradient"
 
 
-def in_own_symbols(result: Result, read: Read) -> Result:
-    if result.correct is None or read.claim is None:
+def checked(claim: Claim, read: Read | None) -> Result:
+    """The engine's verdict, with its correction in the symbols of the reading."""
+    exprs = read.claim.exprs if read and read.claim else ()
+    names = nodes.definitions(*exprs)
+    result = check_claim(claim, names, [each.name for each in (*symbols(*exprs), *names)])
+    if result.correct is None or read is None:
         return result
-    exprs = read.claim.exprs
     known = {part.name: part for part in walk(*exprs) if part.op in ("symbol", "named")}
     scope = {name: nodes.size(name) for name in size_names(*exprs)} | known
     try:
