@@ -30,9 +30,9 @@ class Model(BaseEstimator):  # type: ignore[misc]
         self.n_iter_ = max(each.iterations for each in solutions)
         if worst.path is not None:
             self.path_ = [each.path for each in solutions] if len(solutions) > 1 else worst.path
-        for warning in {type(each.warning): each.warning for each in solutions}.values():
-            if warning is not None:
-                warnings.warn(warning, stacklevel=3)
+        kinds = {type(warning): warning for each in solutions for warning in each.warnings}
+        for warning in kinds.values():
+            warnings.warn(warning, stacklevel=3)
 
 
 class LinearModel(Model):

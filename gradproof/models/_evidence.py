@@ -18,7 +18,7 @@ class RankWarning(UserWarning):
     """The columns are dependent, so the data does not determine the weights."""
 
 
-class SeparationWarning(ConvergenceWarning):
+class SeparationWarning(ConvergenceWarning):  # type: ignore[misc]
     """The loss keeps falling as the weights grow, so no finite optimum exists."""
 
 
@@ -50,21 +50,22 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Solution:
-    """A solver's answer. A fit that has something to warn of carries the warning."""
+    """A solver's answer. The estimator issues its warnings."""
 
     theta: Array
     evidence: Evidence
     iterations: int
-    warning: Warning | None = None
+    warnings: tuple[Warning, ...] = ()
     path: Array | None = None
 
 
-def shortfall(evidence: Evidence, out_of_iterations: bool) -> Warning | None:
+def shortfall(evidence: Evidence, out_of_iterations: bool) -> tuple[Warning, ...]:
     """The warning for a solver that stopped early, if it did."""
     if evidence.converged:
-        return None
-    stalled = "Rounding errors stopped its progress: the problem is too ill-conditioned for this."
-    return ConvergenceWarning(f"{evidence} {'Raise max_iter.' if out_of_iterations else stalled}")
+        return ()
+    stalled = "It could make no more progress: the problem is too ill-conditioned or irregular."
+    advice = "Raise max_iter." if out_of_iterations else stalled
+    return (ConvergenceWarning(f"{evidence} {advice}"),)
 
 
 @dataclass(frozen=True)

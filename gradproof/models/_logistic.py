@@ -14,6 +14,7 @@ from gradproof.models._checks import check_number, check_stopping, encoded_label
 from gradproof.models._evidence import (
     Array,
     Evidence,
+    RankWarning,
     SeparationWarning,
     Solution,
     Stopping,
@@ -134,8 +135,8 @@ def _by_newton(
     theta = f.expanded(run.last.theta) if isinstance(f, _Contrasts) else run.last.theta
     theta = theta.reshape(loss.shape)
     evidence = Evidence("Newton's method", "gradient norm", run.norm, stopping.tol)
-    warning = shortfall(evidence, run.iterations >= stopping.max_iter) or rank_warning(given, rank)
-    solution = Solution(design.restore(theta), evidence, max(run.iterations, 1), warning)
+    warnings = shortfall(evidence, run.iterations >= stopping.max_iter) + rank_warning(given, rank)
+    solution = Solution(design.restore(theta), evidence, max(run.iterations, 1), warnings)
     by_class = theta if theta.ndim > 1 else np.array([0 * theta, theta])
     if not l2 and is_separated(design.matrix, labels, samples.weights, by_class):
         solution = _without_optimum(solution)
@@ -150,7 +151,8 @@ def _rough_fit(few: Smooth, sample: Smooth) -> Array:
 
 def _without_optimum(solution: Solution) -> Solution:
     evidence = replace(solution.evidence, optimum="none")
-    return replace(solution, evidence=evidence, warning=SeparationWarning(_SEPARATED))
+    others = (each for each in solution.warnings if isinstance(each, RankWarning))
+    return replace(solution, evidence=evidence, warnings=(SeparationWarning(_SEPARATED), *others))
 
 
 class _Contrasts:
@@ -161,7 +163,7 @@ class _Contrasts:
 
     def __init__(self, loss: Loss) -> None:
         self._loss = loss
-        classes, self._width = loss.shape
+        classes, self._width = loss.shape[0], loss.shape[1]
         self._basis = linalg.helmert(classes)
         self.count, self.size = loss.count, (classes - 1) * self._width
 

@@ -43,6 +43,7 @@ class _Regressor(MultiOutputMixin, RegressorMixin, LinearModel):  # type: ignore
 
     def _solutions(self, samples: Samples, targets: Array) -> list[Solution]:
         l1, l2 = self._penalties(samples.total)
+        stopping = check_stopping(self) if hasattr(self, "tol") else None
         if isinstance(self.solver, GradientDescent):
             matrix = samples.weighted(samples.with_ones())
             return [
@@ -56,10 +57,8 @@ class _Regressor(MultiOutputMixin, RegressorMixin, LinearModel):  # type: ignore
                 )
                 for y in targets
             ]
-        if l1:
-            return list(
-                map(CoordinateDescent(samples, l1, l2, check_stopping(self)).solve, targets)
-            )
+        if l1 and stopping:
+            return list(map(CoordinateDescent(samples, l1, l2, stopping).solve, targets))
         solver = LeastSquares(samples, l2, self.solver)
         if not l2:
             self.rank_ = solver.rank

@@ -14,8 +14,10 @@ from gradproof.models._evidence import Array, Evidence, Solution, Stopping, shor
 from gradproof.models._solvers import interior
 from gradproof.models._solvers.design import Design, Samples
 from gradproof.models._solvers.hinge import Hinge
+from gradproof.models._solvers.linalg import sample_rows
 from gradproof.models._solvers.rank import decorrelated
 
+_SAMPLE = 1000  # rows of each class to begin with
 _UNBOUNDED = 1e24  # a C that finds any margin above 1e-12 of the spread of the columns
 _RANGE = 1e100  # of C times the squared spread of X, so that no product leaves floating point
 
@@ -92,33 +94,45 @@ class _Fitter:
         self._ratios = np.where(design.live, design.scale, self._unit) / self._unit
 
     def solve(self, signs: Array, name: Any) -> tuple[Solution, Array]:
-        """The solution and its multipliers."""
-        design, unit = self._design, self._unit
-        if np.isinf(self._costs).any():
-            costs = np.full(len(signs), self._sufficient_cost(signs, name))
-        else:
-            with np.errstate(over="ignore"):
-                costs = self._costs * unit * unit
-            if not 1 / _RANGE < costs.max() < _RANGE:
-                raise InputError(f"C is out of range for columns of size {unit:.0e}; rescale X")
-        problem = Hinge(design.features * self._ratios, signs, costs, design.start)
-        fit, steps = interior.solve(problem, self._stopping)
-        theta = design.restore(fit.theta * np.r_[np.ones(design.start), self._ratios])
-        evidence = Evidence("an interior point method", "duality gap", fit.gap, self._stopping.tol)
-        warning = shortfall(evidence, steps >= self._stopping.max_iter)
-        return Solution(theta, evidence, steps, warning), fit.alpha / unit / unit
+        """The solution and its multipliers.
 
-    def _sufficient_cost(self, signs: Array, name: Any) -> float:
-        """A C at which the soft margin is the hard one.
-
-        The multipliers of the hard margin sum to ‖w‖², which any feasible weights bound.
+        Where few of many rows reach the margin, the others are left out until they violate it.
         """
-        design = self._design
-        costs = np.full(len(signs), _UNBOUNDED)
-        theta = interior.separating(Hinge(design.features, signs, costs, design.start))
+        design, count = self._design, len(signs)
+        sides = (np.flatnonzero(signs == side) for side in (-1, 1))
+        rows = np.concatenate([each[sample_rows(len(each), _SAMPLE)] for each in sides])
+        steps = 0
+        while True:
+            rows = np.arange(count) if 5 * len(rows) > count else rows
+            fit, taken = interior.solve(self._problem(rows, signs[rows], name), self._stopping)
+            theta, steps = fit.theta * np.r_[np.ones(design.start), self._ratios], steps + taken
+            missed = np.setdiff1d(np.flatnonzero(signs * (design.matrix @ theta) < 1), rows)
+            if not len(missed):
+                break
+            rows = np.r_[rows, missed]
+        alpha = np.zeros(count)
+        alpha[rows] = fit.alpha / self._unit / self._unit
+        evidence = Evidence("an interior point method", "duality gap", fit.gap, self._stopping.tol)
+        warnings = shortfall(evidence, taken >= self._stopping.max_iter)
+        return Solution(design.restore(theta), evidence, steps, warnings), alpha
+
+    def _problem(self, rows: Array, signs: Array, name: Any) -> Hinge:
+        features, start, unit = self._design.features[rows], self._design.start, self._unit
+        if np.isfinite(self._costs).all():
+            with np.errstate(over="ignore"):
+                costs = self._costs[rows] * unit * unit
+            if not 1 / _RANGE < costs.max() < _RANGE:
+                cause = f"C is too far from 1/size² for columns of size {unit:.0e}"
+                raise InputError(f"{cause}; rescale X, or use C=math.inf for the hard margin")
+            return Hinge(features * self._ratios, signs, costs, start)
+
+        theta = interior.separating(Hinge(features, signs, np.full(len(rows), _UNBOUNDED), start))
         if theta is None:
             raise InputError(
                 f"the hard margin is infeasible: no hyperplane separates class {name} from the "
                 "rest, so the data is not linearly separable. Use a finite C."
             )
-        return float(2 * np.sum((theta[design.start :] / self._ratios) ** 2))
+        # The hard margin's multipliers sum to ‖w‖², which any feasible weights bound. At a C past
+        # that, the soft margin is the hard one.
+        sufficient = 2 * np.sum((theta[start:] / self._ratios) ** 2)
+        return Hinge(features * self._ratios, signs, np.full(len(rows), sufficient), start)

@@ -1,4 +1,4 @@
-"""From a sheet's roles and its data to fitted values, in variables where Newton's method does well."""
+"""From a sheet's roles and data to fitted values, in variables that suit Newton's method."""
 
 from __future__ import annotations
 
@@ -63,8 +63,8 @@ def fit_values(
     values = layout.values(solution.theta)
     if change is None:
         return values, solution
-    warning = solution.warning or change.warning
-    return change.moved(values, Design.restore), replace(solution, warning=warning)
+    warnings = solution.warnings + change.warnings
+    return change.moved(values, Design.restore), replace(solution, warnings=warnings)
 
 
 def _shape(variable: Expr, sizes: Mapping[str, int]) -> tuple[int, ...]:
@@ -101,11 +101,11 @@ class _Change:
 
     linear: Linear
     design: Design
-    warning: Warning | None = None
+    warnings: tuple[Warning, ...] = ()
 
     @classmethod
     def of(cls, roles: Roles, samples: Samples) -> _Change | None:
-        """Any basis will do if the weights appear only in the scores. Else X can only be centred."""
+        """Any basis will do if the weights appear only in the scores. Else X is just centred."""
         linear = roles.linear
         if linear is None:
             return None

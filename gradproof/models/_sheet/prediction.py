@@ -43,7 +43,7 @@ def prediction(roles: Roles, given: Expr | None) -> Prediction | None:
 
 
 def _parts(roles: Roles) -> list[Expr]:
-    """The parts of the loss that are shaped like y, and fitted without seeing y. Inner ones first."""
+    """The fitted parts of the loss that are shaped like y and do not use y, inner ones first."""
     fitted, seeing = (dependent([roles.loss], each) for each in (roles.variables, (roles.y,)))
     fitting = (part for part in walk(roles.loss) if part in fitted and part not in seeing)
     bare = roles.linear.product if roles.linear and roles.linear.intercept else None
@@ -59,7 +59,9 @@ def _best_target(roles: Roles, parts: list[Expr]) -> Expr | None:
     if roles.y.domain is Domain.SIGN:
         return None  # its losses are of the margin y·score, and say nothing of a y between ±1
     inner = parts[:_CANDIDATES]
-    candidates = dict.fromkeys([*inner, *map(linked, inner)])
+    links = [linked(each) for each in inner]
+    # A softmax loss is also flat at any multiple of the probabilities, such as exp(scores).
+    candidates = dict.fromkeys(links + inner if roles.y.domain.sums_to_one else inner + links)
     return next((each for each in candidates if _is_best_target(roles, parts, each)), None)
 
 

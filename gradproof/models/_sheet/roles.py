@@ -87,7 +87,7 @@ def assign_roles(
     named = None if wrt is None else _named(sheet, wrt, unknown)
     unknown = [each for each in unknown if each.shape[:1] != X.shape[:1] or each in (named or ())]
     linear = _linear(loss, X, named or unknown)
-    fitted = named or ([linear.weights, linear.intercept] if linear else unknown[:1])
+    fitted = named or ((linear.weights, linear.intercept) if linear else unknown[:1])
     if missing := [each.name for each in unknown if each not in fitted]:
         names = ", ".join(each.name for each in unknown)
         raise InputError(
@@ -155,7 +155,7 @@ def _data(sheet: ParsedSheet, used: list[Expr]) -> tuple[Expr, Expr]:
 
 
 def _named(sheet: ParsedSheet, wrt: str | Sequence[str], unknown: list[Expr]) -> list[Expr]:
-    names = wrt.replace(",", " ").split() if isinstance(wrt, str) else list(map(str, wrt))
+    names = targets.names(wrt)
     known = {each.name: each for each in unknown}
     for name in names:
         if identifier(name) not in known:
@@ -181,7 +181,7 @@ def _linear(loss: Expr, X: Expr, candidates: list[Expr]) -> Linear | None:
 
 
 def _shifts(loss: Expr, product: Expr, b: Expr) -> bool:
-    """Whether the loss sees `b` only as something added to the product: an unpenalised intercept."""
+    """Whether the loss sees `b` only as a term added to the product: a free intercept."""
     if b.shape != product.shape[1:] or b.domain is not Domain.REAL or b in symbols(product):
         return False
     moved = substitute(_without(loss, b), {product: product + b})

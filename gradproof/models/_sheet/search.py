@@ -26,7 +26,7 @@ from gradproof.models._evidence import (
 )
 from gradproof.models._sheet.packed import Layout, Packed
 from gradproof.models._sheet.smoothing import rounded
-from gradproof.models._solvers.newton import DENSE, Run, minimise
+from gradproof.models._solvers.newton import DENSE, Point, Run, minimise
 
 _SHARP = 1e-60  # a width that changes no value, and whose cube does not underflow
 _PATIENCE = 200  # Newton steps on one version of the loss, when there is another to try
@@ -53,12 +53,25 @@ class Search:
     def packed(self, loss: Expr) -> Packed:
         return Packed(loss, self.layout, self.data, self.count)
 
+    @np.errstate(all="ignore")  # a loss with no minimum is followed until it overflows
     def run(self, start: Array) -> Solution:
-        exact, versions = self.packed(self.loss), rounded(self.loss, self.layout.variables)
+        """Progress is measured against the loss, plus a floor in case the loss reaches 0."""
+        exact = self.packed(self.loss)
         floor = 1e-8 * abs(exact.value(start))
-        solutions = []
+        first = self._solved(start, floor)
+        # From a far start, such as 0 for targets with an offset, that floor hides the loss itself.
+        value = abs(exact.value(first.theta))
+        is_hidden = 1e-14 * floor < 10 * value < floor  # any less, and the fit is exact
+        if not first.evidence.converged or not is_hidden:
+            return first
+        nearby = exact.value(first.theta * (1 + 1e-7 * np.cos(np.arange(len(start)))))
+        second = self._solved(first.theta, min(abs(abs(nearby) - value), floor))
+        return replace(second, iterations=first.iterations + second.iterations)
+
+    def _solved(self, start: Array, floor: float) -> Solution:
+        versions, most = rounded(self.loss, self.layout.variables), self.stopping.max_iter
+        solutions: list[Solution] = []
         for loss, widths in versions:
-            most = self.stopping.max_iter
             is_last = len(solutions) + 1 == len(versions)
             stopping = replace(self.stopping, max_iter=most if is_last else min(most, _PATIENCE))
             if widths:
@@ -68,7 +81,7 @@ class Search:
             solutions.append(solution)
             if solution.evidence.converged or solution.evidence.optimum == "none":
                 return solution
-        return min(solutions, key=lambda each: exact.value(each.theta))
+        return min(solutions, key=lambda each: self.packed(self.loss).value(each.theta))
 
     @property
     def _optimum(self) -> Literal["global", "local"]:
@@ -82,7 +95,7 @@ class Search:
         steps = max(run.iterations, 1)
         if _runs_away(f, run, floor):
             evidence = replace(evidence, optimum="none")
-            return Solution(run.last.theta, evidence, steps, SeparationWarning(_NO_OPTIMUM))
+            return Solution(run.last.theta, evidence, steps, (SeparationWarning(_NO_OPTIMUM),))
         theta = run.last.theta
         if self._has_domain(Domain.NON_NEGATIVE):
             theta = self._snapped([point.theta for point in run.path], floor)
@@ -183,6 +196,8 @@ def _below(f: Packed, run: Run, floor: float) -> Array | None:
         return None
     point, unit = run.last, abs(run.last.value) + floor or 1.0
     hessian = f.hessian(point.theta)
+    if not np.isfinite(hessian).all():
+        return None
     scale = np.sqrt(abs(hessian).max(axis=0))
     scale[scale == 0] = 1
     values, vectors = linalg.eigh(hessian / scale / scale[:, None], subset_by_index=[0, 0])
@@ -194,14 +209,15 @@ def _below(f: Packed, run: Run, floor: float) -> Array | None:
 
 
 def _runs_away(f: Packed, run: Run, floor: float) -> bool:
-    """Towards a minimiser the steps shrink. Towards infinity they do not, and the loss stays down."""
+    """Steps to a minimiser shrink. Steps to infinity do not, and the loss stays down ahead."""
     first, last = run.path[0], run.last
     if last.value < first.value - 1e30 * (1 + abs(first.value)):
         return True
-    if run.iterations < 10 or not last.gradient.any():
+    if run.iterations < 10:
         return False
     earlier, later = (new.theta - old.theta for old, new in pairwise(run.path[-11::5]))
     keeps_pace = np.linalg.norm(later) > 0.3 * np.linalg.norm(earlier)
     is_far = np.linalg.norm(later) > 1e-3 * np.linalg.norm(last.theta)
-    ahead = f.value(last.theta + 2 * later)
-    return bool(keeps_pace and is_far and ahead <= last.value + 1e-10 * (abs(last.value) + floor))
+    ahead = Point.at(f, last.theta + 2 * later)
+    stays_down = ahead.value <= last.value + 1e-10 * (abs(last.value) + floor)
+    return bool(keeps_pace and is_far and stays_down and ahead.gradient.any())

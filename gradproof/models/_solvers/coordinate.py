@@ -21,7 +21,7 @@ _MOST_ROUNDING = 1e-6  # weights that cancel more than this do not count as a so
 def violations(theta: Array, gradient: Array, thresholds: Array) -> Array:
     """The subgradient of least size, which is zero exactly at a minimiser."""
     at_zero = gradient - np.clip(gradient, -thresholds, thresholds)
-    return np.where(theta == 0, at_zero, gradient + thresholds * np.sign(theta))
+    return np.asarray(np.where(theta == 0, at_zero, gradient + thresholds * np.sign(theta)))
 
 
 class _Quadratic:

@@ -111,15 +111,16 @@ def descend(
 
     kind = "batch" if size == loss.count else "stochastic" if size == 1 else "mini-batch"
     evidence = Evidence(f"{kind} gradient descent", measure, norm, tol)
-    warning = None
+    problem = ""
     if overflowed or _rises(values, assess(np.zeros(loss.size))[0], size < loss.count):
         ending = "overflowed" if overflowed else f"rose to {values[-1]:.3g} from {min(values):.3g}"
-        warning = ConvergenceWarning(f"Descent diverges: the loss {ending}. Lower the rate.")
+        problem = f"Descent diverges: the loss {ending}. Lower the rate."
     elif not evidence.converged and settings.tol is not None:
         advice = "Scale the features, or raise epochs or tol. With tol=None this is not checked."
-        warning = ConvergenceWarning(f"{evidence} {advice}")
+        problem = f"{evidence} {advice}"
+    warnings = (ConvergenceWarning(problem),) if problem else ()
     recorded = np.reshape(path, (-1, *loss.shape))
-    return Solution(recorded[-1], evidence, len(values) - 1, warning, recorded)
+    return Solution(recorded[-1], evidence, len(values) - 1, warnings, recorded)
 
 
 def _rises(values: list[float], at_zero: float, is_noisy: bool) -> bool:

@@ -31,7 +31,7 @@ class Samples:
 
     def penalty(self, strength: float) -> Array:
         """`strength` for each weight, and 0 for the intercept."""
-        return np.r_[np.zeros(int(self.fit_intercept)), np.full(self.X.shape[1], strength)]
+        return np.repeat([0.0, strength], [self.fit_intercept, self.X.shape[1]])
 
     def with_ones(self) -> Array:
         return np.insert(self.X, 0, 1.0, axis=1) if self.fit_intercept else self.X
@@ -114,7 +114,7 @@ class Design:
 
     def restore(self, theta: Array) -> Array:
         """From the new variables to the old, along the last axis."""
-        w = theta[..., self.start :] / self.scale
+        w = np.where(self.live, theta[..., self.start :], 0) / self.scale
         w = w if self.rotation is None else w @ self.rotation.T
         b = theta[..., : self.start] - (w @ self.centre)[..., None]
         return np.concatenate([b, w], axis=-1)

@@ -45,7 +45,7 @@ class Hinge:
     @cached_property
     def rows(self) -> Array:
         """Their products with θ are the margins y·f."""
-        return np.column_stack([np.ones((len(self.y), self.start)), self.X]) * self.y[:, None]
+        return np.column_stack([*[self.y] * self.start, self.X * self.y[:, None]])
 
     def value(self, theta: Array) -> float:
         primal = formula("svm", "J_s", "X", "y", "w", "b", "s", "C")

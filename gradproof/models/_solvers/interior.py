@@ -1,7 +1,7 @@
 """A primal-dual interior point method for the SVM, with Mehrotra's predictor and corrector.
 
 Each step solves one system with as many unknowns as features, so the work grows in proportion to
-the rows, and neither C nor the scale of the columns changes the number of steps by much.
+the rows, and the scale of the columns hardly matters.
 """
 
 from __future__ import annotations
@@ -32,18 +32,23 @@ class _Iterate:
 
 def solve(problem: Hinge, stopping: Stopping) -> tuple[Fit, int]:
     """The best fit found, and the number of steps taken."""
-    fits, steps = [], 0
+    fits: list[Fit] = []
+    near: list[_Iterate] = []
     with np.errstate(all="ignore"):
         for steps, iterate in enumerate(islice(_iterates(problem), stopping.max_iter + 1)):
             stopping.report(steps, "duality gap", iterate.gap)
             if iterate.gap <= max(_NEAR, stopping.tol):
+                near.append(iterate)
                 fits.append(_crossover(problem, iterate))
                 if fits[-1].gap <= stopping.tol / 100:
                     break
         if not any(fit.gap <= stopping.tol for fit in fits):
-            alpha = np.where(_is_idle(iterate), 0, iterate.pairs[0].clip(0, problem.costs))
-            fits.append(problem.certified(iterate.theta, alpha))
-    return min(fits, key=lambda fit: fit.gap), steps
+            for each in near or [iterate]:
+                alpha = each.pairs[0].clip(0, problem.costs)
+                sparse = np.where(_is_idle(each), 0, alpha)
+                fits += [problem.certified(each.theta, option) for option in (sparse, alpha)]
+    with_zeros = [fit for fit in fits if fit.gap <= stopping.tol and not fit.alpha.all()]
+    return min(with_zeros or fits, key=lambda fit: fit.gap), steps
 
 
 def separating(problem: Hinge) -> Array | None:
@@ -75,8 +80,7 @@ def _iterates(problem: Hinge) -> Iterator[_Iterate]:
         centring = ((reached[:2] * reached[2:]).sum() / products.sum()) ** 3
         # Aiming each product at its own share keeps rows of very different weights in step.
         target = centring * products.sum() / 2 * problem.costs / problem.costs.sum()
-        curving = length * predicted[:2] * predicted[2:]
-        move, change = system.direction(target - products - curving)
+        move, change = system.direction(target - products - predicted[:2] * predicted[2:])
         length = 0.995 * _reach(change / pairs)
         if gap < _EXHAUSTED or not length > 1e-12 or not np.isfinite(move).all():
             return

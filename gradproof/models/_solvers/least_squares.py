@@ -18,6 +18,7 @@ from gradproof.models._solvers.rank import Dependence, rank_warning
 METHODS = {"normal": "the normal equation", "pinv": "the pseudo-inverse", "qr": "refined QR"}
 
 _TOLERANCE = 1e-11
+_MOST_ROUNDING = 1e-2  # weights that cancel more than this do not count as a solution
 _SMALL = 2**17  # with this many entries, exact refinement takes no time
 _REFINEMENTS = 10
 
@@ -38,7 +39,7 @@ class Target:
 
     def shift(self, design: Design) -> Array:
         """What centring took from θ."""
-        return np.r_[np.full(design.start, self.centre), np.zeros(len(design.centre))]
+        return np.repeat([self.centre, 0.0], [design.start, len(design.centre)])
 
 
 class LeastSquares:
@@ -102,14 +103,15 @@ class LeastSquares:
             if is_shortest := other_value <= value + 1e-9 + self._rounding(theta, new, target):
                 theta, new, gradient = other, other_new, other_gradient
 
-        norm, tolerance = (
-            float(abs(gradient).max()),
-            _TOLERANCE + self._rounding(theta, new, target),
-        )
+        if self._dependence:  # what sets the columns that were left out apart is only noise
+            is_left_out = ~np.isin(np.arange(len(gradient)), self._columns)
+            gradient = (abs(gradient) - 16 * is_left_out * design.padded(design.noise)).clip(0)
+        norm = float(abs(gradient).max())
+        tolerance = _TOLERANCE + self._rounding(theta, new, target)
         evidence = Evidence(METHODS[self._method], "gradient norm", norm, tolerance)
-        warning = shortfall(evidence, False) or rank_warning(design, self.rank, is_shortest)
+        warnings = shortfall(evidence, False) + rank_warning(design, self.rank, is_shortest)
         with np.errstate(over="ignore"):
-            return Solution(theta * target.unit, evidence, steps, warning)
+            return Solution(theta * target.unit, evidence, steps, warnings)
 
     def _loss(self, values: Array) -> Loss:
         return squared_error(self._matrix, values, self._design.penalty)
@@ -118,8 +120,9 @@ class LeastSquares:
         """How far the rounding of θ, and of columns that were merged, can move a prediction."""
         design = self._design
         offsets = abs(theta[design.start :]) @ abs(design.centre) + abs(target.centre)
-        merged = design.noise.max() * (len(self._columns) < len(theta))
-        return float(64 * EPS * offsets + (64 * EPS + 16 * merged) * (1 + abs(new).sum()))
+        merged = design.noise[design.live].max(initial=0) * (len(self._columns) < len(theta))
+        rounding = 64 * EPS * offsets + (64 * EPS + 16 * merged) * (1 + abs(new).sum())
+        return min(float(rounding), _MOST_ROUNDING)
 
     def _minimiser(
         self, loss: Loss, target: Target, y: Array, spreading: Dependence | None

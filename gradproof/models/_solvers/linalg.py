@@ -33,7 +33,7 @@ class Factor:
             damping = np.diag(np.where(diagonal == 0, 1.0, _SINGULAR_ROOT))
             self._upper = triangle(np.vstack([root() / self.scale, damping]))
         elif self.rcond < _SINGULAR:
-            values, vectors = linalg.eigh(unit)
+            values, vectors = linalg.eigh(unit.clip(-1e100, 1e100))
             values = np.maximum(abs(values), _SINGULAR * abs(values).max())
             self._upper = triangle(np.sqrt(values)[:, None] * vectors.T)
 
@@ -51,7 +51,8 @@ def triangle(matrix: Array) -> Array:
     step = max(_BLOCK_ROWS, 8 * matrix.shape[1])
     upper = matrix[:0]
     for start in range(0, len(matrix), step):
-        upper = np.linalg.qr(np.vstack([upper, matrix[start : start + step]]), mode="r")
+        stacked = np.vstack([upper, matrix[start : start + step]])
+        upper = np.asarray(np.linalg.qr(stacked, mode="r"))
     return upper
 
 

@@ -69,6 +69,7 @@ class Run:
         return len(self.path) - 1
 
 
+@np.errstate(all="ignore")  # a trial point may overflow, and is then rejected
 def minimise(
     f: Smooth,
     start: Array,
@@ -88,9 +89,8 @@ def minimise(
     while True:
         point = path[-1]
         unit = abs(point.value) + floor or 1.0
-        with np.errstate(all="ignore"):
-            step = curvature.step(point, unit, stopping.tol)
-            norm = math.sqrt(abs(point.gradient @ step) / unit)
+        step = curvature.step(point, unit, stopping.tol)
+        norm = math.sqrt(abs(point.gradient @ step) / unit)
         stopping.report(len(path) - 1, "gradient norm", norm)
         is_met = norm <= stopping.tol
         # One more step squares the error, and only on very many rows is its cost felt.
@@ -131,10 +131,10 @@ class _Curvature:
                 self._is_exact = False
                 return step
         hessian = self._source.hessian(point.theta)
-        if not np.isfinite(hessian).all():
-            return np.full(self._f.size, np.nan)
         # With no curvature there is no scale, so take the one at which a step would gain `unit`.
-        hessian = hessian + np.diag((hessian.diagonal() == 0) * point.gradient**2 / unit)
+        flat = np.where(hessian.diagonal() == 0, point.gradient**2 / unit, 0)
+        if not np.isfinite(hessian := hessian + np.diag(flat)).all():
+            return np.full(self._f.size, np.nan)
         self._factor, self._is_exact = Factor(hessian), self._source is self._f
         step = -self._factor.solve(point.gradient)
         self._source, self._pairs = self._f, []
@@ -180,10 +180,9 @@ class _Curvature:
 
 
 def _full_step(f: Smooth, start: Point, step: Array) -> Point | None:
-    """Saves computing the value. On a convex function, a slope that has flattened shows the gain."""
-    with np.errstate(all="ignore"):
-        gradient = f.gradient(start.theta + step)
-        descent, slope = float(start.gradient @ step), float(gradient @ step)
+    """Saves computing the value: on a convex function, a flattened slope shows the gain."""
+    gradient = f.gradient(start.theta + step)
+    descent, slope = float(start.gradient @ step), float(gradient @ step)
     if not abs(slope) <= -0.3 * descent:
         return None
     return Point(start.theta + step, start.value + (descent + slope) / 2, gradient, True)

@@ -11,6 +11,8 @@ from gradproof.models._evidence import EPS, Array, RankWarning
 from gradproof.models._solvers.design import Design
 from gradproof.models._solvers.linalg import Factor, graded_qr, sample_rows, triangle
 
+_CLEAR = 1000  # times the rounding error
+
 
 class Dependence:
     """The `basis` of independent features, of which the others are combinations."""
@@ -25,14 +27,8 @@ class Dependence:
         noise += 4 * np.sqrt(max(design.matrix.shape)) * EPS * sizes
         noise[noise == 0] = 1.0
         self._columns, self._units = upper[start:, start:] / noise, noise * design.scale
-        _, values, directions = np.linalg.svd(self._columns, full_matrices=False)
-        self.rank = int(np.sum(values > 1))
-        self.basis = np.arange(self.rank)
-        if 0 < self.rank < len(noise):
-            # Large columns are preferred, since the shortest weights lean on them.
-            preference = 1e4 ** (np.argsort(np.argsort(self._units)) / len(noise))
-            order = linalg.qr(directions[: self.rank] * preference, mode="r", pivoting=True)[1]
-            self.basis = np.sort(order[: self.rank])
+        self.basis = _independent(self._columns, self._units)
+        self.rank = len(self.basis)
 
     @cached_property
     def _mixing(self) -> tuple[Array, Array, Array]:
@@ -56,6 +52,22 @@ class Dependence:
         return shortest
 
 
+def _independent(columns: Array, units: Array) -> Array:
+    """As many columns as stand clear of their rounding error, which is 1."""
+    _, values, directions = np.linalg.svd(columns, full_matrices=False)
+    rank = int(np.sum(values > 1))
+    if rank in (0, len(units)):
+        return np.arange(rank)
+    # Large columns are preferred, since the shortest weights lean on them. Where the singular
+    # values fade into the noise with no gap, a subset is worse than the whole, and must be smaller.
+    preference = 1e4 ** (np.argsort(np.argsort(units)) / len(units))
+    order = linalg.qr(directions[:rank] * preference, mode="r", pivoting=True)[1][:rank]
+    if linalg.svdvals(columns[:, order])[-1] < _CLEAR:
+        R, order = linalg.qr(columns, mode="r", pivoting=True)
+        order = order[: max(1, np.sum(abs(R.diagonal()) > _CLEAR))]
+    return np.sort(order)
+
+
 def _combinations(columns: Array, basis: Array) -> Array:
     """Each column in terms of the basis, without the terms that are only rounding error.
 
@@ -75,20 +87,21 @@ def _combinations(columns: Array, basis: Array) -> Array:
 
     for j in np.flatnonzero(~holds() & is_clear.any(axis=0)):
         cleaned[is_clear[:, j], j] = np.linalg.lstsq(R[:, is_clear[:, j]], projected[:, j], 0)[0]
-    return np.where(holds(), cleaned, terms)
+    return np.asarray(np.where(holds(), cleaned, terms))
 
 
-def rank_warning(design: Design, rank: int, shortest: bool = True) -> Warning | None:
+def rank_warning(design: Design, rank: int, shortest: bool = True) -> tuple[Warning, ...]:
     """A constant column beside an intercept simply gets no weight, so it is no cause to warn."""
     if design.l2 or rank >= design.live.sum():
-        return None
+        return ()
     count, width = design.features.shape
     cause = "there are too few rows" if width + design.start > count else "they are dependent"
     chosen = "have the least norm" if shortest else f"use {rank} of the columns"
-    return RankWarning(
+    message = (
         f"The {width} columns of X have rank {rank}{' once centred' * design.start}: {cause}. "
         f"Many weights fit equally well, and these {chosen}. A penalty makes the fit unique."
     )
+    return (RankWarning(message),)
 
 
 def decorrelated(design: Design) -> tuple[Design, int]:

@@ -1,0 +1,145 @@
+"""What every estimator owes to scikit-learn's users."""
+
+import doctest
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.base import clone, is_classifier
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+
+from gradproof import InputError, models
+from tests.models.problems import IRIS, PETALS, SPECIES, no_warnings
+
+ROOT = Path(__file__).parents[2]
+REGRESSORS = [models.LinearRegression(), models.Ridge(), models.Lasso(0.1), models.ElasticNet(0.1)]
+CLASSIFIERS = [models.LogisticRegression(), models.SoftmaxRegression(), models.LinearSVM()]
+SHEETS = [
+    models.SheetModel(f"X: Real[m, n]\ny: {y}[m]\nw: Real[n]\nJ = {J}", fit_intercept=True)
+    for y, J in [
+        ("NonNegative", "mean(exp(X @ w) - y*(X @ w))"),
+        ("Binary", "sum(softplus(X @ w) - y*(X @ w)) + w @ w"),
+    ]
+]
+
+
+def each_of(estimators):
+    return pytest.mark.parametrize("model", estimators, ids=lambda each: type(each).__name__)
+
+
+@pytest.mark.filterwarnings("ignore")
+@each_of([*REGRESSORS, *CLASSIFIERS, *SHEETS, models.PolynomialFeatures()])
+def test_check_estimator(model):
+    assert sum(result["status"] == "passed" for result in check_estimator(model)) > 40
+
+
+@no_warnings
+@each_of(CLASSIFIERS)
+def test_a_grid_search_on_a_frame_with_string_labels(model):
+    X, y = pd.DataFrame(PETALS, columns=["length", "width"]), pd.Series(IRIS.target_names[SPECIES])
+    pipeline = make_pipeline(models.PolynomialFeatures(), StandardScaler(), model)
+    grid = {f"{pipeline.steps[-1][0]}__C": [1e-5, 10]}
+    search = GridSearchCV(pipeline.set_output(transform="pandas"), grid, cv=3).fit(X, y)
+    assert search.best_score_ > 0.9
+    assert search.predict(X[:1]).tolist() == ["setosa"]
+    assert "length width" in search.best_estimator_[-1].feature_names_in_
+
+
+@no_warnings
+@each_of(REGRESSORS)
+def test_several_targets_are_fitted_one_by_one(model):
+    together = clone(model).fit(PETALS, IRIS.data[:, :2])
+    assert_allclose(together.coef_[1], clone(model).fit(PETALS, IRIS.data[:, 1]).coef_)
+    assert together.predict(PETALS).shape == (150, 2)
+
+
+@no_warnings
+@each_of(REGRESSORS + CLASSIFIERS)
+@pytest.mark.parametrize("dtype", [np.float32, np.int8, object])
+def test_the_type_of_the_input_does_not_matter(model, dtype):
+    X = np.round(10 * PETALS)
+    assert_allclose(
+        *(clone(model).fit(each, SPECIES).coef_ for each in (X, X.astype(dtype))), atol=1e-12
+    )
+
+
+@each_of(REGRESSORS + CLASSIFIERS)
+def test_bad_data_is_named(model):
+    X = PETALS.copy()
+    X[7, 1] = np.nan
+    with pytest.raises(InputError, match="NaN, first in row 7 and column 1"):
+        clone(model).fit(X, SPECIES)
+    with pytest.raises(InputError, match="y contains NaN"):
+        clone(model).fit(PETALS, X[:, 1])
+    with pytest.raises(InputError, match="must not be negative"):
+        clone(model).fit(PETALS, SPECIES, sample_weight=-1)
+    with pytest.raises(TypeError, match="dense data is required"):
+        clone(model).fit(sparse.csr_array(PETALS), SPECIES)
+    if is_classifier(model):
+        with pytest.raises(InputError, match="only one class"):
+            clone(model).fit(PETALS, 0 * SPECIES)
+
+
+@pytest.mark.parametrize(
+    ("model", "name"),
+    [
+        (models.Ridge(-1), "alpha"),
+        (models.Ridge(solver="svd"), "solver"),
+        (models.Ridge(fit_intercept="no"), "fit_intercept"),
+        (models.Lasso(np.nan), "alpha"),
+        (models.Lasso(0, max_iter=0), "max_iter"),
+        (models.ElasticNet(l1_ratio=2), "l1_ratio"),
+        (models.LogisticRegression(0), "C"),
+        (models.LinearSVM(tol="small"), "tol"),
+        (models.PolynomialFeatures(1.5), "degree"),
+    ],
+    ids=repr,
+)
+def test_bad_parameters_are_named(model, name):
+    with pytest.raises(InputError, match=f"^{name} must be"):
+        model.fit(PETALS, SPECIES)
+
+
+def test_a_second_fit_leaves_nothing_of_the_first():
+    model = models.Ridge(solver=models.GradientDescent(epochs=1, tol=None)).fit(PETALS, SPECIES)
+    assert not hasattr(model.set_params(solver="auto").fit(PETALS, SPECIES), "path_")
+
+
+@each_of([models.Lasso(0.01), *CLASSIFIERS, SHEETS[0]])
+def test_progress_is_shown_only_on_request(model, capsys):
+    clone(model).fit(PETALS, SPECIES)
+    assert capsys.readouterr() == ("", "")
+    clone(model).set_params(verbose=True).fit(PETALS, SPECIES)
+    assert "iteration 1: " in capsys.readouterr().err
+
+
+def test_pickles_predict_in_a_new_process_without_compiled_code_or_sympy():
+    fitted = [clone(model).fit(PETALS, SPECIES) for model in [*REGRESSORS, *CLASSIFIERS, SHEETS[0]]]
+    stored = pickle.dumps((fitted, PETALS))
+    script = (
+        "import pickle, sys; fitted, X = pickle.load(sys.stdin.buffer);"
+        "pickle.dump([each.predict(X) for each in fitted], sys.stdout.buffer);"
+        "assert 'sympy' not in sys.modules"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", script], input=stored, capture_output=True, check=True, cwd=ROOT
+    )
+    assert b"import numpy" not in stored
+    assert_array_equal(pickle.loads(done.stdout), [each.predict(PETALS) for each in fitted])
+
+
+@no_warnings
+def test_the_examples_run():
+    page = ROOT / "docs" / "models.md"
+    outcome = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
+    assert outcome.attempted > 10
+    assert outcome.failed == 0

@@ -1,0 +1,220 @@
+import pickle
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn import linear_model
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import GridSearchCV
+
+from gradproof import InputError, Sheet, models
+from gradproof.models import SheetModel
+from tests.models.problems import IRIS, PETALS, SPECIES, Problem, no_warnings, theta_of
+
+pytestmark = no_warnings
+
+PROBLEM = Problem(0, rows=120, columns=4)
+X, Y, LABELS = PROBLEM.X, PROBLEM.y, PROBLEM.labels
+COUNTS = PROBLEM.random.poisson(np.exp(PROBLEM.scores))
+
+
+def sheet(loss, target="Real", more=""):
+    return f"X: Real[m, n]\ny: {target}[m]\nw: Real[n]\n{more}\nt = X @ w\ne = y - t\nJ = {loss}"
+
+
+POISSON = sheet("mean(exp(t) - y*t)", "NonNegative")
+HUBER = sheet("mean(where(abs(e) <= d, e**2/2, d*(abs(e) - d/2)))", more="d: Positive")
+
+CONVEX = {
+    "mean(where(abs(e) <= 1, e**2/2, abs(e) - 1/2))": lambda e, w: cp.mean(cp.huber(e)) / 2,
+    "mean(abs(e))": lambda e, w: cp.mean(cp.abs(e)),
+    "mean(e*(0.8 - (e < 0)))": lambda e, w: cp.mean(cp.maximum(0.8 * e, -0.2 * e)),
+    "mean(where(e > 0, 3*e, -e))": lambda e, w: cp.mean(cp.maximum(3 * e, -e)),
+    "sum(maximum(abs(e) - 1, 0)) + w @ w": lambda e, w: (
+        cp.sum(cp.pos(cp.abs(e) - 1)) + cp.sum_squares(w)
+    ),
+    "norm(e) + norm(w, 1)": lambda e, w: cp.norm(e) + cp.norm1(w),
+}
+
+
+@pytest.mark.parametrize("loss", CONVEX)
+def test_agrees_with_cvxpy(loss):
+    for problem in (Problem(1, columns=4), Problem(2, is_wild=True, columns=4)):
+
+        def objective(scores, w, y=problem.y):
+            return CONVEX[loss](y - scores, w)
+
+        model = SheetModel(sheet(loss), fit_intercept=True).fit(problem.X, problem.y)
+        assert problem.reached(objective, model) <= problem.least(objective) * (1 + 1e-7)
+        assert model.loss_ == pytest.approx(problem.reached(objective, model))
+        assert model.evidence_.optimum == "global"
+        assert_allclose(
+            model.predict(problem.X), problem.X @ model.coef_ + model.intercept_, atol=1e-7
+        )
+
+
+def test_poisson_predicts_the_mean():
+    theirs = linear_model.PoissonRegressor(alpha=0, solver="newton-cholesky", tol=1e-12)
+    ours = SheetModel(POISSON, fit_intercept=True).fit(X + 1e6, COUNTS)
+    assert_allclose(ours.predict(X + 1e6), theirs.fit(X, COUNTS).predict(X), rtol=1e-8)
+    assert ours.evidence_.solver == "Newton's method"
+
+
+def test_a_quadratic_takes_one_step():
+    model = SheetModel(sheet("e @ e + 3*norm(w)**2"), fit_intercept=True).fit(X, Y)
+    assert_allclose(theta_of(model), theta_of(models.Ridge(3).fit(X, Y)))
+    assert model.n_iter_ == 1
+
+
+@pytest.mark.parametrize("offset", [0, 1e8])
+def test_a_lasso_sheet_has_exact_zeros(offset):
+    model = SheetModel(sheet("mean(e**2)/2 + 0.6*norm(w, 1)"), fit_intercept=True).fit(X, Y + offset)
+    expected = models.Lasso(0.6).fit(X, Y).coef_
+    assert_allclose(model.coef_, expected, atol=1e-6)
+    assert 0 < np.count_nonzero(model.coef_) == np.count_nonzero(expected) < 4
+
+
+def test_non_negative_weights():
+    text = sheet("e @ e").replace("w: Real", "w: NonNegative")
+    expected = linear_model.LinearRegression(positive=True, fit_intercept=False).fit(
+        X * [1, -1, 1, -1], Y
+    )
+    assert 0 in expected.coef_
+    assert_allclose(SheetModel(text).fit(X * [1, -1, 1, -1], Y).coef_, expected.coef_)
+
+
+def test_a_further_symbol_is_fitted_when_named():
+    text = sheet("e @ e / (2*s**2) + m*log(s)", more="s: Positive")
+    model = SheetModel(text, wrt="w, s").fit(X, Y)
+    assert model.values_["s"] == pytest.approx(np.sqrt(np.mean((model.predict(X) - Y) ** 2)))
+    assert model.evidence_.optimum == "local"
+
+
+def test_a_saddle_is_left():
+    text = (
+        "A: Real[m, n]\nz: Real[m]\nu: Real[n]\nc: Real\nJ = sum((c*(A @ u) - z)**2) + c**2 + u @ u"
+    )
+    model = SheetModel(text, wrt=["u", "c"], start={"u": 0, "c": 0}).fit(X, Y)
+    assert model.loss_ < 0.9 * Y @ Y
+
+
+def test_a_network_with_a_size_of_its_own():
+    text = "X: Real[m, n]\ny: Real[m]\nW: Real[n, h]\nv: Real[h]\n"
+    text += "J = mean((tanh(X @ W) @ v - y)**2) + (sum(W**2) + v @ v)/1000"
+    model = SheetModel(text, wrt="W v", constants={"h": 2}).fit(X, np.tanh(3 * X[:, 0]))
+    assert model.values_["W"].shape == (4, 2)
+    assert model.score(X, np.tanh(3 * X[:, 0])) > 0.99
+
+
+def test_arrays_for_each_row_are_passed_by_name():
+    text = sheet("sum(E*exp(t) - y*t)", "NonNegative", "E: Positive[m]")
+    exposure = 1.0 + np.arange(120) % 3
+    model = SheetModel(text, fit_intercept=True).fit(X, COUNTS, E=exposure)
+    assert model.predict(X, E=exposure).sum() == pytest.approx(COUNTS.sum())
+    with pytest.raises(InputError, match="needs E"):
+        model.predict(X)
+
+
+def test_a_binary_sheet_is_a_classifier():
+    names, text = (
+        IRIS.target_names[SPECIES[50:]],
+        sheet("sum(softplus(t) - y*t) + w @ w/2", "Binary"),
+    )
+    ours = SheetModel(text, fit_intercept=True).fit(PETALS[50:], names)
+    expected = models.LogisticRegression().fit(PETALS[50:], names)
+    assert_allclose(ours.predict_proba(PETALS), expected.predict_proba(PETALS))
+    assert (ours.predict(PETALS) == expected.predict(PETALS)).all()
+
+
+def test_a_hinge_sheet_has_scores_and_no_probabilities():
+    text = sheet("sum(maximum(0, 1 - y*(t + b))) + w @ w/2", "Sign", "b: Real")
+    model, expected = SheetModel(text).fit(X, LABELS), models.LinearSVM().fit(X, LABELS)
+    assert_allclose(model.decision_function(X), expected.decision_function(X), atol=1e-6)
+    assert not hasattr(model, "predict_proba")
+
+
+def test_a_one_hot_sheet_takes_many_classes():
+    text = "X: Real[m, n]\nY: OneHot[m, K]\nW: Real[K, n]\nZ = X @ W.T\n"
+    text += "J = -sum(Y*log(exp(Z) / sum(exp(Z), axis=1, keepdims=True))) + sum(W**2)/2"
+    ours = SheetModel(text, fit_intercept=True).fit(PETALS, SPECIES)
+    expected = models.SoftmaxRegression().fit(PETALS, SPECIES)
+    assert_allclose(ours.coef_, expected.coef_, atol=1e-8)
+    assert_allclose(ours.predict_proba(PETALS), expected.predict_proba(PETALS), atol=1e-8)
+
+
+def test_a_prediction_is_never_guessed():
+    model = SheetModel(sheet("sum((e - c)**2)", more="c: Real[m]")).fit(X, Y, c=X[:, 0] ** 2)
+    with pytest.raises(InputError, match="prediction="):
+        model.predict(X)
+    given = SheetModel(POISSON, fit_intercept=True, prediction="t").fit(X, COUNTS)
+    assert_allclose(given.predict(X), X @ given.coef_ + given.intercept_)
+
+
+def test_constants_are_searched_and_the_model_outlives_its_file(tmp_path):
+    path = tmp_path / "huber.sheet"
+    path.write_text(HUBER)
+    y = Y + 100 * (np.arange(120) % 20 == 0)
+    grid = {"constants": [{"d": 1000}, {"d": 1}]}
+    search = GridSearchCV(SheetModel(path), grid, scoring="neg_median_absolute_error").fit(X, y)
+    assert search.best_params_ == {"constants": {"d": 1}}
+    path.unlink()
+    assert_allclose(pickle.loads(pickle.dumps(search)).predict(X), search.predict(X))
+
+
+@pytest.mark.parametrize(
+    ("text", "features", "y"),
+    [
+        (sheet("mean(softplus(t) - y*t)", "Binary"), X, X[:, 0] > 0),
+        (POISSON, np.c_[X, (COUNTS == 0) & (X[:, 0] > 0)], COUNTS),
+        (sheet("-(e @ e)"), X, Y),
+    ],
+    ids=["separated", "a group of zeros", "unbounded"],
+)
+def test_a_missing_optimum_is_reported(text, features, y):
+    with pytest.warns(models.SeparationWarning, match="no finite optimum"):
+        assert not SheetModel(text).fit(features, y).evidence_.converged
+
+
+@pytest.mark.parametrize("noise", [0, 1e-9, 1e-5])
+@pytest.mark.parametrize("loss", ["e @ e", "mean(abs(e))"])
+def test_a_nearly_exact_fit_is_no_alarm(loss, noise):
+    model = SheetModel(sheet(loss)).fit(X, X @ [1, 2, 3, 4] + noise * Y)
+    assert_allclose(model.coef_, [1, 2, 3, 4], atol=1e-10 + 10 * noise)
+
+
+def test_dependent_columns_warn():
+    with pytest.warns(models.RankWarning):
+        model = SheetModel(Sheet(POISSON)).fit(X[:, [0, 0]], COUNTS)
+    assert model.coef_[0] == pytest.approx(model.coef_[1])
+
+
+@pytest.mark.parametrize("text", [POISSON, sheet("mean(abs(e))")])
+def test_stopping_early_is_not_silent(text):
+    with pytest.warns(ConvergenceWarning, match="max_iter"):
+        SheetModel(text, max_iter=2).fit(X, COUNTS)
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (SheetModel(HUBER), "no value for d; give constants"),
+        (SheetModel(HUBER, constants={"d": -1}), "d must be positive"),
+        (SheetModel(HUBER, constants={"d": np.nan}), "d contains NaN"),
+        (SheetModel(HUBER, constants={"d": 1, "delta": 1}), "delta is not a symbol"),
+        (SheetModel(HUBER, constants=[1]), "must be a dict"),
+        (SheetModel(POISSON), "y must be non-negative"),
+        (SheetModel(POISSON, wrt="v"), "cannot fit v"),
+        (SheetModel(POISSON, of="t"), "must be a scalar"),
+        (SheetModel(POISSON, prediction="e"), "cannot use y"),
+        (SheetModel(sheet("e @ e"), start={"w": [1, 2]}), r"shape \(4,\)"),
+        (SheetModel(sheet("sum(log(-e**2))")), "not finite at the start"),
+        (SheetModel(sheet("e @ e").replace("w: Real", "w: Simplex")), "w is Simplex"),
+        (SheetModel("w: Real[n]\nJ = w @ w"), "needs features"),
+        (SheetModel("J = ("), "error"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_input_is_named(model, message):
+    with pytest.raises(InputError, match=message):
+        model.fit(X, Y)
