@@ -76,7 +76,7 @@ topic.say(r"""
     mini-batch descent reads $b$. Let $s_i$ count how often sample $i$ was drawn.""")
 s = gp.declare(sp.MatrixSymbol("s", m, 1), "NonNegative")
 J_s = gp.define("J_s", sp.Sum(s[i, 0] * plain.error**2, (i, 0, m - 1)) / b)
-batch_gradient = 2 / b * X.T * sp.hadamard_product(s, plain.residual)
+batch_gradient = sp.MatMul(2 / b, X.T, sp.HadamardProduct(s, plain.residual))
 topic.claim(
     "The gradient of a batch is linear in those counts.",
     gp.gradient(J_s, theta, evaluate=False),
@@ -93,7 +93,7 @@ topic.result(
 )
 topic.say("""
     Its noise does not fade at the minimum, though, so the steps must shrink on a schedule if the
-    weights are to settle. Here is the code for one batch.""")
+    weights are to settle. Here are the steps and the code for one batch.""")
 topic.derive(J_s, theta)
 
 topic.section("Scaling the features")

@@ -22,6 +22,8 @@ def topics_document(
     chosen = _chosen(names)
     progress("Deriving, checking and training")
     workers = min(len(chosen), cpu_count(), _MOST_WORKERS)
+    # The longest scripts start first, so that no worker is left with one at the end.
+    chosen.sort(key=lambda name: -script_paths("derivations")[name].stat().st_size)
     tasks = (delayed(_built)(name, pictures) for name in chosen)
     built = []
     for place, chapter in Parallel(workers, return_as="generator_unordered", batch_size=1)(tasks):

@@ -36,7 +36,7 @@ def new_figure(xlabel: str, ylabel: str, titles: Sequence[str] = ("",)) -> Figur
     """Made without pyplot, so that no window or global state is involved."""
     columns = len(titles) if len(titles) <= 3 else 2
     rows = math.ceil(len(titles) / columns)
-    height = 3.9 if len(titles) == 1 else 1.2 + 2.1 * rows - 0.3 * (columns > 2)
+    height = 3.9 if len(titles) == 1 else 1.4 + 2.2 * rows - 0.5 * (columns > 2)
     figure = Figure(figsize=(_WIDTH, height), layout="compressed")
     for position, title in enumerate(titles):
         first = figure.axes[0] if position else None
@@ -54,7 +54,7 @@ def picture(figure: Figure, kind: Kind) -> bytes:
         _add_legend(figure)
     stream = BytesIO()
     with matplotlib.rc_context({"svg.hashsalt": "gradproof"}):
-        figure.savefig(stream, format=kind, dpi=110, metadata=_METADATA[kind])
+        figure.savefig(stream, format=kind, dpi=110, bbox_inches="tight", metadata=_METADATA[kind])
     return stream.getvalue()
 
 
