@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import reduce
+from itertools import pairwise
 from operator import add, mul, neg, sub, truediv
 
 from gradproof._expression import arrays, functions
@@ -59,9 +60,16 @@ def multiplied(factors: Sequence[Node], frame: Frame) -> Tensor:
     if Number(Fraction(0), "bold") in factors:  # it has whatever shape fits
         return tensors.constant(0)
     values = [frame.value(factor) for factor in factors]
-    for left, right, node in zip(values, values[1:], factors[1:], strict=False):
-        if left.form == MATRIX and not right.form and isinstance(node, Name):
-            frame.context.unusual("scalar after a matrix", 1)
+    for (before, left), (node, right) in pairwise(zip(factors, values, strict=True)):
+        is_capital = isinstance(before, Name) and before.text[0].isupper()
+        if (
+            left.form
+            and (left.form == MATRIX or is_capital)
+            and not right.form
+            and isinstance(node, Name)
+        ):
+            frame.context.unusual("scalar after a matrix", 1 if left.form == MATRIX else 2)
+        _expect_a_vector(before, node, left, right, frame)
     for value, node in zip(values, factors, strict=True):
         if isinstance(node, Name) and not value.form and any(each.form for each in values):
             use = frame.alphabet.use(node)
@@ -70,6 +78,18 @@ def multiplied(factors: Sequence[Node], frame: Frame) -> Tensor:
     if len(values) > 1 and any(map(_is_jacobian, factors, values)):
         frame.context.doubts.append(Caveat("The order of a chain of Jacobians is a convention."))
     return chained(values, frame)
+
+
+def _expect_a_vector(before: Node, node: Node, left: Tensor, right: Tensor, frame: Frame) -> None:
+    """In `w^T x`, x is hardly a scalar."""
+    if (
+        isinstance(before, tree.Transpose)
+        and isinstance(node, Name)
+        and left.form
+        and not right.form
+    ):
+        if frame.alphabet.use(node).family in frame.context.guessed:
+            frame.context.unusual("scalar after a transpose", 2)
 
 
 def _is_jacobian(node: Node, value: Tensor) -> bool:
@@ -101,7 +121,7 @@ def _times(left: Tensor, right: Tensor, frame: Frame) -> Tensor:
             frame.context.liberties.append(Caveat("matrices are multiplied entry by entry"))
             return tensors.entrywise(mul, left, right)
         if not first.match(second):
-            raise MisfitError(cause, first.root.declared and second.root.declared)
+            raise MisfitError(cause, first.surely_differs(second))
         return tensors.multiplied(frame.sizes, left, right)
     if left.form != right.form:
         raise MisfitError(cause)
@@ -145,6 +165,7 @@ def operated(node: Binary, frame: Frame) -> Tensor:
             return tensors.entrywise(mul, left, right)
         if left.form != MATRIX:
             return dot(left, right, frame)
+    _expect_a_vector(node.left, node.right, left, right, frame)
     if node.operator == "cdot" and (left.form, right.form) == (VECTOR, MATRIX):
         return _times(tensors.transposed(left), right, frame)
     if any(map(_is_jacobian, (node.left, node.right), (left, right))):

@@ -46,12 +46,7 @@ class _Checker:
         previous: Answer | None = None
         for question, answer in answers.items():
             is_echo = previous and previous.is_ill_shaped and answer.is_ill_shaped
-            if (
-                is_echo
-                and question.stance is Stance.CHAINED
-                and previous
-                and previous.result.reason == answer.result.reason
-            ):
+            if is_echo and question.stance is Stance.CHAINED:
                 answer = skipped(Caveat("It goes on from a step that is ill-shaped."))
             found += [(question.position, each) for each in self._told(question, answer)]
             previous = answer
@@ -144,10 +139,19 @@ class _Checker:
             return (
                 is_next and is_plain_refutation and self._survey.passages[earlier].is_display
             ) or (is_zero and answer.result.verdict is Verdict.SKIPPED)
+        is_balanced = (
+            len({frozenset(self._survey.alphabet.families(each)) - {"log", "e"} for each in sides})
+            == 1
+        )
         is_introduced = question.stance is Stance.ALONE and self._survey.is_introduced_as_equation(
             position
         )
-        return is_constant or is_next or is_introduced or question.relation != "="
+        return (
+            is_constant
+            or is_next
+            or is_introduced
+            or (question.relation != "=" and not is_balanced)
+        )
 
     def _told(self, question: Question, answer: Answer) -> Iterator[Step | Remark | Notice]:
         source = self._survey.passages[question.position].source

@@ -153,7 +153,7 @@ def _aligned(
     if left.form == right.form:
         for first, second in ((left.axes[each], right.axes[each]) for each in left.form):
             if not first.match(second):
-                raise MisfitError(cause, first.root.declared and second.root.declared)
+                raise MisfitError(cause, first.surely_differs(second))
     if left.form == right.form or any(map(_is_zero, (left, right))):
         return left, right
     if question.relation != "=" and (left.literal or right.literal):

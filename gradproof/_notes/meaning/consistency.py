@@ -74,7 +74,7 @@ def relied_on(
     question: Question, answer: Answer, constraints: Sequence[Constraint], scope: Scope
 ) -> Caveat | None:
     """A constraint among the step's own symbols, which could make it true."""
-    if question.stance is Stance.STATED or answer.is_ill_shaped:
+    if question.stance is Stance.STATED or answer.is_ill_shaped or " sign" in answer.result.reason:
         return None
     survey = scope.survey
     if any(isinstance(node, tree.Big) and "arg" in node.operator for node in question.nodes):
@@ -115,5 +115,5 @@ def _families(nodes: Sequence[Node], scope: Scope) -> set[str]:
         for family in reached
         if not scope.definitions(family) or family in survey.variables
         if family not in (*survey.sizes, *survey.alphabet.indices, "I", "e")
-        and not standard_word(Name(family))
+        and not standard_word(Name(family.partition("_")[0]))
     }

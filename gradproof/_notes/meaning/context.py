@@ -78,7 +78,7 @@ class Context:
     accesses: list[tuple[Index, Axis, str]] = field(default_factory=list)
     firsts: list[Axis] = field(default_factory=list)  # axes whose entry 0 is picked
     counts: dict[str, Use] = field(default_factory=dict)  # names of sizes, used as numbers
-    defined: dict[str, Use] = field(default_factory=dict)
+    defined: dict[str, Definition] = field(default_factory=dict)
     guessed: list[str] = field(default_factory=list)  # families without a declared shape
     layouts: dict[str, bool] = field(default_factory=dict)  # for each kind: is it the unusual one
     premises: list[Caveat] = field(default_factory=list)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from operator import truediv
+from operator import add, truediv
 
 from gradproof._expression import arrays
 from gradproof._expression.labelled import Label, Labelled
@@ -164,6 +164,10 @@ def _check_dependence(f: Expr, x: Expr, frame: Frame, is_term: bool) -> None:
     if x in parts:
         return
     unknown = [array.use.family for array in inside]
+    # Another reading has the variable in it.
+    context.is_fallback |= any(
+        each.lower() in own or frame.scope.definitions(each) and not is_term for each in unknown
+    )
     if not is_term or any(array.use.name.accents for array in inside if len(inside) == 1):
         if len(unknown) == 1:
             raise UnclearError(
@@ -225,9 +229,11 @@ def primed(call: Call, frame: Frame) -> Tensor:
 def _at_argument(call: Call, order: int, frame: Frame, is_entrywise: bool) -> Tensor:
     """The argument gets a name, and the derivative is the partial one by that name."""
     sizes, argument = frame.sizes, frame.value(call.arguments[0])
+    if argument.literal:  # the engine does not differentiate by what it sees to be a constant
+        argument = tensors.entrywise(
+            add, argument, tensors.scalar(arrays.total(arrays.zeros((1,))))
+        )
     point = tensors.with_name(sizes, "u", argument) if not _is_variable(call, frame) else argument
-    if argument.literal:
-        raise UnclearError("a derivative at a fixed number is not understood")
     given = Argument(frame.alphabet.use(_POINT), point)
     inner = replace(frame, arguments={**frame.arguments, _POINT.text: given})
     value = (

@@ -48,6 +48,9 @@ def doubts(read: Read, question: Question, scope: Scope) -> Iterator[Caveat]:
     used = {each.name for each in symbols(*claim.exprs)}
     arrays = [array for array in context.arrays.values() if array.name in used]
     if question.stance is Stance.STATED:
+        for array in (each for each in arrays if each.depends):
+            family = array.use.family.partition("_of_")[0]
+            yield Caveat(f"{family} is not defined.", f"{family} = ...")
         return
     yield from _about_symbols(read, question, arrays)
     for array in arrays:
@@ -151,7 +154,7 @@ def _about_values(missing: list[Array], scope: Scope) -> Iterator[Caveat]:
     for array in missing:
         families = array.use.family, array.use.stem
         cases = (each for family in families for each in scope.definitions(family))
-        is_set = any(each.standing is Standing.CASE and scope.is_near(each) for each in cases)
+        is_set = any(each.standing is Standing.CASE and scope.is_beside(each) for each in cases)
         if is_set or (is_of_a_class and array.use.name.text in _LABELS[:2]):
             yield Caveat(f"It may be meant for one value of {array.name}.", "claim")
 

@@ -9,7 +9,12 @@ from gradproof._expression import arrays, functions
 from gradproof._notes.meaning import arithmetic, branches, derivatives, series, tensors
 from gradproof._notes.meaning.context import Caveat, Frame
 from gradproof._notes.meaning.failures import UnclearError
-from gradproof._notes.meaning.functions import is_definable, standard_value, standard_word
+from gradproof._notes.meaning.functions import (
+    is_definable,
+    speaks_of_softmax,
+    standard_value,
+    standard_word,
+)
 from gradproof._notes.meaning.indexing import indexed, opened, slots_of
 from gradproof._notes.meaning.scope import Standing
 from gradproof._notes.meaning.sheets import SheetText, sheet_value
@@ -146,7 +151,7 @@ def _call(call: Call, frame: Frame) -> Tensor:
         defined
         and call.function == Name("sigma")
         and len(arguments) == 1
-        and "softmax" in frame.scope.survey.words(frame.scope.position).lower()
+        and speaks_of_softmax(frame.scope)
     ):
         value = frame.value(arguments[0])
         if value.form and not frame.choices.either("sigma is as defined"):

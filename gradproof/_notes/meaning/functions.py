@@ -218,8 +218,16 @@ def _along(op: str, x: Tensor, name: Name, frame: Frame) -> Tensor:
     return tensors.transposed(value) if x.form == MATRIX and value.form == (COLUMN,) else value
 
 
+def speaks_of_softmax(scope: Scope) -> bool:
+    return scope.remembered(
+        "softmax", lambda: "softmax" in scope.survey.words(scope.position).lower()
+    )
+
+
 def _sigma(x: Tensor, name: Name, frame: Frame) -> Tensor:
-    if len(x.form) == 1 and frame.choices.either("sigma is softmax"):
+    if len(x.form) == 1 and frame.choices.either("sigma of a vector") != speaks_of_softmax(
+        frame.scope
+    ):
         frame.context.premises.append(Caveat("sigma is the softmax"))
         return _along("softmax", x, name, frame)
     hint = r"let $\sigma(z) = 1/(1 + e^{-z})$"

@@ -13,6 +13,7 @@ from gradproof._expression.claims import Comparison, WellShaped
 from gradproof._expression.nodes import walk
 from gradproof._kernel import Proof, prove
 from gradproof._notes.meaning import wording
+from gradproof._notes.meaning.arithmetic import literal
 from gradproof._notes.meaning.choices import FAR_FETCHED, PLAUSIBLE, PROVABLE, Search
 from gradproof._notes.meaning.claims import Read, read_step
 from gradproof._notes.meaning.context import Caveat
@@ -49,6 +50,7 @@ class _Judge:
         self._unclear: list[tuple[Read, Caveat]] = []
         self._misfits: list[Read] = []
         self._best: Read | None = None  # the first that is well-shaped
+        self._ignored: Exception | None = None  # the first failure of a fallback
         self._least = FAR_FETCHED  # the cost of the first that takes no liberty
         self._results: dict[WellShaped, Result | None] = {}
 
@@ -58,6 +60,7 @@ class _Judge:
             search.work //= 4
         for choices, read in search:
             if read.context.is_fallback and (self._false or not read.claim):
+                self._ignored = self._ignored or read.failure
                 continue
             if isinstance(read.failure, MisfitError):
                 self._misfits.append(read)
@@ -133,12 +136,19 @@ class _Judge:
                 return self._right_side_alone() or skipped(caveat)
         if false and (false.cost < PROVABLE or not self._misfits):
             return self._refuted(false)
+        if not self._misfits:
+            return skipped(
+                Caveat(wording.sentence(str(self._ignored or "it has too many readings")))
+            )
         answer = ill_shaped(self._question, self._scope, self._misfits, is_cut_short)
         return answer if answer.is_ill_shaped else self._right_side_alone() or answer
 
     def _right_side_alone(self) -> Answer | None:
         """It may be ill-shaped, whatever the left side means."""
         return None if self._best else ill_shaped_side(self._question, self._scope)
+
+    def _ends_in_zero(self) -> bool:
+        return literal(self._scope.survey.passages[self._question.position].trees[-1]) == 0
 
     def _refuted(self, read: Read) -> Answer:
         claim, reading = read.claim, wording.reading(read)
@@ -153,6 +163,11 @@ class _Judge:
             return skipped(Caveat("No counterexample was confirmed."), reading)
         if read.context.sections > 1 and result.reason == "The two sides differ.":
             return skipped(STALE, reading, differs=True)
+        is_multiple = result.reason.startswith(("The sign is flipped", "It is off by a factor"))
+        if is_multiple and self._question.stance is not Stance.STATED and self._ends_in_zero():
+            return skipped(
+                Caveat("It is off by a factor, which may be dropped before = 0.", "claim"), reading
+            )
         is_equality = isinstance(claim, Comparison) and claim.relation == "=="
         return Answer(
             result,

@@ -22,8 +22,6 @@ def ill_shaped(
     question: Question, scope: Scope, misfits: Sequence[Read], is_cut_short: bool
 ) -> Answer:
     """Refuted, with the cause from the plausible reading that got furthest, or else skipped."""
-    if not misfits:
-        return skipped(Caveat("It has too many readings."))
     best = max(misfits, key=lambda read: (-read.cost, read.context.choices.work))
     failure, context = best.failure, best.context
     assert isinstance(failure, MisfitError)

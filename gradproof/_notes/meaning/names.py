@@ -154,14 +154,14 @@ def spelling(use: Use) -> str:
         above = _SUPERSCRIPTS.get(accent)
         written = f"{{{written}^{{{above}}}}}" if above else rf"\{accent}{{{written}}}"
     written += "'" * name.primes
-    labels = [name_latex(word) for word in use.family.removeprefix(use.stem).split("_") if word]
-    digits = ",".join(label.removeprefix(r"\mathrm") for label in labels).replace("{,", ",")
+    words = use.family.removeprefix(use.stem).split("_") if name.lower or name.upper else []
+    labels = ",".join(word if word.isdecimal() else name_latex(word) for word in words if word)
     if not labels:
         return written
     return (
-        f"{{{written}^{{({digits})}}}}"
+        f"{{{written}^{{({labels})}}}}"
         if name.upper and not use.upper
-        else f"{written}_{{{digits}}}"
+        else f"{written}_{{{labels}}}"
     )
 
 

@@ -46,7 +46,7 @@ INEXACT = _cue(
     "忽略|省略|略去|近似|去掉|正比|无关",
 )
 SPECIAL = _cue(
-    r"orthogonal|orthonormal|unitary|rotation|unit (?:vector|length|norm|variance)|normali[sz]ed"
+    r"orthogonal|orthonormal|unitary|rotation|unit[- ](?:vectors?|length|norm|variance)|normali[sz]ed"
     r"|cent(?:e|)red|zero[- ]mean|mean zero|standardi[sz]ed|idempotent|projection|commut\w+"
     r"|is diagonal|be diagonal|diagonal matrix|triangular|skew\S*|eigen\w+|perpendicular"
     r"|pseudo-?inverse|sample mean",

@@ -18,6 +18,7 @@ from gradproof._notes.meaning.survey import Passage, Survey
 from gradproof._notes.syntax import Side, Statement, tree
 from gradproof._notes.syntax.tree import Name, Node
 
+_ON_A_LINE = 40  # statements
 _EQUALS = ("=", "equiv", ":=", "=:")
 _CHECKED = (*_EQUALS, "<=", ">=", "succeq", "preceq", "convex", "concave")
 _CONDITIONS = ("<", ">", "!=", "<<", ">>", "succ", "prec", "perp")
@@ -66,6 +67,11 @@ class _Reader:
             for number in range(len(statement.links)):  # it is counted, and changes nothing
                 self._ask(number, Stance.STATED)
             return
+        marks = [
+            each
+            for each in marks
+            if not isinstance(each.directive, hints.Equals) or self._is_longest(each)
+        ]
         asked = [marked_question(mark, position, statement) for mark in marks]
         for given in (*statement.conditions, *(g for link in statement.links for g in link.given)):
             if isinstance(given, tree.Relation):
@@ -79,6 +85,15 @@ class _Reader:
                 self._link(number)
         if statement.links:
             self._definer.note(position, self._trees)
+
+    def _is_longest(self, mark: hints.Hint) -> bool:
+        """Of the formulas on one line, `equals` is about the longest."""
+        around = self._survey.passages[
+            max(0, self._position - _ON_A_LINE) : self._position + _ON_A_LINE
+        ]
+        formulas = [each.source for each in around if isinstance(each.source, Formula)]
+        marked = [each for each in formulas if any(m.place == mark.place for m in each.marks)]
+        return max(marked, key=lambda each: len(each.latex)) is self._passage.source
 
     def _declare_from(
         self, trees: list[Node], relations: list[str], is_aside: bool = False
@@ -165,7 +180,7 @@ class _Reader:
             return False
         definition, earlier = made
         self.plan.definitions.append(definition)
-        if earlier is None or is_stated:
+        if earlier is None or is_stated or self._passage.is_hint:
             role = Role.DEFINITION if definition.standing is not Standing.LOOSE else Role.EQUATION
             self._remark(role, f"defines {definition.use.family}", number)
         elif isinstance(goal := earlier.forms[0].tree, tree.Big) and "arg" in goal.operator:
@@ -224,6 +239,13 @@ class _Reader:
         kinds = [mark.directive.kind for mark in marks if isinstance(mark.directive, hints.Role)]
         if kinds and kinds[-1] in ("definition", "update") and number and not marks[-1].span:
             return None  # the rest of the chain is a calculation
+        if (
+            kinds[-1:] == ["claim"]
+            and isinstance(sides[0].tree, Name)
+            and isinstance(sides[-1].tree, tree.Number)
+            and not self._is_defined(sides[0].tree.text)
+        ):
+            return None  # n = 1, on the line of the formula that is meant
         is_wrong = any(isinstance(mark.directive, hints.Wrong) for mark in marks)
         return kinds[-1] if kinds else "claim" if is_wrong and len(sides) == 2 else None
 

@@ -22,6 +22,7 @@ from gradproof._notes.meaning.tensors import Form
 from gradproof._notes.syntax.statements import Side
 from gradproof._notes.syntax.tree import Node
 
+_BESIDE = 6  # statements for which "when y = 1" may still hold
 _REMEMBERED = 6  # records of one name that a look-up considers
 
 
@@ -155,6 +156,9 @@ class Scope:
 
     def is_near(self, record: Record) -> bool:
         return self.survey.is_near(record.position, self.position)
+
+    def is_beside(self, record: Record) -> bool:
+        return abs(self.position - record.position) <= _BESIDE and self.is_near(record)
 
     def sections_since(self, record: Record) -> int:
         passages = self.survey.passages

@@ -97,6 +97,10 @@ def sheet_value(text: str, frame: Frame) -> Tensor:
         raise UnclearError("a hint defines an array with more axes than a matrix")
 
     def build() -> Labelled:
+        if any(
+            frame.sizes.is_tail(axis) for each in values.values() for axis in each.axes.values()
+        ):
+            raise UnclearError("a hint mixes arrays with and without their first entry")
         built = {word: tensors.plain(frame.sizes, value) for word, value in values.items()}
         return Labelled(read(built), MATRIX[: len(axes)])
 

@@ -62,6 +62,14 @@ class Axis:
     def __str__(self) -> str:
         return str(self.root.length or "?")
 
+    def surely_differs(self, other: Axis) -> bool:
+        """The bounds of two sums may name one length in two ways."""
+        first, second = self.root, other.root
+        is_one_name = (
+            first.length and second.length and first.length.name == second.length.name != ""
+        )
+        return bool(is_one_name) or (first.declared and second.declared)
+
     def match(self, other: Axis) -> bool:
         """Makes the two equally long, unless they are known to differ."""
         known, loose = sorted((self.root, other.root), key=lambda axis: axis.length is None)

@@ -11,7 +11,7 @@ from gradproof._notes import hints
 from gradproof._notes.documents.records import Document, Formula, Heading
 from gradproof._notes.hints import Hint
 from gradproof._notes.meaning import prose
-from gradproof._notes.meaning.names import Alphabet, letter_of
+from gradproof._notes.meaning.names import BOLD, Alphabet, letter_of
 from gradproof._notes.meaning.sizes import read_count
 from gradproof._notes.syntax import parse_formula, tree
 from gradproof._notes.syntax.statements import Statement
@@ -67,7 +67,14 @@ class Survey:
     def __init__(self, document: Document) -> None:
         self.passages = list(_passages(document))
         nodes = [part for each in self.passages for side in each.trees for part in tree.walk(side)]
-        self.alphabet = _alphabet(nodes)
+        written = [
+            part
+            for each in self.passages
+            if not each.is_hint
+            for side in each.trees
+            for part in tree.walk(side)
+        ]
+        self.alphabet = Alphabet(_index_letters(nodes), _in_two_fonts(written))
         self.sizes: set[str] = set()  # names that count something
         self.transposed: set[str] = set()
         self.variables: set[str] = set()  # families that something is differentiated by
@@ -267,7 +274,7 @@ def _hinted_words(document: Document) -> tuple[str, ...]:
     return tuple(dict.fromkeys(name for name in named if re.fullmatch("[A-Za-z]{2,}", name)))
 
 
-def _alphabet(nodes: list[Node]) -> Alphabet:
+def _index_letters(nodes: list[Node]) -> set[str]:
     indices = {"i", "j", "k"}
     for node in nodes:
         if isinstance(node, Big) and node.operator in ("sum", "prod"):
@@ -282,6 +289,10 @@ def _alphabet(nodes: list[Node]) -> Alphabet:
                 indices |= letters & set(scripts)
             else:
                 indices |= {"n", "t"} & set(scripts)
+    return indices
+
+
+def _in_two_fonts(nodes: list[Node]) -> set[str]:
     names = [node for node in nodes if isinstance(node, Name)]
-    plain = {name.text for name in names if name.font in ("", "bold")}
-    return Alphabet(indices, plain)
+    plain = {name.text for name in names if name.font in ("", *BOLD)}
+    return plain & {name.text for name in names if name.font not in ("", *BOLD)}

@@ -73,7 +73,7 @@ def shared_axes(operands: Iterable[Tensor]) -> dict[Label, Axis]:
         for label, axis in operand.axes.items():
             other = axes.setdefault(label, axis)
             if not other.match(axis):
-                certain = other.root.declared and axis.root.declared
+                certain = other.surely_differs(axis)
                 raise MisfitError(f"{first[label]} does not match {operand}", certain)
             first.setdefault(label, operand)
     return axes

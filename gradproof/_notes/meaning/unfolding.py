@@ -175,7 +175,9 @@ def _stacked_part(use: Use, frame: Frame) -> str | None:
 
 def _ways(use: Use, definitions: Sequence[Definition], frame: Frame) -> list[tuple[_Way, int]]:
     scope = frame.scope
-    cases = [each for each in definitions if each.standing is Standing.CASE and scope.is_near(each)]
+    cases = [
+        each for each in definitions if each.standing is Standing.CASE and scope.is_beside(each)
+    ]
     general = [each for each in definitions if each.standing is not Standing.CASE]
     general = [each for each in general if scope.is_near(each) or _is_lasting(each, use)]
     general.sort(key=lambda each: each.standing is Standing.IMPLIED)
@@ -271,7 +273,7 @@ def _unfolded(way: _Way, use: Use, frame: Frame, arguments: Sequence[Node] | Non
     labels: list[Label] = [*own]
     value = tensors.spread(frame.sizes, value, {index: index.axis for index in own})
     if not inner.arguments:
-        context.defined.setdefault(definition.use.family, definition.use)
+        context.defined.setdefault(definition.use.family, definition)
         value = tensors.with_name(frame.sizes, definition.use.family, value, labels)
     fresh: list[Label] = [object() for _ in labels]
     value = tensors.relabelled(value, dict(zip(labels, fresh, strict=True)))

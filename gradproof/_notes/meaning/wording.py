@@ -16,7 +16,9 @@ from gradproof._notes.meaning.claims import Read
 from gradproof._notes.meaning.context import Caveat
 from gradproof._notes.meaning.derivatives import GRADIENT, JACOBIAN, MATRIX_GRADIENT
 from gradproof._notes.meaning.names import Use, spelling
+from gradproof._notes.meaning.scope import Definition
 from gradproof._notes.meaning.tensors import ROW_VECTOR, Index
+from gradproof._notes.syntax.tree import Name
 from gradproof._printing.indices import index_sides
 from gradproof._printing.latex import latex
 from gradproof._printing.names import name_latex
@@ -89,7 +91,8 @@ def checked(claim: Claim, read: Read | None) -> Result:
         correct = ParsedSheet("<correction>", scope).formula(result.correct)
     except InputError:
         return result
-    uses = {array.name: array.use for array in read.context.arrays.values()} | read.context.defined
+    uses = {array.name: array.use for array in read.context.arrays.values()}
+    uses |= {name: each.use for name, each in read.context.defined.items()}
     return replace(result, correct_latex=_spelled(correct, uses, read))
 
 
@@ -118,7 +121,7 @@ def _spelled(expr: Expr, uses: Mapping[str, Use], read: Read) -> str:
         if not indices and use.slots and name[0].isupper() and not use.capital:
             stacked[name_latex(name)] = _with_indices(use, ["i"])
             return name_latex(name)
-        return _with_indices(use, indices)
+        return _with_indices(use, indices) + _arguments(read.context.defined.get(name), read)
 
     written = _SUBSCRIPT.sub(lambda match: "".join(renamed(match[0])), written)
     written = _STAND_IN.sub(put_in, written)
@@ -128,6 +131,19 @@ def _spelled(expr: Expr, uses: Mapping[str, Use], read: Read) -> str:
         for whole, row in stacked.items()
     ]
     return written + "".join(legend)
+
+
+def _arguments(definition: Definition | None, read: Read) -> str:
+    names = [
+        each for each in (definition and definition.parameters) or () if isinstance(each, Name)
+    ]
+    uses = [read.context.scope.survey.alphabet.use(name) for name in names]
+    written = [
+        _with_indices(use, [each for each in use.slots if isinstance(each, str)]) for use in uses
+    ]
+    if definition and definition.use.family.endswith("_given") and len(written) > 1:
+        written[:2] = [rf"{written[0]} \mid {written[1]}"]
+    return f"({', '.join(written)})" if written else ""
 
 
 def _offset(match: re.Match[str]) -> str:
