@@ -79,14 +79,16 @@ def wide(
 
         return style
 
+    def one_sided(scale: float) -> sampling.Style:
+        return lambda rng, shape: np.asarray(scale * rng.uniform(1, 2, shape).round(2))
+
     def small_sizes() -> dict[str, int]:
         return {name: int(rng.integers(1, 4)) for name in names}
 
-    for style in (
-        [at_any_scale] * 50
-        + [sampling.integers] * 6
-        + [around(mark) for mark in marks for _ in range(10)]
-    ):
+    styles = [one_sided(sign * 2.0**power) for power in range(1, 9) for sign in (1, -1)]
+    styles += [at_any_scale] * 44 + [sampling.integers] * 6
+    styles += [around(mark) for mark in marks for _ in range(10)]
+    for style in styles:
         yield small_sizes(), style
     beyond = [int(mark) + step for mark in marks if 4 <= mark <= _FARTHEST for step in (0, 1)]
     for size in sorted({*_LARGER, *beyond}):

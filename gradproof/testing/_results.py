@@ -39,7 +39,8 @@ class Mismatch(Counterexample):
 
     def sentence(self) -> str:
         left, right, where = self._sides()
-        return self._at(self._values(), where + self.wording.format(left, right))
+        said = self._at(self._values(), where + self.wording.format(left, right))
+        return said.replace("the JSON output", "the result's counterexample")
 
     def as_json(self) -> dict[str, Any]:
         data = super().as_json()

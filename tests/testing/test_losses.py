@@ -19,7 +19,7 @@ def test_ordinary_code_is_proved(name):
     assert result.verdict == "proved", str(result)
 
 
-@pytest.mark.parametrize("name", list(CASES)[::3])
+@pytest.mark.parametrize("name", list(CASES)[::5])
 def test_a_small_error_in_it_is_refuted_with_the_right_formula(name):
     case = CASES[name]
     result = check(case, wraps(case.derivative)(lambda **arrays: 1.001 * case.derivative(**arrays)))

@@ -23,11 +23,12 @@ from gradproof._refute.search import working_precision
 from gradproof.testing._calling import Failure, UserFunction
 from gradproof.testing._problem import Problem
 from gradproof.testing._surroundings import Path, Surroundings, watching
-from gradproof.testing._tracing.array import Refusal, Tape, Traced, plain, traced_in
+from gradproof.testing._tracing.array import Traced, plain, traced_in
 from gradproof.testing._tracing.cholesky import without_factors
 from gradproof.testing._tracing.layout import reshape
 from gradproof.testing._tracing.selections import without_selections
 from gradproof.testing._tracing.stand_ins import standing_in
+from gradproof.testing._tracing.tape import Refusal, Tape
 from gradproof.testing._tracing.terms import (
     INT,
     Term,

@@ -1,0 +1,52 @@
+"""The record of what kept a trace from being faithful, out of reach of the user's code."""
+
+from __future__ import annotations
+
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import NoReturn
+
+from gradproof import _limits
+from gradproof.testing._calling import is_users
+from gradproof.testing._tracing.terms import Unsupported
+
+
+class Refusal(BaseException):
+    """Ends a trace. Even a bare `except:` cannot hide it, since the tape has noted it."""
+
+
+@dataclass
+class Tape:
+    """What went wrong in the trace of one function."""
+
+    refusals: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)  # these bar a proof, but the trace goes on
+    operations: int = 0
+
+    def refuse(self, cause: str) -> NoReturn:
+        self.refusals.append(located(cause))
+        raise Refusal(cause)
+
+    @contextmanager
+    def operation(self, name: str) -> Iterator[None]:
+        """No error of ours reaches the user's code, which might catch it and take another path."""
+        self.operations += 1
+        if self.operations > _limits.TRACED_OPERATIONS:
+            self.refuse(f"runs past the limit of {_limits.TRACED_OPERATIONS:,} operations")
+        try:
+            yield
+        except Unsupported as error:
+            self.refuse(str(error))
+        except Exception:
+            self.refuse(f"uses {name} in a way that cannot be traced for all sizes")
+
+
+def located(cause: str) -> str:
+    """`cause`, with the line of the user's code that is running."""
+    for frame, line in traceback.walk_stack(sys._getframe()):
+        if is_users(frame):
+            return f"{cause}, on line {line} in {frame.f_code.co_name}"
+    return cause
