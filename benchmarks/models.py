@@ -3,6 +3,9 @@
 Run `python -m benchmarks.models`, with names of models to choose some. Each scikit-learn solver
 gets the loosest `tol` at which it comes within 1e-9 of the best objective value, relatively, and
 the quickest of them is shown. Our models run with their defaults.
+
+Times are the CPU time of one thread, which holds up on a busy machine. With `--all-cores` they are
+wall times, with every thread.
 """
 
 import sys
@@ -14,9 +17,11 @@ import numpy as np
 from scipy import special
 from sklearn import linear_model, svm
 from sklearn.base import clone
+from threadpoolctl import threadpool_limits
 
 from gradproof import models
 
+ALL_CORES = "--all-cores" in sys.argv
 FEATURES, CLASSES = 50, 10
 EQUAL = 1e-9
 TOLERANCES = [10.0**-digits for digits in range(2, 13)]
@@ -63,7 +68,7 @@ def by_precompute(make):
 
 
 LOGISTIC = partial(linear_model.LogisticRegression, max_iter=1000)
-# Left out as several times slower here: sag and saga, and Ridge's svd. liblinear penalises the
+# Left out as slower here: sag, saga, and the svd of Ridge. liblinear penalises the
 # intercept, so it solves another problem.
 CASES = {
     "linear": (
@@ -104,10 +109,11 @@ CASES = {
 
 
 def seconds(model, X, y):
-    time.sleep(0.1)  # lets the last library's threads stop spinning
-    start = time.perf_counter()
+    clock = time.perf_counter if ALL_CORES else time.process_time
+    time.sleep(0.1 * ALL_CORES)  # lets the last library's threads stop spinning
+    start = clock()
     model.fit(X, y)
-    return time.perf_counter() - start
+    return clock() - start
 
 
 def loosest(model, excess, X, y, slowest):
@@ -169,4 +175,5 @@ def main(names):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or list(CASES))
+    with threadpool_limits(None if ALL_CORES else 1):
+        main([name for name in sys.argv[1:] if name != "--all-cores"] or list(CASES))
