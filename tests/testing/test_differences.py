@@ -127,9 +127,12 @@ def test_a_right_derivative_raises_no_alarm(check, loss, derivative, symbols):
 
 @pytest.mark.parametrize(("check", "loss", "derivative", "symbols"), CASES[1::3], ids=NAMES[1::3])
 def test_the_same_derivative_is_refuted_when_it_is_off(check, loss, derivative, symbols):
+    # Second differences of a float32 loss resolve no more than this.
+    factor = 1.5 if loss is HESSIANS["float32"][0] else 1.05
+
     def off(**arrays):
         names = derivative.__code__.co_varnames[: derivative.__code__.co_argcount]
-        return 1.05 * derivative(*map(arrays.get, names))
+        return factor * derivative(*map(arrays.get, names))
 
     assert check(opaque(loss), off, symbols, "x").verdict == "refuted"
 
