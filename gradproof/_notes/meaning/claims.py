@@ -17,7 +17,7 @@ from gradproof._notes.meaning.context import Array, Caveat, Context, Frame
 from gradproof._notes.meaning.evaluate import evaluate
 from gradproof._notes.meaning.failures import MisfitError, UnclearError
 from gradproof._notes.meaning.functions import settled
-from gradproof._notes.meaning.questions import Question, side_of
+from gradproof._notes.meaning.questions import Question, Stance, side_of
 from gradproof._notes.meaning.scope import Scope
 from gradproof._notes.meaning.sizes import Axis
 from gradproof._notes.meaning.tensors import MATRIX, ROW, Index, Tensor
@@ -52,6 +52,7 @@ def read_step(question: Question, scope: Scope, choices: Choices) -> Read:
         and not isinstance(n.exponent, tree.Number)
         for n in question.nodes
     )
+    context.is_stated = question.stance is Stance.STATED
     kinds = {node.nabla for node in question.nodes if isinstance(node, tree.Derivative)}
     context.derivatives = "partial" if False in kinds else "total" if kinds else ""
     try:
@@ -66,7 +67,7 @@ def _read(question: Question, frame: Frame) -> Read:
     frame, tests = assumed(question, frame)
     sides = question.left, question.right
     if frame.scope.remembered("differentials", lambda: _has_differentials(question, frame.scope)):
-        raise UnclearError("differentials are not checked")
+        raise UnclearError("differentials and expectations are not checked")
     if question.relation in ("convex", "concave"):
         return _curvature(question, frame)
     optima = [_optimum(side) for side in sides]
@@ -86,8 +87,8 @@ def _read(question: Question, frame: Frame) -> Read:
         for a in frame.context.arrays.values()
         if len(a.axes) == 2
         and (
-            a.use.depth == 2
-            and a.use.name.text.lower() not in "xy"
+            (a.use.depth == 2
+            and a.use.name.text.lower() not in "xy")
             or a.axes[0].root is a.axes[1].root
         )
     )
@@ -118,7 +119,7 @@ def _read(question: Question, frame: Frame) -> Read:
 
 
 def _has_differentials(question: Question, scope: Scope) -> bool:
-    """Whether a bare d, delta or Delta stands before something on both sides."""
+    """Whether a bare d, delta, Delta or E stands before something on both sides."""
 
     def signs(side: Side) -> set[str]:
         nodes = list(tree.walk(side.tree))
@@ -126,7 +127,7 @@ def _has_differentials(question: Question, scope: Scope) -> bool:
             each for node in nodes if isinstance(node, tree.Product) for each in node.factors[:-1]
         ]
         before += [node.function for node in nodes if isinstance(node, tree.Call)]
-        return {sign for sign in ("d", "delta", "Delta", "partial") if Name(sign) in before}
+        return {sign for sign in ("d", "delta", "Delta", "E") if Name(sign) in before}
 
     shared = signs(question.left) & signs(question.right)
     return any(not (scope.declarations(sign) or scope.definitions(sign)) for sign in shared)

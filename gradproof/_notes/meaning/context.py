@@ -91,6 +91,7 @@ class Context:
     is_stacking_guessed: bool = False
     is_fallback: bool = False  # it matters only if nothing better could be judged
     has_euler: bool = False
+    is_stated: bool = False  # a hint calls the step a claim
     derivatives: str = ""  # "partial" if the step has one, else "total" if it has any
     held: set[str] = field(default_factory=set)  # definitions that a partial derivative holds fixed
 

@@ -124,17 +124,17 @@ class Definer:
             is_used = right.use.family in self._company and right.parameters is None
             is_loose = is_used and not (
                 is_firm
-                or number == 0
+                or (number == 0
                 and not self._survey.passages[position].is_display
-                and right.use.name.accents
+                and right.use.name.accents)
             )
             return self._add(position, right, [sides[number]], statement, is_firm, is_loose)
         if (
-            left
-            and number == 0
-            or left
+            (left
+            and number == 0)
+            or (left
             and (is_leading or left.parameters)
-            and not self._known(left, scope)
+            and not self._known(left, scope))
         ):
             forms = list(sides[number + 1 : count])
             if (
@@ -172,6 +172,8 @@ class Definer:
         ):
             return None
         earlier = self._known(head, scope)
+        if earlier and scope.is_near(earlier) and set(earlier.mentions) == set(mentions):
+            return None  # it copies the definition, perhaps with a slip
         forms = (side_of(right.operand, side),)
         made = Definition(
             position, head.use, forms, head.parameters, Standing.IMPLIED, mentions=mentions

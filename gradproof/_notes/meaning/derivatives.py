@@ -166,7 +166,7 @@ def _check_dependence(f: Expr, x: Expr, frame: Frame, is_term: bool) -> None:
     unknown = [array.use.family for array in inside]
     # Another reading has the variable in it.
     context.is_fallback |= any(
-        each.lower() in own or frame.scope.definitions(each) and not is_term for each in unknown
+        each.lower() in own or (frame.scope.definitions(each) and not is_term) for each in unknown
     )
     if not is_term or any(array.use.name.accents for array in inside if len(inside) == 1):
         if len(unknown) == 1:

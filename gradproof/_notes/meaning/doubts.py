@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
+from itertools import product
 
 from gradproof import _limits
-from gradproof._expression.claims import Comparison, Curvature, Minimiser, substituted
+from gradproof._expression.arrays import ones
+from gradproof._expression.claims import Comparison, Curvature, Minimiser, WellShaped, substituted
 from gradproof._expression.domains import Domain
 from gradproof._expression.functions import COMPARISONS, FUNCTIONS, OPERATORS
 from gradproof._expression.nodes import Expr, grad_variables, symbol, symbols, walk
+from gradproof._kernel import prove
 from gradproof._notes.meaning import prose
 from gradproof._notes.meaning.claims import Read
 from gradproof._notes.meaning.context import Array, Caveat
 from gradproof._notes.meaning.questions import Question, Stance
 from gradproof._notes.meaning.scope import Scope, Standing
-from gradproof._notes.syntax.tree import Binary, Name, Number
+from gradproof._notes.syntax import tree
+from gradproof._notes.syntax.tree import Binary, Name, Node, Number
 from gradproof._printing.text import declaration
-from gradproof._refute.search import fails_at_once, refute
+from gradproof._refute.search import NotRefuted, fails_at_once, refute
 
 _PIECEWISE = (*COMPARISONS, "where", "abs", "sign", "maximum", "minimum", "clip", "norm1")
 _LABELS = ("y", "t", "z", "r", "c", "l", "d", "s")
@@ -48,7 +52,7 @@ def doubts(read: Read, question: Question, scope: Scope) -> Iterator[Caveat]:
     used = {each.name for each in symbols(*claim.exprs)}
     arrays = [array for array in context.arrays.values() if array.name in used]
     if question.stance is Stance.STATED:
-        for array in (each for each in arrays if each.depends):
+        for array in (each for each in arrays if each.depends or _is_left_free(each, scope)):
             family = array.use.family.partition("_of_")[0]
             yield Caveat(f"{family} is not defined.", f"{family} = ...")
         return
@@ -63,6 +67,8 @@ def doubts(read: Read, question: Question, scope: Scope) -> Iterator[Caveat]:
     ):
         yield Caveat("A derivative by a symmetric matrix has several conventions.")
     left, right = read.indices
+    if left and _may_imply_a_sum(question, scope):
+        yield Caveat("A repeated index may be summed over.", "claim")
     if strays := [index.letter for index in right if index not in left]:
         yield Caveat(f"The index {strays[0]} stands on one side only.", "claim")
     numbers = [node.value for node in question.nodes if isinstance(node, Number)]
@@ -72,6 +78,36 @@ def doubts(read: Read, question: Question, scope: Scope) -> Iterator[Caveat]:
         yield STALE
     yield from _about_letters(read, question, arrays)
     yield from _about_words(read, question, scope)
+
+
+def _is_left_free(array: Array, scope: Scope) -> bool:
+    is_defined = any(each.standing is Standing.FIRM for each in scope.definitions(array.use.family))
+    return is_defined and not array.declaration
+
+
+def _may_imply_a_sum(question: Question, scope: Scope) -> bool:
+    """Whether an index stands twice in a product, and in some other term not at all."""
+
+    def letters(node: Node) -> list[str]:
+        names = [part for part in tree.walk(node) if isinstance(part, Name)]
+        return [
+            each
+            for name in names
+            for each in scope.survey.alphabet.use(name).slots
+            if isinstance(each, str)
+        ]
+
+    if any(isinstance(node, tree.Big) for node in question.nodes):
+        return False
+    products = [node for node in question.nodes if isinstance(node, tree.Product)]
+    repeated = {
+        each for node in products for each in letters(node) if letters(node).count(each) > 1
+    }
+    sides = question.left.tree, question.right.tree
+    terms = [
+        term for side in sides for term in (side.terms if isinstance(side, tree.Add) else [side])
+    ]
+    return any(letters(term) and not repeated <= set(letters(term)) for term in terms)
 
 
 def _is_algebraic(side: Expr) -> bool:
@@ -116,8 +152,8 @@ def _about_symbols(read: Read, question: Question, arrays: list[Array]) -> Itera
     first, second = symbols(left), symbols(right)
     is_calculation = has_derivative(left) or isinstance(read.claim, Minimiser)
     if (
-        is_calculation
-        and right.value == 0
+        (is_calculation
+        and right.value == 0)
         or (has_derivative(left) and not second and right.op == "zeros")
     ):
         yield EQUATION
@@ -136,13 +172,11 @@ def _about_symbols(read: Read, question: Question, arrays: list[Array]) -> Itera
         extra
         or missing
         or left.value is not None
-        or right.value is not None
-        and question.stance is Stance.ALONE
-    ):
+        or (right.value is not None
+        and question.stance is Stance.ALONE)
+    ) or (relation != "==" and not all(array.declaration for array in arrays)):
         yield EQUATION
-    elif relation != "==" and not all(array.declaration for array in arrays):
-        yield EQUATION
-    elif question.stance is Stance.ALONE and len(first) == 1 and not first[0].shape:
+    elif question.stance is Stance.ALONE and len(first) == 1 and not arrays[0].declaration:
         parts = walk(left, right)
         if not any(p.op == "named" or (p.op in FUNCTIONS and p.op not in OPERATORS) for p in parts):
             yield EQUATION
@@ -194,9 +228,6 @@ def _about_words(read: Read, question: Question, scope: Scope) -> Iterator[Cavea
         yield Caveat("The words around it say that it is not exact.", "claim")
     if prose.SPECIAL.search(sentence if is_derivative else survey.words(question.position)):
         yield Caveat("The words around it may assume more than its formulas say.", "claim")
-    if is_piecewise(exprs[0]) != is_piecewise(exprs[-1]) and prose.CONDITION.search(sentence):
-        if not read.context.conditions:
-            yield Caveat("The words around it may restrict it to one case.", "claim")
     if (
         not is_derivative
         and question.stance is Stance.ALONE
@@ -209,13 +240,38 @@ def rescue(read: Read, scope: Scope) -> Caveat | None:
     """A usual domain, which the prose may state, in which the claim is not false."""
     claim = read.claim
     assert claim is not None
+    if scope.survey.is_introduced(scope.position) and not read.context.conditions:
+        if any(_may_hold(substituted(claim, changes)) for changes in _branches(claim)):
+            return Caveat("It holds on one side of a kink only, which the prose may say.", "claim")
     for changes in _redeclarations(read, scope):
-        changed = substituted(claim, changes)
-        if not fails_at_once(changed) and not refute(changed, steps=_limits.REFUTER_STEPS // 50):
+        if _may_hold(substituted(claim, changes)):
             declared = [part for each in changes.values() for part in symbols(each)]
             hint = "; ".join(map(declaration, declared))
             return Caveat(f"It is false in general, and may hold given {hint}.", hint)
     return None
+
+
+def _may_hold(claim: WellShaped) -> bool:
+    if fails_at_once(claim):
+        return False
+    if not isinstance(claim, Comparison):  # its counterexamples are slow to find
+        return bool(prove(claim, _limits.KERNEL_STEPS // 4))
+    found = refute(claim, steps=_limits.REFUTER_STEPS // 50)
+    return isinstance(found, NotRefuted) and found.points > 0
+
+
+def _branches(claim: WellShaped) -> Iterator[Mapping[Expr, Expr]]:
+    """Ways to take one piece of each piecewise part of the left side."""
+    pieces: dict[Expr, Sequence[Expr]] = {}
+    for part in walk(claim.exprs[0]):
+        if part.op in ("abs", "maximum", "minimum", "where"):
+            taken = (part.args[0], -part.args[0]) if part.op == "abs" else part.args[-2:]
+            pieces[part] = [
+                each if each.shape == part.shape else each * ones(part.shape) for each in taken
+            ]
+    if 0 < len(pieces) <= 2 and not is_piecewise(claim.exprs[-1]):
+        for chosen in product(*pieces.values()):
+            yield dict(zip(pieces, chosen, strict=True))
 
 
 def _redeclarations(read: Read, scope: Scope) -> Iterator[Mapping[Expr, Expr]]:

@@ -50,7 +50,7 @@ class _Judge:
         self._unclear: list[tuple[Read, Caveat]] = []
         self._misfits: list[Read] = []
         self._best: Read | None = None  # the first that is well-shaped
-        self._ignored: Exception | None = None  # the first failure of a fallback
+        self._ignored: list[Read] = []  # fallbacks that are well-shaped, but not understood
         self._least = FAR_FETCHED  # the cost of the first that takes no liberty
         self._results: dict[WellShaped, Result | None] = {}
 
@@ -60,7 +60,7 @@ class _Judge:
             search.work //= 4
         for choices, read in search:
             if read.context.is_fallback and (self._false or not read.claim):
-                self._ignored = self._ignored or read.failure
+                self._ignored += [read] * isinstance(read.failure, UnclearError)
                 continue
             if isinstance(read.failure, MisfitError):
                 self._misfits.append(read)
@@ -85,9 +85,8 @@ class _Judge:
         return self._results[claim]
 
     def _note(self, read: Read, result: Result | None) -> None:
-        if isinstance(read.failure, UnclearError):
-            words = wording.sentence(read.failure.reason)
-            self._unclear.append((read, Caveat(words, read.failure.hint)))
+        if read.claim is None:
+            self._unclear.append((read, _why_unclear(read)))
             return
         self._best = self._best or read
         if result is not None:
@@ -114,7 +113,11 @@ class _Judge:
                 return self._not_true()
             words = f"It holds only if {caveats[0].words}."
             return skipped(Caveat(words, caveats[0].hint), reading, differs=bool(self._false))
-        given = [*context.conditions, *(each.words for each in context.premises)]
+        given = [
+            *context.conditions,
+            *wording.squares(read),
+            *(each.words for each in context.premises),
+        ]
         given += [wording.LAYOUTS[kind] for kind, unusual in context.layouts.items() if unusual]
         result = replace(result, conditions=tuple(dict.fromkeys([*result.conditions, *given])))
         return Answer(result, reading, layouts=context.layouts)
@@ -136,10 +139,12 @@ class _Judge:
                 return self._right_side_alone() or skipped(caveat)
         if false and (false.cost < PROVABLE or not self._misfits):
             return self._refuted(false)
+        least = min((read.cost for read in self._misfits), default=FAR_FETCHED)
+        for read in self._ignored[:1]:
+            if read.cost <= least:
+                return self._right_side_alone() or skipped(_why_unclear(read))
         if not self._misfits:
-            return skipped(
-                Caveat(wording.sentence(str(self._ignored or "it has too many readings")))
-            )
+            return skipped(Caveat("It has too many readings."))
         answer = ill_shaped(self._question, self._scope, self._misfits, is_cut_short)
         return answer if answer.is_ill_shaped else self._right_side_alone() or answer
 
@@ -161,10 +166,11 @@ class _Judge:
         result = wording.checked(claim, read)
         if result.verdict is not Verdict.REFUTED:
             return skipped(Caveat("No counterexample was confirmed."), reading)
-        if read.context.sections > 1 and result.reason == "The two sides differ.":
+        is_stated = self._question.stance is Stance.STATED
+        if read.context.sections > 1 and result.reason == "The two sides differ." and not is_stated:
             return skipped(STALE, reading, differs=True)
         is_multiple = result.reason.startswith(("The sign is flipped", "It is off by a factor"))
-        if is_multiple and self._question.stance is not Stance.STATED and self._ends_in_zero():
+        if is_multiple and not is_stated and self._ends_in_zero():
             return skipped(
                 Caveat("It is off by a factor, which may be dropped before = 0.", "claim"), reading
             )
@@ -179,12 +185,19 @@ class _Judge:
         )
 
 
+def _why_unclear(read: Read) -> Caveat:
+    assert isinstance(read.failure, UnclearError)
+    return Caveat(wording.sentence(read.failure.reason), read.failure.hint)
+
+
 def _unrefuted(claim: WellShaped) -> Result | None:
     """The verdict on a claim that a few points did not refute. None if more of them do."""
     proof = prove(claim)
     if isinstance(proof, Proof):
         return Result(Verdict.PROVED, conditions=hypotheses(proof))
-    found = refute(claim, steps=_limits.REFUTER_STEPS // 10)
+    found = refute(
+        claim, steps=_limits.REFUTER_STEPS // 10 if isinstance(claim, Comparison) else None
+    )
     if isinstance(found, Counterexample):
         return None
     # Random points do not meet a condition such as y = 1.

@@ -33,7 +33,7 @@ EQUATION = _cue(
     "令.{0,30}(?:等于|为)|解得|求解|满足|约束|假设|假定|使得|条件|方程",
 )
 CONSTRAINED = _cue(r"subject to|s\.t|constrain\w+", "约束")
-DIAGONAL = _cue(r"(?:off-)?diagonal|cases?", "对角")
+
 ROWS = _cue("row[- ]vectors?", "行向量")
 CLASS = _cue(r"positive|negative|class|if|when|otherwise|case", "正例|负例|正样本|负样本|当|若")
 INEXACT = _cue(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -18,6 +19,9 @@ from gradproof._notes.meaning.survey import Passage, Survey
 from gradproof._notes.syntax import Side, Statement, tree
 from gradproof._notes.syntax.tree import Name, Node
 
+_WORDS = re.compile(
+    r"(?:[\s,]|\\[,; ]|\\q?quad)*\\text\w*\s*\{([^{}]*)\}"
+)  # as in \text{, one-hot}
 _ON_A_LINE = 40  # statements
 _EQUALS = ("=", "equiv", ":=", "=:")
 _CHECKED = (*_EQUALS, "<=", ">=", "succeq", "preceq", "convex", "concave")
@@ -118,7 +122,11 @@ class _Reader:
         return any(each.standing is Standing.FIRM for each in self._scope.definitions(family))
 
     def _declare_members(self, subject: Node, group: Node) -> None:
-        alphabet, remarks = self._survey.alphabet, " ".join(self._statement.remarks)
+        alphabet, source = self._survey.alphabet, self._passage.source
+        directive = source.directive if isinstance(source, hints.Hint) else None
+        latex = source.latex if isinstance(source, Formula) else getattr(directive, "latex", "")
+        words = _WORDS.match(latex, self._statement.sides[-1].end)
+        remarks = words[1] if words else ""
         uses = [
             alphabet.use(name)
             for name in declarations.names_in(subject)

@@ -51,6 +51,10 @@ class Declaration(Record):
     def rank(self) -> int:
         return self.use.depth + len(self.lengths)
 
+    def contradicts(self, other: Declaration) -> bool:
+        is_alike = (self.use.depth, self.use.bold) == (other.use.depth, other.use.bold)
+        return is_alike and None not in (self.form, other.form) and self.lengths != other.lengths
+
     def __str__(self) -> str:
         lengths = ", ".join(str(length or "?") for length in self.lengths)
         domain = (self.domain or Domain.REAL).value
@@ -96,9 +100,15 @@ class History:
     forgotten: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))  # "": all
     functions: dict[str, str] = field(default_factory=dict)  # the latest family of each stem
     layouts: list[tuple[int, bool]] = field(default_factory=list)
+    redeclares: bool = False  # it uses its letters again for other shapes
 
     def add(self, record: Record) -> None:
-        self.records[type(record), record.use.family].append(record)
+        earlier = self.records[type(record), record.use.family]
+        if isinstance(record, Declaration) and not record.hinted:
+            self.redeclares |= any(
+                isinstance(each, Declaration) and record.contradicts(each) for each in earlier[-1:]
+            )
+        earlier.append(record)
         if isinstance(record, Definition) and record.parameters is not None:
             self.functions[record.use.stem] = record.use.family
 

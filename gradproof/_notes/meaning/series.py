@@ -28,6 +28,8 @@ def accumulated(node: Big, frame: Frame) -> Tensor:
     if node.operator not in ("sum", "prod"):
         raise UnclearError(f"{node.operator} over a variable is understood only as a whole side")
     letters = _letters(node, frame)
+    if frame.sample and frame.sample[0] in letters:
+        raise UnclearError("it is a sum over all samples, and is used for one of them")
     indices = [_index(letter, node.start, node.stop, frame) for letter in letters]
     inner = frame.binding(*indices)
     key = ("terms", id(node), *letters)

@@ -181,16 +181,23 @@ class Survey:
                 return earlier
         return -1
 
+    def is_introduced(self, position: int) -> bool:
+        """Whether words or a heading, in whatever language, may single out a case for it."""
+        passage = self.passages[position]
+        is_first = position > 0 and self.passages[position - 1].section != passage.section
+        return (
+            is_first
+            or sum(map(str.isalpha, passage.lead[-1])) > 3
+            or bool(prose.CONDITION.search(self.sentence(position)))
+        )
+
     def may_split_indices(self, position: int) -> bool:
         """Whether the text around a statement treats i = j apart from i != j."""
         around = self.passages[max(0, position - 3 * _AROUND) : position + _AROUND]
         is_written = any(
             len(each.trees) == 2 and all(map(self.alphabet.index, each.trees)) for each in around
         )
-        return is_written or bool(
-            prose.DIAGONAL.search(self.words(position))
-            or prose.CONDITION.search(self.sentence(position))
-        )
+        return is_written or self.is_introduced(position)
 
     def words(self, position: int, reach: int = _AROUND) -> str:
         """The prose on both sides of a statement, within its section."""

@@ -134,9 +134,10 @@ def _cost_of_overruling(
         return 2 * (is_for_entries or (is_label and use.family in scope.survey.sampled))
     if found.use.bold != use.bold or (is_label and not found.lengths) or found.tuple_like:
         return 1
-    if scope.is_near(found):
-        return 0
-    return 1 if any(each.lengths != found.lengths for each in others) else _STALE
+    if any(each.lengths != found.lengths for each in others) and not scope.is_beside(found):
+        return 1
+    is_current = scope.is_beside(found) if scope.history.redeclares else scope.is_near(found)
+    return 0 if is_current else _STALE
 
 
 def _declared(use: Use, declaration: Declaration, survey: Survey) -> Options:
@@ -148,7 +149,7 @@ def _declared(use: Use, declaration: Declaration, survey: Survey) -> Options:
     rank = declaration.rank
     # With more indices it is an entry, or one of many. With fewer it is all of them, or any one.
     ranks = (rank, rank + 1) if use.depth > declaration.use.depth else (rank, rank - 1)
-    if (use.upper or use.bold) and use.depth == rank == 1:
+    if (use.upper or (use.bold and not declaration.hinted)) and use.depth == rank == 1:
         ranks = ranks[::-1]
     forms: dict[int, Options] = {
         0: [(SCALAR, 0)],

@@ -183,7 +183,7 @@ def _ways(use: Use, definitions: Sequence[Definition], frame: Frame) -> list[tup
     general.sort(key=lambda each: each.standing is Standing.IMPLIED)
     if general and general[0].use.depth != use.depth:
         general.sort(key=lambda each: each.use.depth != use.depth or not scope.is_near(each))
-    ways = [(_Way(case, is_assumed=True), 1) for case in cases[:2]]
+    ways = [(_Way(case, is_assumed=True), 1) for case in cases[:2] if not frame.context.is_stated]
     if not general:
         return [(_Way(), 0), *ways]
     latest, *older = general
@@ -299,9 +299,9 @@ def _has_sum(definition: Definition) -> bool:
 def _is_for_sample(use: Use, definition: Definition, frame: Frame) -> bool:
     """Whether an extra index picks a sample, as in `p^{(i)}`, or an entry, as in `p_k`."""
     sample = (str(use.slots[0]), use.upper)
-    sums = (part for part in walk(definition.forms[0].tree) if isinstance(part, Big))
+    sums = [part for form in definition.forms for part in walk(form.tree) if isinstance(part, Big)]
     if any(Name(sample[0]) in part.variables for part in sums) and not use.upper:
-        return False
+        raise UnclearError(f"it is a sum over {sample[0]}, and has no entry {sample[0]}")
     sampled = frame.scope.survey.sampled
     reached = [each for each in frame.scope.reached(definition.mentions) if each not in _PARAMETERS]
     if not any(sample in sampled.get(each, ()) for each in reached):
@@ -350,8 +350,8 @@ def _called(
     if len(parameters) != len(arguments):
         arguments = [each for each in arguments if each not in parameters]
         uses = [frame.alphabet.use(each) for each in arguments if isinstance(each, Name)]
-        known = frame.scope.reached(definition.mentions)
-        if len(uses) < len(arguments) or any(each.family not in known for each in uses):
+        known = [family.lower() for family in frame.scope.reached(definition.mentions)]
+        if len(uses) < len(arguments) or any(each.family.lower() not in known for each in uses):
             raise UnclearError(f"{definition.use.family} is defined with other arguments")
         by_name = {
             frame.alphabet.use(each).family: each for each in parameters if isinstance(each, Name)

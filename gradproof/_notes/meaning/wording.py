@@ -64,6 +64,17 @@ def shapes(read: Read) -> Caveat:
     return Caveat(f"its shapes are unusual ones: {hint}", hint)
 
 
+def squares(read: Read) -> list[str]:
+    """Matrices that are square only because the step needs them to be."""
+    context = read.context
+    guessed = [each for each in context.arrays.values() if each.use.family in context.guessed]
+    return [
+        f"{each.name} is square"
+        for each in guessed
+        if each.name and len(each.axes) == 2 and each.axes[0].root is each.axes[1].root
+    ]
+
+
 def subject(read: Read) -> str:
     """What the correction is."""
     if isinstance(read.claim, Minimiser):
