@@ -176,7 +176,8 @@ class _Slicer:
         left, right = (_matrix(groups, *outputs[side::2]) for side in (0, 1))
         if groups:
             raise _NoReading
-        return Block(_scale(scale), sample and sample.size, reduce(mul, [*weights, left]), right)
+        samples = sample.size if sample else None
+        return Block(_scale(scale), samples, reduce(mul, [*weights, left]), right)
 
     def _array(self, factor: Expr, sample: Index | None) -> tuple[Expr, tuple[Subscript, ...]]:
         if factor.op == "delta" and sample not in factor.data:
