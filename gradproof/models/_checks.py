@@ -69,7 +69,7 @@ def training_data(
     fit_intercept = check_flag("fit_intercept", model.fit_intercept)
     with as_input_errors():
         X, y = validate_data(model, X, y, dtype=_FLOATS, ensure_all_finite=False, **options)
-        _check_entries(X)
+        _check_entries("X", X)
         weights = _weights(sample_weight, len(X))
     kept = weights > 0
     if not kept.all():
@@ -81,14 +81,19 @@ def training_data(
 
 def numeric_targets(y: Array) -> Array:
     with as_input_errors():
-        return np.asarray(check_array(y.astype(float), ensure_2d=False, input_name="y"))
+        y = np.asarray(check_array(y.astype(float), ensure_2d=False, ensure_all_finite=False))
+    _check_entries("y", y.reshape(len(y), -1))
+    return y
 
 
 def encoded_labels(y: Array) -> tuple[Array, Array]:
     """The classes in order, and the position of each label among them."""
     if y.dtype.kind not in "biu":
-        with as_input_errors():
-            check_classification_targets(y)
+        try:
+            with as_input_errors():
+                check_classification_targets(y)
+        except TypeError:
+            raise InputError("y mixes labels of different types, or lacks some") from None
     classes = np.unique(y)
     if len(classes) < 2:
         raise InputError(f"y holds only one class, {classes[0]}; a classifier needs at least two")
@@ -101,7 +106,7 @@ def new_data(model: Any, X: Any) -> Array:
         return np.asarray(validate_data(model, X, dtype=np.float64, reset=False))
 
 
-def _check_entries(X: Array) -> None:
+def _check_entries(name: str, X: Array) -> None:
     flat = X.ravel(order="K")
     with np.errstate(over="ignore", invalid="ignore"):
         if np.isfinite(flat @ flat):  # the quickest pass there is, and nearly always enough
@@ -110,7 +115,7 @@ def _check_entries(X: Array) -> None:
         row, column = np.argwhere(bad)[0]
         value = X[row, column]
         what = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else "too large a value"
-        raise InputError(f"X contains {what}, first in row {row} and column {column}")
+        raise InputError(f"{name} contains {what}, first in row {row} and column {column}")
 
 
 def _weights(sample_weight: Any, count: int) -> Array:

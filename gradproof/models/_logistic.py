@@ -163,7 +163,7 @@ class _Contrasts:
 
     def __init__(self, loss: Loss) -> None:
         self._loss = loss
-        classes, self._width = loss.shape[0], loss.shape[1]
+        classes, self._width = loss.shape
         self._basis = linalg.helmert(classes)
         self.count, self.size = loss.count, (classes - 1) * self._width
 

@@ -57,7 +57,7 @@ class Loss:
         """`constants` gives the other symbols, for a number of rows."""
         self._source, self._rows, self._constants = source, rows, constants
         self.count, width = rows["X"].shape
-        self.shape = shape or (width,)
+        self.shape: tuple[int, ...] = shape or (width,)
         self.size = int(np.prod(self.shape))
         self._bound = objective(*source).bind(**rows, **constants(self.count))
 

@@ -92,6 +92,15 @@ def test_descent_minimises_the_same_objective(model, size):
     assert size or ((by_descent.coef_ == 0) == (best.coef_ == 0)).all()
 
 
+def test_the_automatic_rate_of_many_columns():
+    problem = Problem(0, rows=20, columns=300)
+    best, found = (
+        models.Ridge(1000, solver=solver).fit(problem.X, problem.y)
+        for solver in ("auto", GradientDescent())
+    )
+    assert_allclose(theta_of(found), theta_of(best), atol=1e-7)
+
+
 def test_descent_reports_separation():
     model = models.LogisticRegression(math.inf, solver=GradientDescent(epochs=5))
     with pytest.warns(models.SeparationWarning):

@@ -69,7 +69,9 @@ def test_a_quadratic_takes_one_step():
 
 @pytest.mark.parametrize("offset", [0, 1e8])
 def test_a_lasso_sheet_has_exact_zeros(offset):
-    model = SheetModel(sheet("mean(e**2)/2 + 0.6*norm(w, 1)"), fit_intercept=True).fit(X, Y + offset)
+    model = SheetModel(sheet("mean(e**2)/2 + 0.6*norm(w, 1)"), fit_intercept=True).fit(
+        X, Y + offset
+    )
     expected = models.Lasso(0.6).fit(X, Y).coef_
     assert_allclose(model.coef_, expected, atol=1e-6)
     assert 0 < np.count_nonzero(model.coef_) == np.count_nonzero(expected) < 4
@@ -82,6 +84,21 @@ def test_non_negative_weights():
     )
     assert 0 in expected.coef_
     assert_allclose(SheetModel(text).fit(X * [1, -1, 1, -1], Y).coef_, expected.coef_)
+
+
+def test_a_prior_sets_the_weight_of_a_constant_column():
+    text, features = sheet("e @ e + sum((w - w0)**2)", more="w0: Real[n]"), X * [1, 1, 1, 0] + 5
+    model = SheetModel(text, constants={"w0": [0, 0, 0, 7]}, fit_intercept=True).fit(features, Y)
+    assert model.coef_[3] == pytest.approx(7)
+    assert model.predict(features).mean() == pytest.approx(Y.mean())
+
+
+def test_a_penalised_offset_is_not_taken_for_an_intercept():
+    text = sheet("sum((t + b - y)**2) + 50*b**2", more="b: Real")
+    model = SheetModel(text, wrt="w, b").fit(X, Y + 3)
+    assert_allclose(model.predict(X), X @ model.coef_ + model.values_["b"])
+    assert np.sum(Y + 3 - model.predict(X)) == pytest.approx(50 * model.values_["b"])
+    assert not hasattr(model, "intercept_")
 
 
 def test_a_further_symbol_is_fitted_when_named():

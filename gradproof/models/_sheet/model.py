@@ -24,7 +24,7 @@ from gradproof.models._evidence import Array
 from gradproof.models._sheet.fitting import Options, Values, fit_values
 from gradproof.models._sheet.packed import evaluate
 from gradproof.models._sheet.prediction import Prediction, prediction
-from gradproof.models._sheet.roles import Roles, assign_roles
+from gradproof.models._sheet.roles import Linear, Roles, assign_roles
 
 
 def _is_classifier(model: SheetModel) -> bool:
@@ -106,12 +106,8 @@ class SheetModel(Model):
         self.values_ = {each.name: np.asarray(value)[()] for each, value in values.items()}
         self.loss_ = float(evaluate([roles.loss], data | values)[0])
         self.prediction_ = text(predicted.formula) if predicted else None
-        if linear := roles.linear:
-            self.coef_ = (
-                values[linear.weights].T if linear.is_transposed else values[linear.weights]
-            )
-            zero = np.zeros(self.coef_.shape[:-1])
-            self.intercept_ = np.asarray(values[linear.intercept] if linear.intercept else zero)[()]
+        if roles.linear:
+            self._set_linear(roles.linear, values)
         self._record([solution])
         return self
 
@@ -150,6 +146,14 @@ class SheetModel(Model):
             tags.target_tags.positive_only = bool(y and y.domain is not Domain.REAL)
             tags.target_tags.multi_output = bool(y and y.ndim > 1)
         return tags
+
+    def _set_linear(self, linear: Linear, values: Values) -> None:
+        self.coef_ = values[linear.weights].T if linear.is_transposed else values[linear.weights]
+        others = (each for each in values if each is not linear.weights)
+        if linear.intercept:
+            self.intercept_ = np.asarray(values[linear.intercept])[()]
+        elif not any(each.domain is Domain.REAL for each in others):  # one may act as an intercept
+            self.intercept_ = np.zeros(self.coef_.shape[:-1])[()]
 
     def _parsed(self) -> ParsedSheet:
         return (self.sheet if isinstance(self.sheet, Sheet) else Sheet(self.sheet))._parsed

@@ -157,9 +157,14 @@ def _rates(rate: Any, loss: Loss, samples: Samples, size: int) -> Iterator[float
 def _largest_curvature(loss: Loss) -> float:
     """A bound for every θ. It is met at 0, but for K classes, where it is K/2 times that at 0."""
     zero = np.zeros(loss.size)
-    if loss.size <= 200:
+    probe = np.cos(np.arange(loss.size))
+    with np.errstate(all="ignore"):
+        response = loss.hvp(zero, probe)
+    if not np.isfinite(response).all():
+        raise InputError("X is too large for gradient descent; scale its columns")
+    if loss.size <= 200 or not response.any():
         largest = np.linalg.eigvalsh(loss.hessian(zero))[-1]
     else:
         hessian = LinearOperator((loss.size,) * 2, lambda v: loss.hvp(zero, v), dtype=float)
-        largest = eigsh(hessian, 1, v0=np.cos(np.arange(loss.size)), tol=1e-3)[0][0]
+        largest = eigsh(hessian, 1, v0=probe, tol=1e-3)[0][0]
     return float(largest * (loss.shape[0] / 2 if len(loss.shape) > 1 else 1)) or 1.0

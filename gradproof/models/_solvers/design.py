@@ -97,7 +97,8 @@ class Design:
         """Only centred, so that the weights keep their units."""
         matrix = self.matrix * np.r_[np.ones(self.start), self.scale]
         scale, noise = np.ones_like(self.scale), self.noise * self.scale
-        return replace(self, matrix=matrix, scale=scale, noise=noise)
+        live = np.ones_like(self.live)  # a penalty may want a weight on a column of zeros
+        return replace(self, matrix=matrix, scale=scale, noise=noise, live=live)
 
     def narrowed(self) -> Design:
         """No more features than rows: a penalised fit is a combination of the rows."""
