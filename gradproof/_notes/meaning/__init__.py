@@ -2,11 +2,11 @@
 
 | Stage | Modules |
 |---|---|
-| The statements, and the habits of the notation | `survey`, `names`, `prose` |
+| The statements, and the habits of the notation | `passages`, `survey`, `names`, `prose` |
 | What each statement does | `roles`, `declarations`, `definitions`, `directives`, `scope` |
 | One reading of a step | `claims`, `evaluate` and the modules that it calls, `closing` |
-| All its readings | `choices`, `judge`, `doubts`, `counting` |
-| The document as a whole | `check`, `consistency`, `domains`, `wording` |
+| All its readings | `choices`, `judge`, `doubts`, `rescues`, `misfits`, `counting` |
+| The document as a whole | `check`, `layouts`, `constraints`, `domains`, `wording` |
 """
 
 from gradproof._notes.meaning.check import check_document

@@ -1,4 +1,4 @@
-"""Sums, products, powers and norms, as a textbook means them: nothing broadcasts."""
+"""Sums, products and powers, as a textbook means them: nothing broadcasts."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from gradproof._notes.meaning.functions import alike, of_matrix
 from gradproof._notes.meaning.symbols import is_matrix_letter
 from gradproof._notes.meaning.tensors import COLUMN, MATRIX, ROW, ROW_VECTOR, VECTOR, Tensor
 from gradproof._notes.syntax import tree
-from gradproof._notes.syntax.tree import Bars, Binary, Name, Negative, Node, Number, Power
+from gradproof._notes.syntax.tree import Binary, Name, Negative, Node, Number, Power
 
 _EULER = Name("e")
 
@@ -82,14 +82,9 @@ def multiplied(factors: Sequence[Node], frame: Frame) -> Tensor:
 
 def _expect_a_vector(before: Node, node: Node, left: Tensor, right: Tensor, frame: Frame) -> None:
     """In `w^T x`, x is hardly a scalar."""
-    if (
-        isinstance(before, tree.Transpose)
-        and isinstance(node, Name)
-        and left.form
-        and not right.form
-    ):
-        if frame.alphabet.use(node).family in frame.context.guessed:
-            frame.context.unusual("scalar after a transpose", 2)
+    is_guessed = isinstance(node, Name) and frame.alphabet.use(node).family in frame.context.guessed
+    if is_guessed and isinstance(before, tree.Transpose) and left.form and not right.form:
+        frame.context.unusual("scalar after a transpose", 2)
 
 
 def _is_jacobian(node: Node, value: Tensor) -> bool:
@@ -245,55 +240,3 @@ def factorial(x: Expr) -> Expr:
 
 def negated(x: Tensor) -> Tensor:
     return tensors.entrywise(neg, x)
-
-
-def barred(node: Bars, frame: Frame) -> Tensor:
-    """An absolute value, a determinant or a norm."""
-    x, order = frame.value(node.operand), _order(node.order)
-    if not x.form:
-        frame.context.unusual(
-            "norm of a scalar", 2 * (node.double and not has_inner_product(node.operand))
-        )
-        return tensors.entrywise(functions.absolute, x)
-    if not node.double and node.order is None:
-        usual = frame.choices.choose(("bars", x.form), [(True, 0), (False, x.form == MATRIX)])
-        if not usual:
-            return tensors.entrywise(functions.absolute, x)
-        if x.form == MATRIX:
-            return of_matrix(arrays.det, x, frame)
-    if x.form == MATRIX and order not in ("F", "1,1"):
-        words = "This norm of a matrix is read entry by entry, and may be an operator norm."
-        if order:
-            frame.context.doubts.append(Caveat(words))
-        frame.context.premises.append(Caveat("the norm of a matrix is taken entry by entry"))
-    labels = list(x.axes)
-    over = tuple(map(labels.index, x.form))
-    op = "norm1" if order in ("1", "1,1") else "norm"
-
-    def norm(array: Expr) -> Expr:
-        return arrays.along(op, array, over)
-
-    masked = tensors.masked(frame.sizes, x, x.form)
-    return tensors.whole(frame.sizes, masked, labels, norm, x.indices, is_masked=True)
-
-
-def has_inner_product(node: Node) -> bool:
-    """Whether it is written so as to be a scalar."""
-    return any(
-        isinstance(part, tree.Transpose | tree.Listing)
-        or (isinstance(part, Binary) and part.operator == "cdot")
-        for part in tree.walk(node)
-    )
-
-
-def _order(node: Node | None) -> str:
-    match node:
-        case None:
-            return ""
-        case Number(value) if value in (1, 2):
-            return str(value)
-        case Name("F" | "Fro" | "fro" | "Frob"):
-            return "F"
-        case tree.Listing(_, (Number(first), Number(second))) if first == second == 1:
-            return "1,1"
-    raise UnclearError("only the 1-norm, the 2-norm and the Frobenius norm are understood")

@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from gradproof._notes.meaning import branches, prose
 from gradproof._notes.meaning.arithmetic import literal
+from gradproof._notes.meaning.calls import settled
 from gradproof._notes.meaning.context import Argument, Caveat, Frame
 from gradproof._notes.meaning.failures import UnclearError
-from gradproof._notes.meaning.functions import settled
 from gradproof._notes.meaning.indexing import delta, is_first
 from gradproof._notes.meaning.questions import Question
 from gradproof._notes.meaning.scope import Scope

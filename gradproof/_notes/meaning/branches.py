@@ -62,7 +62,7 @@ def _link(left: Node, relation: str, right: Node, frame: Frame) -> Tensor:
     elif (
         first
         and isinstance(other, Number)
-        and (relation, other.value) in (("=", 0), ("!=", 0), (">", 0), (">=", 1))
+        and f"{relation} {other.value}" in ("= 0", "!= 0", "> 0", ">= 1")
     ):
         frame.context.firsts.append(index.axis)
         same, relation = is_first(index, frame), "=" if relation == "=" else "!="

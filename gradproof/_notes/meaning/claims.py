@@ -6,25 +6,32 @@ from dataclasses import dataclass, replace
 from operator import mul
 
 from gradproof._errors import InputError
-from gradproof._expression.claims import Comparison, Curvature, Minimiser, WellShaped
+from gradproof._expression.claims import Comparison, Curvature, Minimiser, Relation, WellShaped
 from gradproof._expression.labelled import Label
 from gradproof._expression.nodes import Expr, symbol, walk
 from gradproof._notes.meaning import arithmetic, branches, prose, tensors
 from gradproof._notes.meaning.assumptions import assumed, index_cases
+from gradproof._notes.meaning.calls import settled
 from gradproof._notes.meaning.choices import Choices
 from gradproof._notes.meaning.closing import close
 from gradproof._notes.meaning.context import Array, Caveat, Context, Frame
 from gradproof._notes.meaning.evaluate import evaluate
 from gradproof._notes.meaning.failures import MisfitError, UnclearError
-from gradproof._notes.meaning.functions import settled
 from gradproof._notes.meaning.questions import Question, Stance, side_of
 from gradproof._notes.meaning.scope import Scope
+from gradproof._notes.meaning.sides import side_value
 from gradproof._notes.meaning.sizes import Axis
 from gradproof._notes.meaning.tensors import MATRIX, ROW, Index, Tensor
-from gradproof._notes.meaning.unfolding import side_value
 from gradproof._notes.syntax import Side, tree
 from gradproof._notes.syntax.tree import Big, Name
 
+_RELATIONS: dict[str, Relation] = {
+    "=": "==",
+    "<=": "<=",
+    ">=": ">=",
+    "preceq": "<=",
+    "succeq": ">=",
+}
 _OPTIMA = ("argmin", "argmax", "min", "max")
 
 
@@ -64,58 +71,53 @@ def read_step(question: Question, scope: Scope, choices: Choices) -> Read:
 
 
 def _read(question: Question, frame: Frame) -> Read:
-    frame, tests = assumed(question, frame)
-    sides = question.left, question.right
     if frame.scope.remembered("differentials", lambda: _has_differentials(question, frame.scope)):
         raise UnclearError("differentials and expectations are not checked")
+    frame, tests = assumed(question, frame)
     if question.relation in ("convex", "concave"):
         return _curvature(question, frame)
-    optima = [_optimum(side) for side in sides]
-    if optima[0] and optima[1] and replace(optima[0], body=optima[1].body) == optima[1]:
+    sides = question.left, question.right
+    first, second = map(_optimum, sides)
+    if first and second and replace(first, body=second.body) == second:
         frame.context.doubts.append(Caveat("Different functions can have one optimum."))
-        bodies = optima[0].body, optima[1].body
-        sides = frame.scope.remembered("bodies", lambda: (side_of(bodies[0]), side_of(bodies[1])))
-    elif any(optima):
-        goal, other = (optima[0], sides[1]) if optima[0] else (optima[1], sides[0])
-        assert goal is not None
-        return _minimiser(goal, other, question, frame)
-    firsts = [len(frame.context.firsts)]
-    left = side_value(sides[0], frame)
-    firsts.append(len(frame.context.firsts))
-    square = tuple(
-        a
-        for a in frame.context.arrays.values()
-        if len(a.axes) == 2
-        and (
-            (a.use.depth == 2
-            and a.use.name.text.lower() not in "xy")
-            or a.axes[0].root is a.axes[1].root
+        sides = frame.scope.remembered(
+            "bodies", lambda: (side_of(first.body), side_of(second.body))
         )
-    )
+    elif goal := first or second:
+        return _minimiser(goal, sides[bool(first)], question, frame)
+    return _comparison(sides, tests, question, frame)
+
+
+def _comparison(
+    sides: tuple[Side, Side], tests: list[Tensor], question: Question, frame: Frame
+) -> Read:
+    """`tests` say in which entries it is claimed."""
+    context = frame.context
+    before = len(context.firsts)
+    left = side_value(sides[0], frame)
+    between, square = len(context.firsts), tuple(filter(_is_square, context.arrays.values()))
     right = side_value(sides[1], frame)
-    if (firsts[0] < firsts[1]) != (firsts[1] < len(frame.context.firsts)):
-        frame.context.doubts.append(Caveat("An entry 0 may be the constant 1.", "claim"))
+    if (before < between) != (between < len(context.firsts)):
+        context.doubts.append(Caveat("An entry 0 may be the constant 1.", "claim"))
     indices = tuple(left.indices), tuple(right.indices)
     left, right = _aligned(left, right, question, frame)
-    for side in sides:
-        if isinstance(side.tree, tree.Cases) and (
-            test := branches.covered(settled(side.tree, frame.scope), frame)
-        ):
-            tests.append(test)
-    tests += index_cases(question, [*left.indices, *right.indices], frame)
-    for test in tests:
+    cases = [settled(side.tree, frame.scope) for side in sides if isinstance(side.tree, tree.Cases)]
+    tests += filter(None, [branches.covered(each, frame) for each in cases])
+    for test in (*tests, *index_cases(question, [*left.indices, *right.indices], frame)):
         left, right = branches.restricted(left, test), branches.restricted(right, test)
-    axes = tensors.shared_axes([left, right])
-    axes = {
-        label: axes[label]
-        for label in dict.fromkeys([*left.indices, *right.indices, *MATRIX])
-        if label in axes
-    }
-    close(frame.context)
+    shared = tensors.shared_axes([left, right])
+    order: list[Label] = [*left.indices, *right.indices, *MATRIX]
+    axes = {label: shared[label] for label in order if label in shared}
+    close(context)
     first, second = (_arranged(each, axes, frame) for each in (left, right))
-    relation = {"=": "==", "succeq": ">=", "preceq": "<="}.get(question.relation, question.relation)
-    claim = Comparison(first, relation, second)  # type: ignore[arg-type]
-    return Read(frame.context, claim, None, tuple(axes), indices, square)
+    claim = Comparison(first, _RELATIONS[question.relation], second)
+    return Read(context, claim, None, tuple(axes), indices, square)
+
+
+def _is_square(array: Array) -> bool:
+    """Indices are matched last, so any `A_ij` but a sample's entry may turn out square."""
+    is_by_entries = array.use.depth == 2 and array.use.name.text.lower() not in ("x", "y")
+    return len(array.axes) == 2 and (is_by_entries or array.axes[0].root is array.axes[1].root)
 
 
 def _has_differentials(question: Question, scope: Scope) -> bool:

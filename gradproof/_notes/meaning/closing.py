@@ -5,7 +5,8 @@ from __future__ import annotations
 from gradproof._notes.meaning.context import Array, Caveat, Context
 from gradproof._notes.meaning.failures import MisfitError, UnclearError
 from gradproof._notes.meaning.names import capitalised
-from gradproof._notes.meaning.sizes import Count
+from gradproof._notes.meaning.sizes import Axis, Count
+from gradproof._notes.meaning.tensors import Index
 
 _SUFFIXES = ("scalar", "vector", "matrix")
 
@@ -50,23 +51,30 @@ def _stack(part: Array, context: Context) -> None:
 
 
 def _run_indices(context: Context) -> None:
+    """Shorter axes come first, so that an index of n entries may then skip one of n + 1."""
     sizes = context.sizes
 
-    def is_first(axis: object) -> bool:
-        return any(each.root is axis for each in context.firsts)
+    def is_first(axis: Axis) -> bool:
+        return any(each.root is axis.root for each in context.firsts)
 
-    def order(access: tuple[object, object, str]) -> tuple[bool, int]:
+    def order(access: tuple[Index, Axis, str]) -> tuple[bool, int]:
         length = access[1].root.length
         return length is None, length.offset if length else 0
 
     for index, axis, stem in sorted(context.accesses, key=order):
         length = index.axis.root.length
-        may_skip = index.start == 1 and length and length.name and axis.root.length is None
-        if may_skip and stem in context.scope.survey.from_zero:
-            if is_first(axis.root) or context.choices.either(("has an entry 0", stem)):
-                axis.match(sizes.axis(length.plus(1), declared=False))
+        may_skip = (
+            index.start == 1 and not axis.root.length and stem in context.scope.survey.from_zero
+        )
+        if (
+            may_skip
+            and length
+            and length.name
+            and (is_first(axis) or context.choices.either(("has an entry 0", stem)))
+        ):
+            axis.match(sizes.axis(length.plus(1), declared=False))
         sizes.run_along(index.axis, axis)
-    if any(index.start == 1 and is_first(index.axis.root) for index, _, _ in context.accesses):
+    if any(index.start == 1 and is_first(index.axis) for index, _, _ in context.accesses):
         raise MisfitError("an entry 0 is picked from entries that start at 1", certain=False)
 
 

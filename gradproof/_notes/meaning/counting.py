@@ -6,8 +6,8 @@ from typing import Any
 
 from gradproof._checking.result import Verdict
 from gradproof._notes.meaning.arithmetic import literal
+from gradproof._notes.meaning.calls import settled
 from gradproof._notes.meaning.doubts import EQUATION
-from gradproof._notes.meaning.functions import settled
 from gradproof._notes.meaning.names import letter_of
 from gradproof._notes.meaning.questions import Answer, Question, Stance, skipped
 from gradproof._notes.meaning.scope import Scope, Standing

@@ -58,7 +58,8 @@ def from_hint(position: int, use: Use, hint: hints.Declare) -> Declaration:
 
 def member(position: int, use: Use, group: Node, remarks: str = "") -> Declaration:
     """What `x in group` says."""
-    base, sizes = group, ()
+    base = group
+    sizes: tuple[Node, ...] = ()
     if isinstance(group, Power):
         base, sizes = group.base, tuple(_factors(group.exponent))
     elif isinstance(group, Space):
@@ -91,7 +92,7 @@ def _domain(group: Node) -> Domain | None:
             return Domain.BINARY if values == {0, 1} else Domain.SIGN if values == {-1, 1} else None
         case Listing(brackets, (low, Name("infty"))) if literal(low) == 0:
             return Domain.POSITIVE if brackets[0] == "(" else Domain.NON_NEGATIVE
-        case Listing(_, (low, high)) if (literal(low), literal(high)) == (0, 1):
+        case Listing(_, (low, high)) if literal(low) == 0 and literal(high) == 1:
             return Domain.UNIT
     return None
 
@@ -104,9 +105,8 @@ def bounded(
     match sides, relations:
         case [_, bound], [relation] if literal(bound) == 0 and relation in _BOUNDS:
             domain = _BOUNDS[relation]
-        case [low, subject, high], ["<" | "<=", "<" | "<="] if (literal(low), literal(high)) == (
-            0,
-            1,
+        case [low, subject, high], ["<" | "<=", "<" | "<="] if (
+            literal(low) == 0 and literal(high) == 1
         ):
             domain = Domain.UNIT
         case [subject, tree.Transpose(other)] | [tree.Transpose(other), subject], ["="] if (

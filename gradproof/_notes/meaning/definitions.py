@@ -4,66 +4,30 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from fractions import Fraction
 from typing import NamedTuple
 
 from gradproof._notes.meaning import prose
-from gradproof._notes.meaning.arithmetic import literal
-from gradproof._notes.meaning.functions import is_definable, standard_word
+from gradproof._notes.meaning.functions import standard_word
+from gradproof._notes.meaning.heads import Head, head_of, is_parameter
 from gradproof._notes.meaning.names import Use
 from gradproof._notes.meaning.questions import side_of
-from gradproof._notes.meaning.scope import Definition, History, Scope, Standing
-from gradproof._notes.meaning.unfolding import ANYTHING
+from gradproof._notes.meaning.scope import ANYTHING, Definition, History, Scope, Standing
 from gradproof._notes.syntax import Side, Statement, tree
-from gradproof._notes.syntax.tree import Call, Derivative, Entry, Name, Node
+from gradproof._notes.syntax.tree import Derivative, Name, Node
 
 _RECENT = 12  # earlier statements about a name that are compared with its definition
 _STAND_IN = Name("argument")
 
 
-class Head(NamedTuple):
-    """What stands on the left of a definition."""
-
-    use: Use
-    parameters: tuple[Node, ...] | None = None
-    is_squared: bool = False  # sigma^2 = ... defines sigma
-
-
-def head_of(node: Node, scope: Scope) -> Head | None:
-    alphabet = scope.survey.alphabet
-    if isinstance(node, Entry) and isinstance(node.base, Call) and not node.base.function.lower:
-        node = replace(node.base, function=replace(node.base.function, lower=node.lower))
-    if isinstance(node, tree.Power) and isinstance(node.base, Name) and _is_variance(node):
-        return Head(alphabet.use(node.base), is_squared=True)
-    if isinstance(node, Name):
-        use = alphabet.use(node)
-        plain = alphabet.use(replace(node, primes=0)).family
-        is_derivative = node.primes and any(each.parameters for each in scope.definitions(plain))
-        return None if is_derivative else Head(scope.renamed(use.family) or use)
-    if not isinstance(node, Call) or node.script or node.function.primes:
-        return None
-    use, arguments = alphabet.called(node)
-    if not is_definable(node.function) or node.function.font == "blackboard":
-        return None
-    if all(map(_is_parameter, arguments)) and len(set(arguments)) == len(arguments):
-        return Head(scope.renamed(use.family) or use, arguments)
-    is_new = not scope.functions(use) and standard_word(node.function) is None
-    return Head(use, arguments) if is_new and len(arguments) == 1 else None
-
-
-def _is_parameter(node: Node) -> bool:
-    return isinstance(node, Name) or _is_variance(node)
-
-
-def _is_variance(node: Node) -> bool:
-    match node:
-        case tree.Power(Name("sigma" | "s"), exponent):
-            return literal(exponent) == 2
-    return False
+class Made(NamedTuple):
+    definition: Definition
+    restated: Definition | None
 
 
 class Definer:
+    """Adds definitions to the history, statement by statement."""
+
     def __init__(self, history: History) -> None:
         self._history = history
         self._survey = history.survey
@@ -84,80 +48,37 @@ class Definer:
         """Whether the statement follows "if" or "when"."""
         return bool(prose.CONDITION.search(self._survey.passages[position].lead[-1][-16:]))
 
-    def is_update(self, head: Head, body: Node) -> bool:
-        """Whether the name, or an earlier iterate of it, stands on the right too."""
-        if head.parameters is not None or isinstance(body, Name):
-            return False
-        use = head.use
-        for part in tree.walk(body):
-            if isinstance(part, Derivative) and part.operand == use.name:
-                return False
-        terms = body.terms if isinstance(body, tree.Add) else ()
-        firsts = [self._survey.alphabet.use(each) for each in terms[:1] if isinstance(each, Name)]
-        names = [
-            self._survey.alphabet.use(each) for each in tree.walk(body) if isinstance(each, Name)
-        ]
-        is_iterate = any(
-            each.name.text == use.name.text
-            and each.depth == use.depth
-            and (use.name.upper or use.name.primes or use.family.endswith(("_1", "new")))
-            and each.name.accents == use.name.accents
-            for each in firsts
-        )
-        return is_iterate or any(
-            (each.family, each.slots, each.bold) == (use.family, use.slots, use.bold)
-            for each in names
-        )
-
     def define(
         self, position: int, statement: Statement, trees: Sequence[Node], number: int, is_firm: bool
-    ) -> tuple[Definition, Definition | None] | None:
-        """The definition that a link makes, if any, and the one that it restates."""
-        scope = self._scope(position)
-        left, right = (head_of(each, scope) for each in trees[number : number + 2])
-        sides, count = statement.sides, _equal_sides(statement, number)
-        is_leading = all(head_of(each, scope) for each in trees[:number])
+    ) -> Made | None:
+        """The definition that a link makes, if any."""
+        scope, sides = self._scope(position), statement.sides
+        first, second = trees[number : number + 2]
+        left, right = head_of(first, scope), head_of(second, scope)
+        count = _equal_sides(statement, number)
         is_reversed = statement.links[number].relation == "=:"
-        if right and number + 2 == count and self._is_new(right, trees[number], scope):
-            is_reversed |= not left or not self._is_new(left, trees[number + 1], scope)
+        if right and number + 2 == count and self._is_new(right, first, scope):
+            is_reversed |= not left or not self._is_new(left, second, scope)
         if right and is_reversed:
-            is_used = right.use.family in self._company and right.parameters is None
-            is_loose = is_used and not (
-                is_firm
-                or (number == 0
-                and not self._survey.passages[position].is_display
-                and right.use.name.accents)
-            )
-            return self._add(position, right, [sides[number]], statement, is_firm, is_loose)
-        if (
-            (left
-            and number == 0)
-            or (left
-            and (is_leading or left.parameters)
-            and not self._known(left, scope))
+            is_used = right.use.family in self._company and not right.use.name.accents
+            return self._add(position, right, [sides[number]], statement, is_firm, is_used)
+        is_leading = all(head_of(each, scope) for each in trees[:number])
+        if left and (
+            not number or ((is_leading or left.parameters) and not self._known(left, scope))
         ):
-            forms = list(sides[number + 1 : count])
-            if (
+            forms = sides[number + 1 : count]
+            # In J = MSE = ..., both names are new.
+            is_alias = (
                 right
-                and len(forms) > 1
+                and standard_word(right.use.name) in (None, "sigma")
                 and not self._known(right, scope)
-                and standard_word(right.use.name) is None
-            ):
-                forms = forms[1:]
-            if (
-                isinstance(trees[number + 1], Call)
-                and standard_word(trees[number + 1].function) == "sigma"
-                and len(forms) > 1
-                and right
-                and not self._known(right, scope)
-            ):
-                forms = forms[1:]
-            return self._add(position, left, forms, statement, is_firm)
-        return self._implied(position, trees[number], trees[number + 1], sides[number + 1])
+            )
+            return self._add(
+                position, left, forms[1:] if is_alias and forms[1:] else forms, statement, is_firm
+            )
+        return self._implied(position, first, second, sides[number + 1])
 
-    def _implied(
-        self, position: int, left: Node, right: Node, side: Side
-    ) -> tuple[Definition, Definition | None] | None:
+    def _implied(self, position: int, left: Node, right: Node, side: Side) -> Made | None:
         """`dL/dw = d(...)/dw` says what L is."""
         if not (isinstance(left, Derivative) and isinstance(right, Derivative)):
             return None
@@ -179,7 +100,7 @@ class Definer:
             position, head.use, forms, head.parameters, Standing.IMPLIED, mentions=mentions
         )
         self._history.add(made)
-        return made, earlier
+        return Made(made, earlier)
 
     def _add(
         self,
@@ -189,13 +110,13 @@ class Definer:
         statement: Statement,
         is_firm: bool,
         is_loose: bool = False,
-    ) -> tuple[Definition, Definition | None] | None:
+    ) -> Made | None:
         scope, parameters = self._scope(position), head.parameters
         if head.is_squared:
             forms = [
                 side_of(tree.Power(each.tree, tree.Number(Fraction(1, 2))), each) for each in forms
             ]
-        if parameters and not all(map(_is_parameter, parameters)):
+        if parameters and not all(map(is_parameter, parameters)):
             forms = [side_of(_replaced(each.tree, parameters[0]), each) for each in forms]
             parameters = (_STAND_IN,)
             if _STAND_IN not in tree.walk(forms[0].tree):
@@ -224,7 +145,7 @@ class Definer:
             position, head.use, tuple(forms), parameters, standing, is_hinted, mentions
         )
         self._history.add(made)
-        return made, earlier
+        return Made(made, earlier)
 
     def _mentions(self, side: Side) -> tuple[str, ...]:
         if isinstance(side.tree, tree.Unreadable):
@@ -236,21 +157,12 @@ class Definer:
 
     def _known(self, head: Head, scope: Scope) -> Definition | None:
         """The firm definition that the head already has."""
-        found = (
-            scope.definitions(head.use.family)
-            if head.parameters is None
-            else scope.functions(head.use)
-        )
-        firm = (each for each in found if each.standing is Standing.FIRM)
-        alike = (each for each in firm if each.use.depth <= head.use.depth)
-        return next(
-            (
-                each
-                for each in alike
-                if not head.use.slots or (each.parameters is None) == (head.parameters is None)
-            ),
-            None,
-        )
+        use, is_variable = head.use, head.parameters is None
+        for each in scope.definitions(use.family) if is_variable else scope.functions(use):
+            is_alike = not use.slots or (each.parameters is None) == is_variable
+            if each.standing is Standing.FIRM and each.use.depth <= use.depth and is_alike:
+                return each
+        return None
 
     def _is_new(self, head: Head, other: Node, scope: Scope) -> bool:
         """Whether a name on the right may be what the link defines."""

@@ -12,8 +12,9 @@ from gradproof._notes.meaning import tensors
 from gradproof._notes.meaning.context import Argument, Caveat, Frame, Whole
 from gradproof._notes.meaning.failures import MisfitError, UnclearError
 from gradproof._notes.meaning.indexing import indexed
+from gradproof._notes.meaning.scope import ANYTHING
 from gradproof._notes.meaning.tensors import COLUMN, MATRIX, ROW, ROW_VECTOR, VECTOR, Tensor
-from gradproof._notes.meaning.unfolding import ANYTHING, resolve
+from gradproof._notes.meaning.unfolding import resolve
 from gradproof._notes.syntax import tree
 from gradproof._notes.syntax.tree import Call, Derivative, Name, Node, Transpose
 

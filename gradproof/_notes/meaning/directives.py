@@ -30,7 +30,7 @@ def apply_hint(hint: Hint, position: int, history: History) -> list[Question]:
 
     match directive := hint.directive:
         case hints.Declare(name):
-            history.forgotten[use(name).family].append(position - 1)
+            history.redeclared[use(name).family].append(position - 1)
             history.add(from_hint(position, use(name), directive))
         case hints.Define(name, source):
             mentions = tuple(alphabet.use(each).family for each in sheet_names(source).values())
@@ -93,9 +93,12 @@ def marked_question(mark: Hint, position: int, statement: Statement) -> Question
         case hints.Equals(source):
             left: Node = SheetText(source)
         case hints.Optimises(objective, variable, maximum) if statement.links:
-            if variable is None and not isinstance(first.tree, Name):
+            if variable:
+                unknown = _name(variable, mark)
+            elif isinstance(first.tree, Name):
+                unknown = replace(first.tree, accents=())
+            else:
                 raise mark.error("name the variable, as in: minimises J over w")
-            unknown = _name(variable, mark) if variable else replace(first.tree, accents=())
             left = Big("argmax" if maximum else "argmin", (unknown,), _name(objective, mark))
         case _:
             return None

@@ -2,17 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from fractions import Fraction
-from itertools import product
+from collections.abc import Iterator
 
-from gradproof import _limits
-from gradproof._expression.arrays import ones
-from gradproof._expression.claims import Comparison, Curvature, Minimiser, WellShaped, substituted
-from gradproof._expression.domains import Domain
+from gradproof._expression.claims import Comparison, Minimiser
 from gradproof._expression.functions import COMPARISONS, FUNCTIONS, OPERATORS
-from gradproof._expression.nodes import Expr, grad_variables, symbol, symbols, walk
-from gradproof._kernel import prove
+from gradproof._expression.nodes import Expr, grad_variables, symbols, walk
 from gradproof._notes.meaning import prose
 from gradproof._notes.meaning.claims import Read
 from gradproof._notes.meaning.context import Array, Caveat
@@ -21,11 +15,12 @@ from gradproof._notes.meaning.scope import Scope, Standing
 from gradproof._notes.syntax import tree
 from gradproof._notes.syntax.tree import Binary, Name, Node, Number
 from gradproof._printing.text import declaration
-from gradproof._refute.search import NotRefuted, fails_at_once, refute
 
 _PIECEWISE = (*COMPARISONS, "where", "abs", "sign", "maximum", "minimum", "clip", "norm1")
-_LABELS = ("y", "t", "z", "r", "c", "l", "d", "s")
-_WEIGHTS = (*_LABELS[:4], "p", "q", "pi", "alpha", "gamma", "a")
+_OUTPUTS = ("p", "h", "o", "y_hat")
+_PLAIN_DECIMAL = 20  # 0.5 and 0.05 are meant exactly
+
+LABELS = ("y", "t", "z", "r", "c", "l", "d", "s")
 
 EQUATION = Caveat("It is no identity, and may be an equation or a constraint.", "claim")
 
@@ -45,39 +40,51 @@ def _written(*exprs: Expr) -> list[Expr]:
 
 
 def doubts(read: Read, question: Question, scope: Scope) -> Iterator[Caveat]:
-    """Those that cost nothing to find."""
-    claim, context = read.claim, read.context
-    assert claim is not None
-    yield from context.doubts
-    used = {each.name for each in symbols(*claim.exprs)}
-    arrays = [array for array in context.arrays.values() if array.name in used]
+    """Those that cost nothing to find. A hint that calls the step a claim lifts most of them."""
+    assert read.claim is not None
+    yield from read.context.doubts
+    used = {each.name for each in symbols(*read.claim.exprs)}
+    arrays = [array for array in read.context.arrays.values() if array.name in used]
     if question.stance is Stance.STATED:
-        for array in (each for each in arrays if each.depends or _is_left_free(each, scope)):
-            family = array.use.family.partition("_of_")[0]
-            yield Caveat(f"{family} is not defined.", f"{family} = ...")
+        yield from (
+            _undefined(each) for each in arrays if each.depends or _is_left_free(each, scope)
+        )
         return
     yield from _about_symbols(read, question, arrays)
-    for array in arrays:
-        if array.declaration and array.declaration.restricted:
-            yield Caveat(f"The values of {array.name} are not understood.", _hint(array, read))
-    yield from _about_relatives(arrays, is_derivative=has_derivative(*claim.exprs))
-    variables = grad_variables(*claim.exprs)
-    if any(x.domain.is_symmetric for x in variables) and any(
-        p.op in ("diag", "eye") for p in _written(claim.exprs[-1])
-    ):
-        yield Caveat("A derivative by a symmetric matrix has several conventions.")
-    left, right = read.indices
+    yield from _about_relatives(arrays, has_derivative(*read.claim.exprs))
+    yield from _about_conventions(read, question, scope)
+    yield from _about_letters(read, arrays)
+    yield from _about_words(read, question, scope)
+
+
+def _undefined(array: Array, where: str = "") -> Caveat:
+    family = array.use.family.partition("_of_")[0]
+    return Caveat(f"{family}{where} is not defined.", f"{family} = ...")
+
+
+def _about_conventions(read: Read, question: Question, scope: Scope) -> Iterator[Caveat]:
+    assert read.claim is not None
+    exprs, (left, right) = read.claim.exprs, read.indices
+    has_diagonal = any(part.op in ("diag", "eye") for part in _written(exprs[-1]))
+    if has_diagonal and any(x.domain.is_symmetric for x in grad_variables(*exprs)):
+        yield Caveat("A derivative by a symmetric matrix has several conventions.", "claim")
     if left and _may_imply_a_sum(question, scope):
         yield Caveat("A repeated index may be summed over.", "claim")
     if strays := [index.letter for index in right if index not in left]:
         yield Caveat(f"The index {strays[0]} stands on one side only.", "claim")
+    exact = _PLAIN_DECIMAL if symbols(*exprs) else 1
     numbers = [node.value for node in question.nodes if isinstance(node, Number)]
-    if any(value.denominator > (20 if used else 1) and _is_decimal(value) for value in numbers):
+    if any(value.denominator > exact for value in numbers):
         yield Caveat("Its decimals may be rounded.", "claim")
-    if context.sections and _is_algebraic(claim.exprs[0]) and not _is_algebraic(claim.exprs[-1]):
+    crossed = [n.right for n in question.nodes if isinstance(n, Binary) and n.operator == "times"]
+    if (
+        any(isinstance(each, Name) for each in crossed)
+        and read.context.guessed
+        and not has_derivative(*exprs)
+    ):
+        yield Caveat("The sign × has several meanings.", "claim")
+    if read.context.sections and _is_algebraic(exprs[0]) and not _is_algebraic(exprs[-1]):
         yield STALE
-    yield from _about_letters(read, question, arrays)
-    yield from _about_words(read, question, scope)
 
 
 def _is_left_free(array: Array, scope: Scope) -> bool:
@@ -114,72 +121,63 @@ def _is_algebraic(side: Expr) -> bool:
     return not any(part.op in ("exp", "log", "sigmoid", "softmax", "tanh") for part in walk(side))
 
 
-def _about_letters(read: Read, question: Question, arrays: list[Array]) -> Iterator[Caveat]:
-    """Undeclared letters that may be more than free symbols."""
+def _about_letters(read: Read, arrays: list[Array]) -> Iterator[Caveat]:
+    """Letters that may be more than free symbols."""
     assert read.claim is not None
     left = read.claim.exprs[0]
     variables = [x.name for x in grad_variables(left)]
-    inside = {each.name for each in symbols(left)}
-    for array in (each for each in arrays if not each.declaration):
+    constants = {each.name for each in symbols(left)} - {*variables} if variables else set()
+    outputs = (*_OUTPUTS, "a") if {"z", "w"} & {*variables} else _OUTPUTS
+    for array in arrays:
         family = array.use.family
-        is_output = family in ("p", "h", "o", "y_hat") or (
-            family == "a" and {"z", "w"} & {*variables}
-        )
-        if is_output and variables and array.name in inside and array.name not in variables:
+        if array.declaration and array.declaration.restricted:
+            hint = declaration(array.symbol(read.context.sizes))
+            yield Caveat(f"The values of {array.name} are not understood.", hint)
+        elif not array.declaration and family in outputs and array.name in constants:
             yield Caveat(f"{family} may depend on {variables[0]}.", f"{family} = ...")
-        if family in ("i", "j"):
+        elif not array.declaration and family in ("i", "j"):
             yield Caveat(f"{family} may be the imaginary unit.", f"{family}: Real")
-    for node in question.nodes:
-        if isinstance(node, Binary) and node.operator == "times" and read.context.guessed:
-            if isinstance(node.right, Name) and not has_derivative(*read.claim.exprs):
-                yield Caveat("The sign × has several meanings.", "claim")
-
-
-def _is_decimal(value: Fraction) -> bool:
-    return 10**12 % value.denominator == 0
 
 
 def _about_symbols(read: Read, question: Question, arrays: list[Array]) -> Iterator[Caveat]:
     """A symbol on one side only may be defined in words, or be solved for."""
-    match read.claim:
-        case Comparison(left, relation, right):
-            if has_derivative(right) and not has_derivative(left):
-                left, right = right, left
-        case Minimiser(left, _, right):
-            relation = "=="
-        case _:
-            return
-    first, second = symbols(left), symbols(right)
-    is_calculation = has_derivative(left) or isinstance(read.claim, Minimiser)
-    if (
-        (is_calculation
-        and right.value == 0)
-        or (has_derivative(left) and not second and right.op == "zeros")
-    ):
+    claim = read.claim
+    if not isinstance(claim, Comparison | Minimiser):
+        return
+    left, right = claim.exprs[0], claim.exprs[-1]
+    if has_derivative(right) and not has_derivative(left):
+        left, right = right, left
+    first, second = ({x.name for x in symbols(side)} for side in (left, right))
+    extra = [each for each in arrays if each.name not in first]
+    missing = [each for each in arrays if each.name not in second]
+    is_equality = not isinstance(claim, Comparison) or claim.relation == "=="
+    is_calculation = is_equality and (has_derivative(left) or isinstance(claim, Minimiser))
+    if is_calculation and (right.value == 0 or right.op == "zeros"):
         yield EQUATION
-    extra = [each for each in second if each not in first]
     if extra and (is_calculation or question.stance is Stance.CHAINED):
-        name = extra[0].name
-        yield Caveat(f"{name} stands on one side only, and is not defined.", f"{name} = ...")
-    missing = [each for each in first if each not in second]
-    if is_calculation and relation == "==":
-        yield from _about_values(
-            [each for each in arrays if each.name in {x.name for x in missing}], read.context.scope
-        )
+        yield _undefined(extra[0], ", which stands on one side only,")
+    if is_calculation:
+        if second - first:  # a size that no array has
+            yield Caveat(f"{min(second - first)} stands on one side only.", "claim")
         if missing and read.context.is_stacking_guessed:
             yield Caveat(f"{missing[0].name} may be stacked into a matrix.", "claim")
+        yield from _about_values(missing, read.context.scope)
     elif (
-        extra
-        or missing
-        or left.value is not None
-        or (right.value is not None
-        and question.stance is Stance.ALONE)
-    ) or (relation != "==" and not all(array.declaration for array in arrays)):
+        first != second
+        or not first
+        or _is_about_one_unknown(read, question, arrays)
+        or (not is_equality and not all(array.declaration for array in arrays))
+    ):
         yield EQUATION
-    elif question.stance is Stance.ALONE and len(first) == 1 and not arrays[0].declaration:
-        parts = walk(left, right)
-        if not any(p.op == "named" or (p.op in FUNCTIONS and p.op not in OPERATORS) for p in parts):
-            yield EQUATION
+
+
+def _is_about_one_unknown(read: Read, question: Question, arrays: list[Array]) -> bool:
+    """As `x^2 = 2x + 3` and `A^T A = A A^T` are."""
+    assert read.claim is not None
+    if question.stance is not Stance.ALONE or len(arrays) != 1 or arrays[0].declaration:
+        return False
+    ops = {part.op for part in walk(*read.claim.exprs)}
+    return ops.isdisjoint({"named", *FUNCTIONS} - {*OPERATORS})
 
 
 def _about_values(missing: list[Array], scope: Scope) -> Iterator[Caveat]:
@@ -189,7 +187,7 @@ def _about_values(missing: list[Array], scope: Scope) -> Iterator[Caveat]:
         families = array.use.family, array.use.stem
         cases = (each for family in families for each in scope.definitions(family))
         is_set = any(each.standing is Standing.CASE and scope.is_beside(each) for each in cases)
-        if is_set or (is_of_a_class and array.use.name.text in _LABELS[:2]):
+        if is_set or (is_of_a_class and array.use.name.text in LABELS[:2]):
             yield Caveat(f"It may be meant for one value of {array.name}.", "claim")
 
 
@@ -234,113 +232,3 @@ def _about_words(read: Read, question: Question, scope: Scope) -> Iterator[Cavea
         and survey.is_introduced_as_equation(question.position)
     ):
         yield EQUATION
-
-
-def rescue(read: Read, scope: Scope) -> Caveat | None:
-    """A usual domain, which the prose may state, in which the claim is not false."""
-    claim = read.claim
-    assert claim is not None
-    if scope.survey.is_introduced(scope.position) and not read.context.conditions:
-        if any(_may_hold(substituted(claim, changes)) for changes in _branches(claim)):
-            return Caveat("It holds on one side of a kink only, which the prose may say.", "claim")
-    for changes in _redeclarations(read, scope):
-        if _may_hold(substituted(claim, changes)):
-            declared = [part for each in changes.values() for part in symbols(each)]
-            hint = "; ".join(map(declaration, declared))
-            return Caveat(f"It is false in general, and may hold given {hint}.", hint)
-    return None
-
-
-def _may_hold(claim: WellShaped) -> bool:
-    if fails_at_once(claim):
-        return False
-    if not isinstance(claim, Comparison):  # its counterexamples are slow to find
-        return bool(prove(claim, _limits.KERNEL_STEPS // 4))
-    found = refute(claim, steps=_limits.REFUTER_STEPS // 50)
-    return isinstance(found, NotRefuted) and found.points > 0
-
-
-def _branches(claim: WellShaped) -> Iterator[Mapping[Expr, Expr]]:
-    """Ways to take one piece of each piecewise part of the left side."""
-    pieces: dict[Expr, Sequence[Expr]] = {}
-    for part in walk(claim.exprs[0]):
-        if part.op in ("abs", "maximum", "minimum", "where"):
-            taken = (part.args[0], -part.args[0]) if part.op == "abs" else part.args[-2:]
-            pieces[part] = [
-                each if each.shape == part.shape else each * ones(part.shape) for each in taken
-            ]
-    if 0 < len(pieces) <= 2 and not is_piecewise(claim.exprs[-1]):
-        for chosen in product(*pieces.values()):
-            yield dict(zip(pieces, chosen, strict=True))
-
-
-def _redeclarations(read: Read, scope: Scope) -> Iterator[Mapping[Expr, Expr]]:
-    assert read.claim is not None
-    exprs, sizes = read.claim.exprs, read.context.sizes
-    present = symbols(*exprs)
-    variables = grad_variables(*exprs)
-    arrays = {a.symbol(sizes): a for a in read.context.arrays.values() if not a.stacked_in}
-    if not isinstance(read.claim, Comparison):
-        variables += exprs[1:] if isinstance(read.claim, Curvature) else exprs[1:2]
-    for domain in (
-        Domain.SYMMETRIC,
-        Domain.BINARY,
-        Domain.SIGN,
-        Domain.SIMPLEX,
-        Domain.ONE_HOT,
-        Domain.POSITIVE,
-        Domain.UNIT,
-        Domain.POS_DEF,
-    ):
-        changes = {
-            x: symbol(x.name, x.shape, domain)
-            for x, array in arrays.items()
-            if x in present
-            and _is_usual(domain, x, array, read, scope)
-            and not (domain.is_discrete and x in variables)
-        }
-        yield from ({x: new} for x, new in changes.items())
-        if len(changes) > 1 and not domain.is_discrete:
-            yield changes
-        for x in changes:
-            if (
-                domain.sums_to_one and x.ndim == 2 and x not in variables
-            ):  # the classes may be its rows
-                yield {x: symbol(f"{x.name}_T", x.shape[::-1], domain).T}
-
-
-def _is_usual(domain: Domain, x: Expr, array: Array, read: Read, scope: Scope) -> bool:
-    if domain is x.domain or (domain.sums_to_one and not x.shape):
-        return False
-    if domain.is_symmetric and (x.ndim != 2 or x.shape[0] != x.shape[1]):
-        return False
-    survey, declared = scope.survey, array.declaration
-    is_said = prose.may_state(domain, survey.words(scope.position))
-    if declared and declared.hinted:
-        return False
-    if declared:
-        is_narrower = x.domain is Domain.REAL or (x.domain, domain) in _NARROWER
-        others = {each.domain for each in scope.declarations(array.use.family)}
-        is_stale = not scope.is_near(declared) and domain in others
-        is_said |= prose.may_state(domain, survey.words(declared.position, reach=2))
-        return is_stale or (is_narrower and is_said)
-    letter = array.use.name.text.lower()
-    if domain.is_symmetric:
-        return is_said or array in read.square or letter in ("s", "sigma", "k", "h", "lambda")
-    if domain.is_discrete:
-        return letter in _LABELS or (is_said and letter not in ("w", "theta"))
-    return letter in _WEIGHTS or is_said or not domain.sums_to_one
-
-
-_NARROWER = (
-    (Domain.BINARY, Domain.ONE_HOT),
-    (Domain.SIMPLEX, Domain.ONE_HOT),
-    (Domain.SYMMETRIC, Domain.POS_DEF),
-    (Domain.UNIT, Domain.SIMPLEX),
-    (Domain.NON_NEGATIVE, Domain.SIMPLEX),
-    (Domain.POSITIVE, Domain.SIMPLEX),
-)
-
-
-def _hint(array: Array, read: Read) -> str:
-    return declaration(array.symbol(read.context.sizes))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from gradproof import _limits
 from gradproof._expression import arrays, functions
-from gradproof._notes.meaning import arithmetic, branches, derivatives, series, tensors
+from gradproof._notes.meaning import arithmetic, branches, derivatives, norms, series, tensors
 from gradproof._notes.meaning.context import Caveat, Frame
 from gradproof._notes.meaning.failures import UnclearError
 from gradproof._notes.meaning.functions import (
@@ -36,8 +36,9 @@ def evaluate(node: Node, frame: Frame) -> Tensor:
         raise UnclearError("with its definitions written out it is too long")
     match node:
         case tree.Number(value, font) if font and value == 1:
-            axes = {ROW: frame.sizes.axis()}
-            return tensors.array(frame.sizes, axes, lambda n: arrays.ones((n,)))
+            return tensors.array(
+                frame.sizes, {ROW: frame.sizes.axis()}, lambda n: arrays.ones((n,))
+            )
         case tree.Number(value):
             return tensors.constant(value)
         case Name():
@@ -63,7 +64,7 @@ def evaluate(node: Node, frame: Frame) -> Tensor:
         case tree.Factorial(base):
             return tensors.entrywise(arithmetic.factorial, frame.value(base))
         case tree.Bars():
-            return arithmetic.barred(node, frame)
+            return norms.barred(node, frame)
         case tree.Big():
             return series.accumulated(node, frame)
         case Derivative():
@@ -120,7 +121,7 @@ def _transposed(base: Node, frame: Frame, is_prime: bool) -> Tensor:
         return tensors.transposed(value)
     if is_prime:
         return _derivative_in_one_variable(base, frame)
-    if not isinstance(base, tree.Product) and not arithmetic.has_inner_product(base):
+    if not isinstance(base, tree.Product) and not norms.has_inner_product(base):
         frame.context.unusual("transposed scalar", 3)
     return value
 

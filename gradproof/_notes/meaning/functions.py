@@ -1,21 +1,21 @@
-"""Which names are functions, and what the standard ones are."""
+"""The standard functions."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 from operator import mul
 
 from gradproof._expression import arrays, functions
 from gradproof._expression.labelled import Label, Labelled
-from gradproof._expression.nodes import Expr, number
+from gradproof._expression.nodes import Expr
 from gradproof._notes.meaning import tensors
 from gradproof._notes.meaning.context import Caveat, Frame
 from gradproof._notes.meaning.failures import MisfitError, UnclearError
-from gradproof._notes.meaning.scope import Scope, Standing
+from gradproof._notes.meaning.scope import Scope
+from gradproof._notes.meaning.sizes import Axis
 from gradproof._notes.meaning.tensors import COLUMN, MATRIX, ROW, Tensor
-from gradproof._notes.syntax import settle_calls
-from gradproof._notes.syntax.tree import Add, Call, Name, Negative, Node, Power, Transpose, walk
+from gradproof._notes.syntax.tree import Name
 
 # A document may define these in its own way. The others are never redefined.
 _CONVENTIONAL: dict[str, Callable[[Expr], Expr]] = {
@@ -52,7 +52,6 @@ _ALONG = {
     "mean": "mean",
 }
 _OF_SEVERAL = {"max": functions.maximum, "min": functions.minimum, "logaddexp": functions.logaddexp}
-_USUAL_LETTERS = ("f", "g", "h", "phi", "psi", "varphi", "ell", "F", "Gamma", "sigma")
 
 
 def standard_word(name: Name) -> str | None:
@@ -72,59 +71,6 @@ def standard_word(name: Name) -> str | None:
 def is_definable(name: Name) -> bool:
     word = standard_word(name)
     return word is None or word in (*_CONVENTIONAL, *_ALONG, "Gamma", "psi")
-
-
-def settled(node: Node, scope: Scope) -> Node:
-    """The tree, with each `a(b)` made a call or a product."""
-    survey = scope.survey
-
-    def is_function(call: Call) -> bool:
-        function, (argument,) = call.function, call.arguments[:1]
-        use = survey.alphabet.use(
-            Name(function.text, function.font, function.accents, function.lower, function.upper)
-        )
-        inside = [part for part in walk(argument) if isinstance(part, Name)]
-        is_sum = isinstance(argument, Add | Negative)
-        if is_sum and function in inside and not _is_called(function, argument):
-            return False  # p(1 - p)
-        definitions = [each for each in scope.functions(use) if each.standing is not Standing.CASE]
-        if definitions and definitions[0].parameters is not None:
-            return call.script is None or isinstance(call.script, Power)
-        if function.primes and not (use.capital and not definitions and is_sum):
-            return not use.capital or use.family in survey.called or bool(definitions)
-        if any(each.form is not None for each in scope.declarations(use.family)) or call.script:
-            return (
-                use.family in _USUAL_LETTERS
-                and isinstance(call.script, Power)
-                and use.family != "sigma"
-            )
-        if isinstance(argument, Name):
-            if argument.upper and use.family in survey.bare and _is_raised(call, node):
-                return False  # the brackets of d (a^{[1]})^T only keep two superscripts apart
-            return use.family not in survey.transposed or bool(definitions)
-        if definitions or use.family in survey.variables:
-            return False
-        if use.family == "sigma":
-            return not _is_bare(function, node)
-        is_usual = function.text in _USUAL_LETTERS or use.family in survey.called
-        return (is_usual or standard_word(function) is not None) and not _is_bare(function, node)
-
-    return settle_calls(node, is_function)
-
-
-def _is_raised(call: Call, node: Node) -> bool:
-    return any(isinstance(part, Transpose | Power) and part.base == call for part in walk(node))
-
-
-def _is_called(function: Name, node: Node) -> bool:
-    return any(isinstance(part, Call) and part.function == function for part in walk(node))
-
-
-def _is_bare(function: Name, node: Node) -> bool:
-    """Whether the name also stands without brackets after it."""
-    calls = [part for part in walk(node) if isinstance(part, Call) and part.function == function]
-    in_calls = len(calls) + sum(call.script is not None for call in calls)
-    return sum(part == function for part in walk(node)) > in_calls
 
 
 def standard_value(name: Name, operands: Sequence[Tensor], frame: Frame) -> Tensor:
@@ -190,7 +136,7 @@ def _diagonal(x: Tensor, frame: Frame) -> Tensor:
             raise MisfitError("diag needs a vector or a matrix", certain=False)
         x = tensors.relabelled(x, {x.indices[0]: ROW})  # diag(p_i)
     x = tensors.relabelled(x, {COLUMN: ROW})
-    axes = dict.fromkeys(MATRIX, x.axes[ROW])
+    axes: dict[Label, Axis] = dict.fromkeys(MATRIX, x.axes[ROW])
     if x.indices:
         return tensors.entrywise(mul, x, tensors.identity(frame.sizes, x.axes[ROW]))
     return Tensor(axes, lambda: Labelled(arrays.diag(x.build().array), MATRIX))
@@ -244,7 +190,7 @@ def _special(name: Name, x: Tensor, frame: Frame) -> Tensor:
         return tensors.entrywise(lambda a: functions.exp(functions.gammaln(a)), x)
     if "Gamma" not in frame.scope.survey.called:
         frame.context.doubts.append(Caveat("psi is not defined."))
-    order = frame.alphabet.use(name).entry or (0,)
-    if not isinstance(order[0], int) or name.lower:
+    order, *_ = frame.alphabet.use(name).entry or (0,)
+    if not isinstance(order, int) or name.lower:
         raise UnclearError("psi with this subscript is not understood")
-    return tensors.entrywise(lambda a: functions.polygamma(number(int(order[0])), a), x)
+    return tensors.entrywise(partial(functions.polygamma, order), x)

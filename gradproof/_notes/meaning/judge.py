@@ -23,11 +23,11 @@ from gradproof._notes.meaning.doubts import (
     doubts,
     has_derivative,
     is_piecewise,
-    rescue,
 )
 from gradproof._notes.meaning.failures import MisfitError, UnclearError
 from gradproof._notes.meaning.misfits import ill_shaped, ill_shaped_side
 from gradproof._notes.meaning.questions import Answer, Question, Stance, skipped
+from gradproof._notes.meaning.rescues import rescue
 from gradproof._notes.meaning.scope import Scope
 from gradproof._refute import Counterexample, refute
 from gradproof._refute.search import fails_at_once

@@ -28,7 +28,8 @@ CONDITION = _cue(
 EQUATION = _cue(
     r"solv\w+|sett?(?:ing)? .{0,60}(?:zero|equal|0)|equating|satisf\w+|such that|subject to|s\.t"
     r"|constraints?|requir\w+|must|conditions?|equations? (?:for|in)|normal equations?|roots?"
-    r"|at (?:the|an?) (?:optimum|minimum|maximum|solution)|stationary|fixed point|rearrang\w+"
+    r"|at (?:the|an?) (?:optimum|minimum|maximum|solution)|stationary|fixed point"
+    r"|rearrang\w+"
     r"|suppos\w+|assum\w+|want|need|find|is called|said to be|löse\w*|résou\w+|resolv\w+",
     "令.{0,30}(?:等于|为)|解得|求解|满足|约束|假设|假定|使得|条件|方程",
 )
@@ -40,7 +41,7 @@ INEXACT = _cue(
     r"up to|(?:ignor|dropp|omitt|neglect|discard|absorb)ing|approximat\w+|roughly"
     r"|(?:we|can|may|be|are|just|us) (?:\w+ )?(?:ignor|drop|omit|neglect|discard|absorb)\w*"
     r"|(?:false|not true|not the case) that|does not hold"
-    r"|proportional|first[- ]order (?:in|terms)|taylor|for (?:small|large)|estimat(?:e|ed) (?:by|as)"
+    r"|proportional|first[- ]order (?:in|terms)|taylor|for (?:small|large)"
     r"|straight[- ]through|surrogate|semi-gradient|stop[- ]gradient|detach\w*"
     r"|(?:treat\w*|hold\w*|held|keep\w*|regard\w*) .{0,40}(?:constant|fixed)",
     "忽略|省略|略去|近似|去掉|正比|无关",

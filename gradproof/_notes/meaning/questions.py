@@ -35,6 +35,10 @@ class Question:
     conditions: tuple[Node, ...] = ()  # written with it
     hidden: Definition | None = None  # what it defines, which it must not be checked against
 
+    @property
+    def trees(self) -> tuple[Node, Node]:
+        return self.left.tree, self.right.tree
+
     @cached_property
     def nodes(self) -> list[Node]:
         return [part for side in (self.left, self.right) for part in tree.walk(side.tree)]
@@ -51,7 +55,15 @@ class Answer:
     is_derivative: bool = False
     is_piecewise: bool = False
     is_ill_shaped: bool = False
-    layouts: Mapping[str, bool] = field(default_factory=dict)
+    layouts: Mapping[str, bool] = field(default_factory=dict)  # as in Context
+
+    @property
+    def is_true(self) -> bool:
+        return self.result.verdict in (Verdict.PROVED, Verdict.TESTED)
+
+    @property
+    def is_refuted(self) -> bool:
+        return self.result.verdict is Verdict.REFUTED
 
 
 def skipped(caveat: Caveat, reading: str = "", differs: bool = False) -> Answer:

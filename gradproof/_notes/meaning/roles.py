@@ -6,22 +6,25 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from gradproof._errors import InputError
 from gradproof._notes import hints
 from gradproof._notes.documents.records import Formula
 from gradproof._notes.findings import Remark, Role
 from gradproof._notes.meaning import declarations
-from gradproof._notes.meaning.definitions import Definer, head_of
+from gradproof._notes.meaning.calls import settled
+from gradproof._notes.meaning.definitions import Definer
 from gradproof._notes.meaning.directives import apply_hint, marked_question
-from gradproof._notes.meaning.functions import settled
+from gradproof._notes.meaning.failures import internal
+from gradproof._notes.meaning.heads import head_of, is_update
+from gradproof._notes.meaning.passages import Passage
 from gradproof._notes.meaning.questions import Question, Stance
 from gradproof._notes.meaning.scope import Declaration, Definition, History, Scope, Standing
-from gradproof._notes.meaning.survey import Passage, Survey
+from gradproof._notes.meaning.survey import Survey
 from gradproof._notes.syntax import Side, Statement, tree
 from gradproof._notes.syntax.tree import Name, Node
 
-_WORDS = re.compile(
-    r"(?:[\s,]|\\[,; ]|\\q?quad)*\\text\w*\s*\{([^{}]*)\}"
-)  # as in \text{, one-hot}
+# Words right after a set, as in \text{, one-hot}.
+_WORDS = re.compile(r"(?:[\s,]|\\[,; ]|\\q?quad)*\\text\w*\s*\{([^{}]*)\}")
 _ON_A_LINE = 40  # statements
 _EQUALS = ("=", "equiv", ":=", "=:")
 _CHECKED = (*_EQUALS, "<=", ">=", "succeq", "preceq", "convex", "concave")
@@ -35,13 +38,19 @@ class Plan:
     remarks: list[Remark] = field(default_factory=list)
     definitions: list[Definition] = field(default_factory=list)
     constraints: list[tuple[int, tuple[Node, ...]]] = field(default_factory=list)
+    faults: list[tuple[int, str]] = field(default_factory=list)  # statements that broke the reader
 
 
 def plan(survey: Survey) -> Plan:
     reader = _Reader(survey)
     for position, passage in enumerate(survey.passages):
         if passage.statement:
-            reader.read(position, passage, passage.statement)
+            try:
+                reader.read(position, passage, passage.statement)
+            except InputError:
+                raise  # a hint's
+            except Exception as error:
+                reader.plan.faults.append((position, internal(error)))
         elif isinstance(passage.source, hints.Hint):
             reader.plan.questions += apply_hint(passage.source, position, reader.plan.history)
     return reader.plan
@@ -62,9 +71,10 @@ class _Reader:
         self._position, self._passage, self._statement = position, passage, statement
         self._scope = Scope(self.plan.history, position, position)
         self._trees = [settled(side.tree, self._scope) for side in statement.sides]
-        if isinstance(first := statement.sides[0].tree, tree.Call) and not first.script:
-            if all(isinstance(each, Name) for each in first.arguments):  # a(x) = ...
-                self._trees[0] = replace(first, certain=True)
+        first = statement.sides[0].tree
+        is_call = isinstance(first, tree.Call) and all(isinstance(x, Name) for x in first.arguments)
+        if is_call and isinstance(first, tree.Call) and not first.script:  # a(x) = ...
+            self._trees[0] = replace(first, certain=True)
         sides = statement.sides
         marks = marks_on(passage, sides[0].start, sides[-1].end)
         if any(isinstance(mark.directive, hints.Skip) and not mark.span for mark in marks):
@@ -122,10 +132,8 @@ class _Reader:
         return any(each.standing is Standing.FIRM for each in self._scope.definitions(family))
 
     def _declare_members(self, subject: Node, group: Node) -> None:
-        alphabet, source = self._survey.alphabet, self._passage.source
-        directive = source.directive if isinstance(source, hints.Hint) else None
-        latex = source.latex if isinstance(source, Formula) else getattr(directive, "latex", "")
-        words = _WORDS.match(latex, self._statement.sides[-1].end)
+        alphabet = self._survey.alphabet
+        words = _WORDS.match(self._passage.latex, self._statement.sides[-1].end)
         remarks = words[1] if words else ""
         uses = [
             alphabet.use(name)
@@ -172,15 +180,18 @@ class _Reader:
         """Whether the link is a definition, a declaration or an update rule."""
         trees, sides = self._trees, self._statement.sides
         head = head_of(trees[number], self._scope)
-        if head and number == 0 and isinstance(trees[0], Name):
-            if found := declarations.listed(
-                self._position, head.use, trees[1], self._survey.alphabet
-            ):
-                self._declare([found])
-                return True
+        is_plain = number == 0 and isinstance(trees[0], Name)
+        alphabet = self._survey.alphabet
+        if (
+            head
+            and is_plain
+            and (found := declarations.listed(self._position, head.use, trees[1], alphabet))
+        ):
+            self._declare([found])
+            return True
         is_leading = all(head_of(each, self._scope) for each in trees[:number])
         is_firm = is_stated or self._statement.links[number].relation != "="
-        if head and is_leading and self._definer.is_update(head, trees[number + 1]):
+        if head and is_leading and is_update(head, trees[number + 1], self._scope):
             self._remark(Role.UPDATE, number=number)
             return True
         made = self._definer.define(self._position, self._statement, trees, number, is_firm)
@@ -230,9 +241,9 @@ class _Reader:
     def _start(self, number: int) -> int:
         """A later link starts at its relation, so that it lies on its own row."""
         side = self._statement.sides[number]
-        if not number or not isinstance(self._passage.source, Formula):
+        if not number:
             return side.start
-        between = self._passage.source.latex[side.end : self._statement.sides[number + 1].start]
+        between = self._passage.latex[side.end : self._statement.sides[number + 1].start]
         row = between.rfind("\\\\")
         rest = between[row + 2 if row >= 0 else 0 :]
         if "=" in between[: max(row, 0)]:  # the relation ends the row above

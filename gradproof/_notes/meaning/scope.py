@@ -22,6 +22,8 @@ from gradproof._notes.meaning.tensors import Form
 from gradproof._notes.syntax.statements import Side
 from gradproof._notes.syntax.tree import Node
 
+ANYTHING = "*"  # among the families that an unreadable definition mentions
+
 _BESIDE = 6  # statements for which "when y = 1" may still hold
 _REMEMBERED = 6  # records of one name that a look-up considers
 
@@ -98,6 +100,7 @@ class History:
     survey: Survey
     records: dict[tuple[type, str], list[Record]] = field(default_factory=lambda: defaultdict(list))
     forgotten: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))  # "": all
+    redeclared: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))  # by hints
     functions: dict[str, str] = field(default_factory=dict)  # the latest family of each stem
     layouts: list[tuple[int, bool]] = field(default_factory=list)
     redeclares: bool = False  # it uses its letters again for other shapes
@@ -191,19 +194,21 @@ class Scope:
         return list(found)
 
     def _visible(self, kind: type[Kind], family: str) -> list[Kind]:
-        return self.remembered((kind, family), lambda: self._look_up(kind, family))
+        return self.remembered((kind.__name__, family), lambda: self._look_up(kind, family))
 
     def _look_up(self, kind: type[Kind], family: str) -> list[Kind]:
         records = self.history.records.get((kind, family), [])
         now = bisect_right(records, self.position, key=lambda record: record.position)
-        since = max(self._forgotten(family), self._forgotten(""))
+        ends = [self.history.forgotten.get(each, []) for each in (family, "")]
+        if kind in (Declaration, Definition):
+            ends.append(self.history.redeclared.get(family, []))
+        since = max(map(self._last, ends))
         behind = [r for r in records[max(0, now - _REMEMBERED) : now][::-1] if r.position > since]
         ahead = [r for r in records[now : now + 1] if r.position <= self.horizon]
         is_where = bool(ahead) and self.survey.explains(ahead[0].position, self.position)
         ordered = [*ahead, *behind] if is_where else [*behind, *ahead]
         return [record for record in ordered if isinstance(record, kind)]
 
-    def _forgotten(self, family: str) -> int:
-        positions = self.history.forgotten.get(family, [])
+    def _last(self, positions: list[int]) -> int:
         count = bisect_right(positions, self.position)
         return positions[count - 1] if count else -1

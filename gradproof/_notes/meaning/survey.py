@@ -1,20 +1,17 @@
-"""A first pass over a document: its statements in order, and the habits of its notation."""
+"""A first pass over a document: the habits of its notation, and what stands near what."""
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
 
 from gradproof._notes import hints
-from gradproof._notes.documents.records import Document, Formula, Heading
+from gradproof._notes.documents.records import Document
 from gradproof._notes.hints import Hint
 from gradproof._notes.meaning import prose
 from gradproof._notes.meaning.names import BOLD, Alphabet, letter_of
+from gradproof._notes.meaning.passages import passages_of
 from gradproof._notes.meaning.sizes import read_count
-from gradproof._notes.syntax import parse_formula, tree
-from gradproof._notes.syntax.statements import Statement
+from gradproof._notes.syntax import tree
 from gradproof._notes.syntax.tree import Big, Call, Name, Node
 
 _NEAR = 25  # statements that make something, within one section
@@ -22,50 +19,9 @@ _CLAUSE = 12  # statements in a "where" clause
 _AROUND = 6  # statements whose words may be about this one
 
 
-@dataclass(frozen=True)
-class Passage:
-    """A statement, or a hint that stands between statements."""
-
-    source: Formula | Hint
-    statement: Statement | None
-    section: int
-    opens: bool = True  # it is the first of its formula
-
-    @property
-    def before(self) -> str:
-        return self.source.before if isinstance(self.source, Formula) and self.opens else ""
-
-    @property
-    def lead(self) -> list[str]:
-        """The sentences before it. A display belongs to the last one, even after a full stop."""
-        return prose.sentences(self.before.rstrip(" \n.。" if self.is_display else ""))
-
-    @property
-    def after(self) -> str:
-        return self.source.after if isinstance(self.source, Formula) else ""
-
-    @property
-    def is_hint(self) -> bool:
-        return isinstance(self.source, Hint)
-
-    @property
-    def is_display(self) -> bool:
-        return isinstance(self.source, Formula) and self.source.display
-
-    @property
-    def line(self) -> int:
-        if isinstance(self.source, Hint):
-            return self.source.place.line
-        return self.source.line_at(self.statement.sides[0].start if self.statement else 0).number
-
-    @property
-    def trees(self) -> list[Node]:
-        return [side.tree for side in self.statement.sides] if self.statement else []
-
-
 class Survey:
     def __init__(self, document: Document) -> None:
-        self.passages = list(_passages(document))
+        self.passages = list(passages_of(document))
         nodes = [part for each in self.passages for side in each.trees for part in tree.walk(side)]
         written = [
             part
@@ -233,52 +189,6 @@ class Survey:
             case Call(function, arguments, certain=certain):
                 if certain or (isinstance(arguments[0], Name) and node.script is None):
                     self.called.add(use(function).family)
-
-
-def _passages(document: Document) -> Iterator[Passage]:
-    words = _hinted_words(document)
-    section = 0
-    last: Passage | None = None
-    for item in document.items:
-        if isinstance(item, Heading):
-            section += 1
-            continue
-        if isinstance(item, Formula):
-            latex = item.latex
-        else:
-            latex = item.directive.latex if isinstance(item.directive, hints.Let) else ""
-        statements = parse_formula(latex, words) if latex.strip() else ()
-        if not statements:
-            yield Passage(item, None, section)
-        for number, statement in enumerate(statements):
-            passage = _continued(Passage(item, statement, section, not number), last)
-            if statement.links or passage.is_display:
-                last = passage
-            yield passage
-
-
-def _continued(passage: Passage, last: Passage | None) -> Passage:
-    """A formula that begins with a relation goes on from the one before."""
-    if not (passage.statement and last and last.statement):
-        return passage
-    first, *rest = passage.statement.sides
-    if not isinstance(first.tree, tree.Blank) or (
-        passage.before.strip() and not passage.is_display
-    ):
-        return passage
-    carried = replace(last.statement.sides[-1], start=first.start, end=first.start)
-    return replace(passage, statement=replace(passage.statement, sides=(carried, *rest)))
-
-
-def _hinted_words(document: Document) -> tuple[str, ...]:
-    """Names such as `SSR`, which are one name only because a hint says so."""
-    named = [
-        item.directive.name
-        for item in document.items
-        if isinstance(item, Hint)
-        and isinstance(item.directive, hints.Declare | hints.Define | hints.Alias)
-    ]
-    return tuple(dict.fromkeys(name for name in named if re.fullmatch("[A-Za-z]{2,}", name)))
 
 
 def _index_letters(nodes: list[Node]) -> set[str]:

@@ -194,6 +194,8 @@ def domain_declaration(family: str, rank: int, scope: Scope) -> Declaration | No
         stated = [
             each for each in stated if each.form is not None or each.hinted or scope.is_near(each)
         ]
+    if hinted := [each for each in stated if each.hinted]:  # a later y in R^m does not undo a hint
+        stated = [each for each in stated if each is hinted[0] or each.domain is not Domain.REAL]
     latest: dict[tuple[int, bool, bool], Declaration] = {}
     for each in stated:
         if abs(each.position - stated[0].position) <= _TOGETHER:

@@ -1,0 +1,52 @@
+"""A step may use either layout of a derivative, as long as the document keeps to it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Mapping
+from typing import NamedTuple
+
+from gradproof._notes.meaning.context import Caveat
+from gradproof._notes.meaning.derivatives import GRADIENT, JACOBIAN, MATRIX_GRADIENT
+from gradproof._notes.meaning.questions import Answer, Question, skipped
+
+Judge = Callable[[Question, Mapping[Hashable, int]], Answer]
+
+
+class _Need(NamedTuple):
+    """A step that holds in one layout only, and its answer in the other."""
+
+    question: Question
+    kind: str
+    is_unusual: bool
+    otherwise: Answer
+
+
+def in_one_layout(answers: dict[Question, Answer], judge: Judge) -> None:
+    """Takes back each proof that needs a layout which the other steps speak against."""
+    if not any(any(answer.layouts.values()) for answer in answers.values()):
+        return
+    needs = [
+        _Need(question, kind, is_unusual, other)
+        for question, answer in answers.items()
+        for kind, is_unusual in answer.layouts.items()
+        if not (other := judge(question, {("layout", kind): int(not is_unusual)})).is_true
+    ]
+    votes = Counter((need.kind == JACOBIAN, need.is_unusual) for need in needs)
+    usual = {need.question.left.tree for need in needs if not need.is_unusual}
+    for question, kind, is_unusual, other in needs:
+        alike, against = (votes[kind == JACOBIAN, way] for way in (is_unusual, not is_unusual))
+        if _is_kept(kind, is_unusual, alike, against):
+            continue
+        # A row for a column is common and harmless, unless the same derivative is also a column.
+        is_slip = kind == MATRIX_GRADIENT or (kind == GRADIENT and question.left.tree in usual)
+        layout = "numerator" if is_unusual != (kind == JACOBIAN) else "denominator"
+        words = f"It holds only in the {layout} layout, which no other step confirms."
+        unsettled = skipped(Caveat(words, f"layout {layout}"), answers[question].reading)
+        answers[question] = other if against and is_slip and other.is_refuted else unsettled
+
+
+def _is_kept(kind: str, is_unusual: bool, alike: int, against: int) -> bool:
+    if not is_unusual:
+        return kind != JACOBIAN or alike >= against
+    return alike > max(against, kind == MATRIX_GRADIENT)  # a lone transpose is as likely a slip

@@ -1,0 +1,125 @@
+"""Assumptions that the prose may state, under which a false reading would hold."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
+
+from gradproof import _limits
+from gradproof._expression.arrays import ones
+from gradproof._expression.claims import Comparison, Curvature, WellShaped, substituted
+from gradproof._expression.domains import Domain
+from gradproof._expression.nodes import Expr, grad_variables, symbol, symbols, walk
+from gradproof._kernel import prove
+from gradproof._notes.meaning import prose
+from gradproof._notes.meaning.claims import Read
+from gradproof._notes.meaning.context import Array, Caveat
+from gradproof._notes.meaning.doubts import LABELS, is_piecewise
+from gradproof._notes.meaning.scope import Scope
+from gradproof._printing.text import declaration
+from gradproof._refute.search import NotRefuted, fails_at_once, refute
+
+_WEIGHTS = (*LABELS[:4], "p", "q", "pi", "alpha", "gamma", "a")
+_USUAL = (
+    Domain.SYMMETRIC,
+    Domain.BINARY,
+    Domain.SIGN,
+    Domain.SIMPLEX,
+    Domain.ONE_HOT,
+    Domain.POSITIVE,
+    Domain.UNIT,
+    Domain.POS_DEF,
+)
+_NARROWER = (
+    (Domain.BINARY, Domain.ONE_HOT),
+    (Domain.SIMPLEX, Domain.ONE_HOT),
+    (Domain.SYMMETRIC, Domain.POS_DEF),
+    (Domain.UNIT, Domain.SIMPLEX),
+    (Domain.NON_NEGATIVE, Domain.SIMPLEX),
+    (Domain.POSITIVE, Domain.SIMPLEX),
+)
+
+
+def rescue(read: Read, scope: Scope) -> Caveat | None:
+    """A usual domain, which the prose may state, in which the claim is not false."""
+    claim = read.claim
+    assert claim is not None
+    may_be_a_case = scope.survey.is_introduced(scope.position) and not read.context.conditions
+    if may_be_a_case and any(_may_hold(substituted(claim, each)) for each in _branches(claim)):
+        return Caveat("It holds on one side of a kink only, which the prose may say.", "claim")
+    for changes in _redeclarations(read, scope):
+        if _may_hold(substituted(claim, changes)):
+            declared = [part for each in changes.values() for part in symbols(each)]
+            hint = "; ".join(map(declaration, declared))
+            return Caveat(f"It is false in general, and may hold given {hint}.", hint)
+    return None
+
+
+def _may_hold(claim: WellShaped) -> bool:
+    if fails_at_once(claim):
+        return False
+    if not isinstance(claim, Comparison):  # its counterexamples are slow to find
+        return bool(prove(claim, _limits.KERNEL_STEPS // 4))
+    found = refute(claim, steps=_limits.REFUTER_STEPS // 50)
+    return isinstance(found, NotRefuted) and found.points > 0
+
+
+def _branches(claim: WellShaped) -> Iterator[Mapping[Expr, Expr]]:
+    """Ways to take one piece of each piecewise part of the left side."""
+    pieces: dict[Expr, Sequence[Expr]] = {}
+    for part in walk(claim.exprs[0]):
+        if part.op in ("abs", "maximum", "minimum", "where"):
+            taken = (part.args[0], -part.args[0]) if part.op == "abs" else part.args[-2:]
+            pieces[part] = [
+                each if each.shape == part.shape else each * ones(part.shape) for each in taken
+            ]
+    if 0 < len(pieces) <= 2 and not is_piecewise(claim.exprs[-1]):
+        for chosen in product(*pieces.values()):
+            yield dict(zip(pieces, chosen, strict=True))
+
+
+def _redeclarations(read: Read, scope: Scope) -> Iterator[Mapping[Expr, Expr]]:
+    assert read.claim is not None
+    exprs, sizes = read.claim.exprs, read.context.sizes
+    present = symbols(*exprs)
+    variables = grad_variables(*exprs)
+    arrays = {a.symbol(sizes): a for a in read.context.arrays.values() if not a.stacked_in}
+    if not isinstance(read.claim, Comparison):
+        variables += exprs[1:] if isinstance(read.claim, Curvature) else exprs[1:2]
+    for domain in _USUAL:
+        changes = {
+            x: symbol(x.name, x.shape, domain)
+            for x, array in arrays.items()
+            if x in present
+            and _is_usual(domain, x, array, read, scope)
+            and not (domain.is_discrete and x in variables)
+        }
+        yield from ({x: new} for x, new in changes.items())
+        if len(changes) > 1 and not domain.is_discrete:
+            yield changes
+        for x in changes if domain.sums_to_one else ():
+            if x.ndim == 2 and x not in variables:  # the classes may be its rows
+                yield {x: symbol(f"{x.name}_T", x.shape[::-1], domain).T}
+
+
+def _is_usual(domain: Domain, x: Expr, array: Array, read: Read, scope: Scope) -> bool:
+    if domain is x.domain or (domain.sums_to_one and not x.shape):
+        return False
+    if domain.is_symmetric and (x.ndim != 2 or x.shape[0] != x.shape[1]):
+        return False
+    survey, declared = scope.survey, array.declaration
+    is_said = prose.may_state(domain, survey.words(scope.position))
+    if declared and declared.hinted:
+        return False
+    if declared:
+        is_narrower = x.domain is Domain.REAL or (x.domain, domain) in _NARROWER
+        others = {each.domain for each in scope.declarations(array.use.family)}
+        is_stale = not scope.is_near(declared) and domain in others
+        is_said |= prose.may_state(domain, survey.words(declared.position, reach=2))
+        return is_stale or (is_narrower and is_said)
+    letter = array.use.name.text.lower()
+    if domain.is_symmetric:
+        return is_said or array in read.square or letter in ("s", "sigma", "k", "h", "lambda")
+    if domain.is_discrete:
+        return letter in LABELS or (is_said and letter not in ("w", "theta"))
+    return letter in _WEIGHTS or is_said or not domain.sums_to_one
