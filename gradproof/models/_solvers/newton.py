@@ -19,7 +19,7 @@ from gradproof.models._solvers.linalg import Factor
 
 DENSE = 2000  # the most variables for which a Hessian is formed
 _CHEAP = 2e7  # multiplications in a Hessian that is not worth keeping
-_NEAR = 0.05  # a gradient norm from which a full step seldom fails
+_NEAR = 0.2  # a gradient norm from which a full step seldom fails
 _TRIALS = 80  # in one line search
 
 
