@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import permutations
 
 from gradproof._expression.claims import Comparison, Minimiser
 from gradproof._expression.functions import COMPARISONS, FUNCTIONS, OPERATORS
@@ -51,7 +52,7 @@ def doubts(read: Read, question: Question, scope: Scope) -> Iterator[Caveat]:
         )
         return
     yield from _about_symbols(read, question, arrays)
-    yield from _about_relatives(arrays, has_derivative(*read.claim.exprs))
+    yield from _about_relatives(arrays, [x.name for x in grad_variables(*read.claim.exprs)])
     yield from _about_conventions(read, question, scope)
     yield from _about_letters(read, arrays)
     yield from _about_words(read, question, scope)
@@ -127,13 +128,14 @@ def _about_letters(read: Read, arrays: list[Array]) -> Iterator[Caveat]:
     left = read.claim.exprs[0]
     variables = [x.name for x in grad_variables(left)]
     constants = {each.name for each in symbols(left)} - {*variables} if variables else set()
-    outputs = (*_OUTPUTS, "a") if {"z", "w"} & {*variables} else _OUTPUTS
+    outputs = ("a",) if {"z", "w"} & {*variables} else ()  # an activation
     for array in arrays:
-        family = array.use.family
+        family, is_scalar = array.use.family, len(array.axes) == array.use.depth
+        is_output = family in _OUTPUTS or (is_scalar and family in outputs)
         if array.declaration and array.declaration.restricted:
             hint = declaration(array.symbol(read.context.sizes))
             yield Caveat(f"The values of {array.name} are not understood.", hint)
-        elif not array.declaration and family in outputs and array.name in constants:
+        elif not array.declaration and is_output and array.name in constants:
             yield Caveat(f"{family} may depend on {variables[0]}.", f"{family} = ...")
         elif not array.declaration and family in ("i", "j"):
             yield Caveat(f"{family} may be the imaginary unit.", f"{family}: Real")
@@ -162,13 +164,11 @@ def _about_symbols(read: Read, question: Question, arrays: list[Array]) -> Itera
         if missing and read.context.is_stacking_guessed:
             yield Caveat(f"{missing[0].name} may be stacked into a matrix.", "claim")
         yield from _about_values(missing, read.context.scope)
-    elif (
-        first != second
-        or not first
-        or _is_about_one_unknown(read, question, arrays)
-        or (not is_equality and not all(array.declaration for array in arrays))
-    ):
-        yield EQUATION
+    else:
+        is_unsure = not is_equality and not all(array.declaration for array in arrays)
+        is_open = first != second or not first or _is_about_one_unknown(read, question, arrays)
+        if is_unsure or is_open:
+            yield EQUATION
 
 
 def _is_about_one_unknown(read: Read, question: Question, arrays: list[Array]) -> bool:
@@ -191,30 +191,26 @@ def _about_values(missing: list[Array], scope: Scope) -> Iterator[Caveat]:
             yield Caveat(f"It may be meant for one value of {array.name}.", "claim")
 
 
-def _about_relatives(arrays: list[Array], is_derivative: bool) -> Iterator[Caveat]:
+def _about_relatives(arrays: list[Array], variables: list[str]) -> Iterator[Caveat]:
     """Symbols that are read as independent, though their names suggest that they are not."""
-    for array in arrays:
+    for array, other in permutations(arrays, 2):
         use = array.use
-        for other in arrays:
-            if other is array or other.use.name.text.lower() != use.name.text.lower():
-                continue
-            is_part = use.family != use.stem and len(array.axes) < len(other.axes)
-            is_variant = (
-                not is_derivative
-                and use.name.accents != other.use.name.accents
-                and "bar" in use.name.accents
-            )
-            if is_part or is_variant or use.family == other.use.family or use.hidden:
-                yield Caveat(
-                    f"{array.name} is read as independent of {other.name}.", f"{array.name} = ..."
-                )
+        if other.use.name.text.lower() != use.name.text.lower():
+            continue
+        is_part = use.family != use.stem and len(array.axes) < len(other.axes)
+        is_moved = not variables or array.name in variables or other.name in variables
+        is_mean = not variables and "bar" in use.name.accents
         if (
-            use.family == "mu"
-            and not is_derivative
-            and not array.declaration
-            and any(each.use.slots for each in arrays)
+            (is_part and (is_moved or use.entry))
+            or is_mean
+            or use.family == other.use.family
+            or use.hidden
         ):
-            yield Caveat("mu may be the mean of the samples.", "mu = ...")
+            words = f"{array.name} is read as independent of {other.name}."
+            yield Caveat(words, f"{array.name} = ...")
+    is_sampled = not variables and any(each.use.slots for each in arrays)
+    if is_sampled and any(each.use.family == "mu" and not each.declaration for each in arrays):
+        yield Caveat("mu may be the mean of the samples.", "mu = ...")
 
 
 def _about_words(read: Read, question: Question, scope: Scope) -> Iterator[Caveat]:

@@ -47,9 +47,9 @@ INEXACT = _cue(
     "忽略|省略|略去|近似|去掉|正比|无关",
 )
 SPECIAL = _cue(
-    r"orthogonal|orthonormal|unitary|rotation|unit[- ](?:vectors?|length|norm|variance)|normali[sz]ed"
-    r"|cent(?:e|)red|zero[- ]mean|mean zero|standardi[sz]ed|idempotent|projection|commut\w+"
-    r"|is diagonal|be diagonal|diagonal matrix|triangular|skew\S*|eigen\w+|perpendicular"
+    r"orthogonal|orthonormal|unitary|rotation|unit[- ](?:vectors?|length|norm|variance)"
+    r"|normali[sz]ed|cente?red|zero[- ]mean|mean zero|standardi[sz]ed|idempotent|projection"
+    r"|commut\w+|is diagonal|be diagonal|diagonal matrix|triangular|skew\S*|eigen\w+|perpendicular"
     r"|pseudo-?inverse|sample mean",
     "正交|单位向量|中心化|标准化|幂等|对角矩阵|对角阵|特征向量|特征值|垂直",
 )

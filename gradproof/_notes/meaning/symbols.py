@@ -166,6 +166,7 @@ def is_matrix_letter(use: Use) -> bool:
 
 def _guessed(use: Use, survey: Survey) -> Options:
     """The shapes that a letter may have, with how unusual each is for the way it is written."""
+    row = ROW_VECTOR, int(not survey.has_rows)
     if use.depth > 1:
         return [(SCALAR, 0), (VECTOR, 1 if use.bold else 2)]
     if use.capital and use.depth:
@@ -173,7 +174,7 @@ def _guessed(use: Use, survey: Survey) -> Options:
     if use.bold:
         if use.capital:
             return [(MATRIX, 0), (VECTOR, int(use.stem[0] != "Y")), (SCALAR, 3)]
-        return [(VECTOR, 0), (ROW_VECTOR, 1), (SCALAR, 1 if use.depth else 3), (MATRIX, 2)]
+        return [(VECTOR, 0), row, (SCALAR, 1 if use.depth else 3), (MATRIX, 2)]
     is_transposed = use.family in survey.transposed
     text = use.name.text
     if use.capital and (is_transposed or is_matrix_letter(use)):
@@ -181,10 +182,10 @@ def _guessed(use: Use, survey: Survey) -> Options:
     if use.capital:
         return [(MATRIX, 0), (SCALAR, 0), (VECTOR, 1)]
     if is_transposed:
-        return [(VECTOR, 0), (SCALAR, 0), (ROW_VECTOR, 1), (MATRIX, 2)]
+        return [(VECTOR, 0), (SCALAR, 0), row, (MATRIX, 2)]
     if text in _MOSTLY_SCALARS:
         return [(SCALAR, 0), (VECTOR, 1)]
-    return [(SCALAR, 0), (VECTOR, 0), (ROW_VECTOR, 1), (MATRIX, 2)]
+    return [(SCALAR, 0), (VECTOR, 0), row, (MATRIX, 2)]
 
 
 def domain_declaration(family: str, rank: int, scope: Scope) -> Declaration | None:

@@ -1,0 +1,14 @@
+"""Short notes in many styles get the verdicts that they are marked with."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.notes.meaning.marks import notes_in
+
+NOTES = [note for path in sorted(Path(__file__).parent.glob("*/*.md")) for note in notes_in(path)]
+
+
+@pytest.mark.parametrize("note", NOTES, ids=lambda note: note.name)
+def test_each_formula_gets_its_verdict(note):
+    assert not list(note.faults())
