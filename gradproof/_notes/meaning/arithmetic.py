@@ -45,6 +45,8 @@ def _addends(a: Tensor, b: Tensor, frame: Frame) -> tuple[Tensor, Tensor]:
     if not a.literal:
         cause = f"{a} and {b} cannot be added"
         if len(a.form) == len(b.form):
+            if not frame.scope.survey.has_rows:
+                raise MisfitError(cause)
             context.take_liberty("rows", cause, "rows and columns are not told apart")
             return tensors.transposed(a), b
         context.take_liberty("broadcast", cause, f"{a} is added to every entry, as in NumPy")
@@ -194,7 +196,9 @@ def raised(node: Power, frame: Frame) -> Tensor:
     ):
         raise UnclearError("a superscript on an array is not understood")
     exponent, power = frame.value(node.exponent), literal(node.exponent)
-    if not base.form or node.entrywise:
+    if power == Fraction(1, 2) and base.form == MATRIX:
+        frame.context.doubts.append(Caveat("The root of a matrix has several meanings."))
+    if not base.form or node.entrywise or power == Fraction(1, 2):
         return alike(_power, [base, exponent], frame)
     if base.form == MATRIX and not (power == 2 and frame.choices.either(("entrywise", node), 1)):
         return _matrix_power(base, power, frame)
@@ -231,6 +235,8 @@ def literal(node: Node) -> Fraction | None:
             return value
         case Negative(Number(value)):
             return -value
+        case Binary("/", Number(above), Number(below)) if below:
+            return above / below
     return None
 
 

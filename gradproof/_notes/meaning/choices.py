@@ -16,7 +16,7 @@ from typing import Generic, TypeVar
 from gradproof import _limits
 
 PLAUSIBLE = 1  # a reading may cost this much more than the best, and still be what was meant
-PROVABLE = 2  # a proof of a costlier reading is not a proof of what was written
+PROVABLE = 2  # with old declarations set aside; a costlier reading is not what was written
 FAR_FETCHED = 3  # costlier readings are not tried
 _RUN = 10  # the work of starting a run
 

@@ -162,6 +162,8 @@ def _aligned(
     if question.relation != "=" and (left.literal or right.literal):
         return left, right
     if len(left.form) == len(right.form):
+        if frame.context.layouts:  # another reading has the other layout
+            raise MisfitError(cause)
         frame.context.take_liberty("rows", cause, "rows and columns are not told apart")
         return left, tensors.transposed(right)
     if left.form and right.form:

@@ -87,6 +87,7 @@ class Context:
     departures: list[Caveat] = field(default_factory=list)  # from the usual way to read it
     conditions: list[str] = field(default_factory=list)  # that the author states it under
     soft_shapes: list[Use] = field(default_factory=list)  # declared far away, or in another font
+    overruled: bool = False  # it sets such a declaration aside
     sections: int = 0  # how far back its farthest definition is
     is_stacking_guessed: bool = False
     is_fallback: bool = False  # it matters only if nothing better could be judged

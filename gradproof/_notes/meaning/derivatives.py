@@ -18,7 +18,8 @@ from gradproof._notes.meaning.unfolding import resolve
 from gradproof._notes.syntax import tree
 from gradproof._notes.syntax.tree import Call, Derivative, Name, Node, Transpose
 
-GRADIENT, MATRIX_GRADIENT, JACOBIAN = "gradient", "gradient by a matrix", "Jacobian"
+# The kinds of derivative that have two layouts.
+GRADIENT, MATRIX_GRADIENT, JACOBIAN, NABLA = "gradient", "by a matrix", "Jacobian", "nabla"
 
 _USUAL_VARIABLES = ("w", "theta", "beta", "W", "Theta", "x")
 _POINT = Name("point")  # stands for the argument at which a derivative is taken
@@ -41,9 +42,14 @@ def differentiated(node: Derivative, frame: Frame, is_term: bool = False) -> Ten
     for variable in variables:
         is_fixed = node.nabla or len(variables) > 1
         value = _derivative(value, variable, frame, is_fixed, is_term)
-    if node.nabla and not value.form:
+    return _as_nabla(value, len(variables), frame) if node.nabla else value
+
+
+def _as_nabla(value: Tensor, order: int, frame: Frame) -> Tensor:
+    if not value.form:
         frame.context.unusual("gradient by a scalar", 1)
-    return value
+    is_row = order == 1 and value.form == VECTOR and _is_unusual(NABLA, frame)
+    return tensors.transposed(value) if is_row else value
 
 
 def _derivative(
@@ -119,7 +125,7 @@ def _is_unusual(kind: str, frame: Frame) -> bool:
     """Usually a gradient has the shape of its variable, and a Jacobian a row for each output."""
     stated = frame.scope.numerator_layout()
     if stated is not None:
-        return stated != (kind == JACOBIAN)
+        return kind != NABLA and stated != (kind == JACOBIAN)
     frame.context.layouts[kind] = frame.choices.either(("layout", kind))
     return frame.context.layouts[kind]
 
@@ -205,9 +211,7 @@ def _by_its_argument(operand: Node, order: int, frame: Frame) -> Tensor:
     variable = frame.choices.choose(("variable", operand), _ranked(candidates, frame))
     for _ in range(order):
         value = _derivative(value, variable, frame, is_fixed=True)
-    if not value.form:
-        frame.context.unusual("gradient by a scalar", 1)
-    return value
+    return _as_nabla(value, order, frame)
 
 
 def _ranked(candidates: list[Node], frame: Frame) -> list[tuple[Node, int]]:

@@ -18,7 +18,7 @@ from gradproof._notes.syntax.tree import Binary, Name, Node, Number
 from gradproof._printing.text import declaration
 
 _PIECEWISE = (*COMPARISONS, "where", "abs", "sign", "maximum", "minimum", "clip", "norm1")
-_OUTPUTS = ("p", "h", "o", "y_hat")
+_ACTIVATIONS = ("a", "p", "h", "o")  # often functions of z
 _PLAIN_DECIMAL = 20  # 0.5 and 0.05 are meant exactly
 
 LABELS = ("y", "t", "z", "r", "c", "l", "d", "s")
@@ -128,10 +128,9 @@ def _about_letters(read: Read, arrays: list[Array]) -> Iterator[Caveat]:
     left = read.claim.exprs[0]
     variables = [x.name for x in grad_variables(left)]
     constants = {each.name for each in symbols(left)} - {*variables} if variables else set()
-    outputs = ("a",) if {"z", "w"} & {*variables} else ()  # an activation
     for array in arrays:
-        family, is_scalar = array.use.family, len(array.axes) == array.use.depth
-        is_output = family in _OUTPUTS or (is_scalar and family in outputs)
+        family = array.use.family
+        is_output = family == "y_hat" or ("z" in variables and family in _ACTIVATIONS)
         if array.declaration and array.declaration.restricted:
             hint = declaration(array.symbol(read.context.sizes))
             yield Caveat(f"The values of {array.name} are not understood.", hint)

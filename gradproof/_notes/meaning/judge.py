@@ -102,7 +102,8 @@ class _Judge:
         usual = (*self._best.context.departures, *self._best.context.premises) if self._best else ()
         fresh = [each for each in (*context.departures, *context.premises) if each not in usual]
         caveats = [*context.liberties]
-        if read.cost > min(self._least, PROVABLE) and (
+        provable = PROVABLE if context.overruled else PLAUSIBLE
+        if read.cost > min(self._least, provable) and (
             self._best or self._misfits or self._unclear
         ):
             caveats += fresh or [wording.shapes(read)]
@@ -118,7 +119,7 @@ class _Judge:
             *wording.squares(read),
             *(each.words for each in context.premises),
         ]
-        given += [wording.LAYOUTS[kind] for kind, unusual in context.layouts.items() if unusual]
+        given += wording.layouts(read)
         result = replace(result, conditions=tuple(dict.fromkeys([*result.conditions, *given])))
         return Answer(result, reading, layouts=context.layouts)
 
@@ -138,7 +139,7 @@ class _Judge:
             if not false or read.cost < false.cost:
                 return self._right_side_alone() or skipped(caveat)
         if false and (false.cost < PROVABLE or not self._misfits):
-            return self._refuted(false)
+            return self._most_telling(self._refuted(false), false)
         least = min((read.cost for read in self._misfits), default=FAR_FETCHED)
         for read in self._ignored[:1]:
             if read.cost <= least:
@@ -147,6 +148,14 @@ class _Judge:
             return skipped(Caveat("It has too many readings."))
         answer = ill_shaped(self._question, self._scope, self._misfits, is_cut_short)
         return answer if answer.is_ill_shaped else self._right_side_alone() or answer
+
+    def _most_telling(self, answer: Answer, false: Read) -> Answer:
+        """Shapes that do not fit as declared say more than values that differ in other shapes."""
+        as_declared = [read for read in self._misfits if read.cost < false.cost]
+        if not (answer.is_refuted and as_declared and false.context.overruled):
+            return answer
+        by_shape = ill_shaped(self._question, self._scope, as_declared, is_cut_short=False)
+        return by_shape if by_shape.is_ill_shaped else answer
 
     def _right_side_alone(self) -> Answer | None:
         """It may be ill-shaped, whatever the left side means."""

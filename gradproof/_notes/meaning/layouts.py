@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Mapping
 from typing import NamedTuple
 
 from gradproof._notes.meaning.context import Caveat
-from gradproof._notes.meaning.derivatives import GRADIENT, JACOBIAN, MATRIX_GRADIENT
+from gradproof._notes.meaning.derivatives import JACOBIAN, MATRIX_GRADIENT, NABLA
 from gradproof._notes.meaning.questions import Answer, Question, skipped
 
 Judge = Callable[[Question, Mapping[Hashable, int]], Answer]
@@ -32,14 +32,18 @@ def in_one_layout(answers: dict[Question, Answer], judge: Judge) -> None:
         for kind, is_unusual in answer.layouts.items()
         if not (other := judge(question, {("layout", kind): int(not is_unusual)})).is_true
     ]
-    votes = Counter((need.kind == JACOBIAN, need.is_unusual) for need in needs)
+    # Books in the numerator layout still write nabla as a column.
+    voters = [need for need in needs if need.kind != NABLA or need.is_unusual]
+    votes = Counter((need.kind == JACOBIAN, need.is_unusual) for need in voters)
+    columns = sum(need.kind == NABLA and not need.is_unusual for need in needs)
     usual = {need.question.left.tree for need in needs if not need.is_unusual}
     for question, kind, is_unusual, other in needs:
         alike, against = (votes[kind == JACOBIAN, way] for way in (is_unusual, not is_unusual))
+        against += columns * (kind == NABLA or (kind == MATRIX_GRADIENT and alike == 1))
         if _is_kept(kind, is_unusual, alike, against):
             continue
         # A row for a column is common and harmless, unless the same derivative is also a column.
-        is_slip = kind == MATRIX_GRADIENT or (kind == GRADIENT and question.left.tree in usual)
+        is_slip = kind == MATRIX_GRADIENT or (kind != JACOBIAN and question.left.tree in usual)
         layout = "numerator" if is_unusual != (kind == JACOBIAN) else "denominator"
         words = f"It holds only in the {layout} layout, which no other step confirms."
         unsettled = skipped(Caveat(words, f"layout {layout}"), answers[question].reading)
@@ -49,4 +53,5 @@ def in_one_layout(answers: dict[Question, Answer], judge: Judge) -> None:
 def _is_kept(kind: str, is_unusual: bool, alike: int, against: int) -> bool:
     if not is_unusual:
         return kind != JACOBIAN or alike >= against
-    return alike > max(against, kind == MATRIX_GRADIENT)  # a lone transpose is as likely a slip
+    # A lone transpose is as likely a slip.
+    return alike > max(against, kind in (MATRIX_GRADIENT, NABLA))

@@ -36,12 +36,16 @@ EQUATION = _cue(
 CONSTRAINED = _cue(r"subject to|s\.t|constrain\w+", "约束")
 
 ROWS = _cue("row[- ]vectors?", "行向量")
-CLASS = _cue(r"positive|negative|class|if|when|otherwise|case", "正例|负例|正样本|负样本|当|若")
+CLASS = _cue(
+    r"(?:positive|negative) (?:example|sample|class|label|case|instance|pair)s?|if|when|otherwise",
+    "正例|负例|正样本|负样本|当(?!然|前)|若",
+)
 INEXACT = _cue(
     r"up to|(?:ignor|dropp|omitt|neglect|discard|absorb)ing|approximat\w+|roughly"
     r"|(?:we|can|may|be|are|just|us) (?:\w+ )?(?:ignor|drop|omit|neglect|discard|absorb)\w*"
     r"|(?:false|not true|not the case) that|does not hold"
     r"|proportional|first[- ]order (?:in|terms)|taylor|for (?:small|large)"
+    r"|(?:factor|constant) .{0,40}(?:learning rate|step size)"
     r"|straight[- ]through|surrogate|semi-gradient|stop[- ]gradient|detach\w*"
     r"|(?:treat\w*|hold\w*|held|keep\w*|regard\w*) .{0,40}(?:constant|fixed)",
     "忽略|省略|略去|近似|去掉|正比|无关",

@@ -82,17 +82,20 @@ def as_python(text: str) -> str:
 
 
 def sheet_value(text: str, frame: Frame) -> Tensor:
-    values = {word: frame.value(name) for word, name in sheet_names(text).items()}
+    names = sheet_names(text)
+    counted = {
+        word: frame.sizes.axis(Count(word))
+        for word in names
+        if re.search(rf"\b(?:eye|ones|zeros)\(\(?(?:\w+, *)*{word} *[,)]", text)
+    }
+    values = {word: frame.value(name) for word, name in names.items() if word not in counted}
     if any(value.indices for value in values.values()):
         raise UnclearError("a hint uses a name that has an index")
-    for name in frame.scope.survey.sizes & set(values):
-        if not frame.sizes.has(name) and re.search(rf"(?:eye|ones|zeros)\W[^)]*\b{name}\b", text):
-            frame.sizes.axis(Count(name))
 
     def read(meanings: Mapping[str, Expr]) -> Expr:
         return ParsedSheet("<hint>", dict(meanings)).formula(as_python(text))
 
-    axes = _result_axes(read, values, frame)
+    axes = _result_axes(read, values, counted, frame)
     if len(axes) > 2:
         raise UnclearError("a hint defines an array with more axes than a matrix")
 
@@ -102,20 +105,19 @@ def sheet_value(text: str, frame: Frame) -> Tensor:
         ):
             raise UnclearError("a hint mixes arrays with and without their first entry")
         built = {word: tensors.plain(frame.sizes, value) for word, value in values.items()}
+        built |= {word: nodes.size(frame.sizes.extent(axis)) for word, axis in counted.items()}
         return Labelled(read(built), MATRIX[: len(axes)])
 
     return Tensor(dict(zip(MATRIX, axes, strict=False)), build)
 
 
 def _result_axes(
-    read: Callable[[Mapping[str, Expr]], Expr], values: Mapping[str, Tensor], frame: Frame
+    read: Callable[[Mapping[str, Expr]], Expr],
+    values: Mapping[str, Tensor],
+    counted: Mapping[str, Axis],
+    frame: Frame,
 ) -> list[Axis]:
     """Matches the axes that the expression needs equal, by trying it on stand-ins."""
-    counted = {
-        word: frame.sizes.axis(Count(word))
-        for word in values
-        if word in frame.context.counts and frame.sizes.has(word)
-    }
 
     def roots() -> list[Axis]:
         every = [axis for value in values.values() for axis in value.axes.values()]

@@ -206,6 +206,10 @@ def _index_letters(nodes: list[Node]) -> set[str]:
                 indices |= letters & set(scripts)
             else:
                 indices |= {"n", "t"} & set(scripts)
+    for node in nodes:  # the a of X_{ia}
+        beside = {letter_of(each) for each in node.lower} if isinstance(node, Name) else set()
+        if beside & {"i", "j", "k"}:
+            indices.update(letter for letter in "alpqrs" if letter in beside)
     return indices
 
 

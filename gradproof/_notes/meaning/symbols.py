@@ -8,7 +8,7 @@ from gradproof._expression.domains import Domain
 from gradproof._expression.labelled import Label, Labelled
 from gradproof._expression.nodes import symbol
 from gradproof._notes.meaning.context import Array, Caveat, Frame, Whole
-from gradproof._notes.meaning.failures import MisfitError
+from gradproof._notes.meaning.failures import MisfitError, UnclearError
 from gradproof._notes.meaning.names import Use
 from gradproof._notes.meaning.scope import Declaration, Scope
 from gradproof._notes.meaning.survey import Survey
@@ -30,8 +30,11 @@ def free_symbol(use: Use, frame: Frame, depends: tuple[str, ...] = ()) -> Whole:
         "stale" if cost == _STALE else ("overrule", key), cost
     )
     declaration = None if is_overruled else stated
+    context.overruled |= bool(is_overruled)
     if declaration and declaration.lengths and cost:
         context.soft_shapes.append(use)
+    if declaration and len(declaration.lengths) > 2 + use.depth:
+        raise UnclearError(f"{use.family} has more axes than a matrix")
     if declaration is None and _is_count(use, frame.scope.survey):
         return Whole(_count(use, frame))
     if declaration is None:

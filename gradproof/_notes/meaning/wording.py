@@ -14,7 +14,7 @@ from gradproof._expression.claims import Claim, Comparison, Curvature, Minimiser
 from gradproof._expression.nodes import Expr, size_names, symbols, walk
 from gradproof._notes.meaning.claims import Read
 from gradproof._notes.meaning.context import Caveat
-from gradproof._notes.meaning.derivatives import GRADIENT, JACOBIAN, MATRIX_GRADIENT
+from gradproof._notes.meaning.derivatives import JACOBIAN
 from gradproof._notes.meaning.names import Use, spelling
 from gradproof._notes.meaning.scope import Definition
 from gradproof._notes.meaning.tensors import ROW_VECTOR, Index
@@ -24,12 +24,6 @@ from gradproof._printing.latex import latex
 from gradproof._printing.names import name_latex
 from gradproof._printing.text import claim_text, declaration, text
 from gradproof._read.sheet import ParsedSheet
-
-LAYOUTS = {
-    GRADIENT: "the numerator layout",
-    MATRIX_GRADIENT: "the numerator layout",
-    JACOBIAN: "the denominator layout",
-}
 
 _STAND_IN = re.compile(r"\\mathrm\{QQ([a-z]+)\}(?:_\{([^{}]*)\})?")
 _SUBSCRIPT = re.compile(
@@ -62,6 +56,11 @@ def shapes(read: Read) -> Caveat:
     assert read.claim is not None
     hint = "; ".join(map(declaration, symbols(*read.claim.exprs)))
     return Caveat(f"its shapes are unusual ones: {hint}", hint)
+
+
+def layouts(read: Read) -> list[str]:
+    unusual = [kind for kind, is_unusual in read.context.layouts.items() if is_unusual]
+    return [f"the {'denominator' if kind == JACOBIAN else 'numerator'} layout" for kind in unusual]
 
 
 def squares(read: Read) -> list[str]:
