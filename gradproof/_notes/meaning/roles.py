@@ -61,6 +61,12 @@ def marks_on(passage: Passage, start: int, end: int) -> list[hints.Hint]:
     return [mark for mark in marks if mark.covers(start, end)]
 
 
+def _is_copy(definition: Definition, earlier: Definition) -> bool:
+    """Proving a definition equal to its own copy would look like approval of it."""
+    trees = [reading.tree for reading in earlier.forms[0].readings]
+    return definition.parameters == earlier.parameters and definition.forms[0].tree in trees
+
+
 class _Reader:
     def __init__(self, survey: Survey) -> None:
         self.plan = Plan(History(survey))
@@ -199,7 +205,8 @@ class _Reader:
             return False
         definition, earlier = made
         self.plan.definitions.append(definition)
-        if earlier is None or is_stated or self._passage.is_hint:
+        is_copy = earlier is not None and _is_copy(definition, earlier)
+        if earlier is None or is_stated or is_copy or self._passage.is_hint:
             role = Role.DEFINITION if definition.standing is not Standing.LOOSE else Role.EQUATION
             self._remark(role, f"defines {definition.use.family}", number)
         elif isinstance(goal := earlier.forms[0].tree, tree.Big) and "arg" in goal.operator:

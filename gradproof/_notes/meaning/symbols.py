@@ -46,7 +46,7 @@ def free_symbol(use: Use, frame: Frame, depends: tuple[str, ...] = ()) -> Whole:
     )
     form = frame.choices.choose(("form", key), options)
     array = _array(use, use.depth + len(form), frame, depends)
-    if is_overruled and stated and stated.rank == len(array.axes) and _has_intercept(stated, use):
+    if is_overruled and stated and _is_telling(stated, array, use, frame.scope):
         context.liberties.append(Caveat(f"{stated} no longer holds", f"forget {use.family}"))
     if declaration:
         _impose(declaration, array, frame)
@@ -65,12 +65,18 @@ def free_symbol(use: Use, frame: Frame, depends: tuple[str, ...] = ()) -> Whole:
     )
 
 
-def _has_intercept(declaration: Declaration, use: Use) -> bool:
-    """Forgetting that a vector has n + 1 entries would hide a slip about its intercept."""
-    is_same = (declaration.use.bold, declaration.use.depth) == (use.bold, use.depth)
-    return is_same and any(
-        length and length.name and length.offset for length in declaration.lengths
+def _is_telling(declaration: Declaration, array: Array, use: Use, scope: Scope) -> bool:
+    """Whether a proof that sets the declaration aside could hide a slip.
+
+    That is so if it is close by, or if it counts an intercept, as n + 1 does.
+    """
+    if (declaration.use.bold, declaration.use.depth) != (use.bold, use.depth):
+        return False
+    has_intercept = any(length and length.name and length.offset for length in declaration.lengths)
+    is_close = (
+        bool(declaration.lengths) and scope.is_near(declaration) and not declaration.tuple_like
     )
+    return is_close or (has_intercept and declaration.rank == len(array.axes))
 
 
 def _array(use: Use, rank: int, frame: Frame, depends: tuple[str, ...]) -> Array:
