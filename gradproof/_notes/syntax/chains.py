@@ -31,8 +31,8 @@ def chain(tokens: Tokens, latex: str) -> tuple[tuple[Side, ...], tuple[Link, ...
         if stops := [token for token in piece if token.kind == "stop"]:
             piece.append(replace(stops[0], kind="bad", text="a full stop may end a statement here"))
     for piece, cut in zip(pieces[1:], cuts, strict=True):
-        if cut.text == "in" and at(piece, 0).is_a("letter", "R"):
-            piece[0] = replace(piece[0], font="blackboard")
+        if cut.text == "in" and at(piece, 0).text in ("R", "IR"):
+            piece[0] = replace(piece[0], text="R", font="blackboard")
     edges = [tokens[0].start, *(cut.end for cut in cuts)]
     return tuple(map(_side, pieces, edges)), tuple(_link(cut, latex) for cut in cuts)
 

@@ -159,7 +159,10 @@ class _Factors:
                 return self._fraction(*token.parts)
             case "bars":
                 return self._bars(token)
-        return self._postfixed(closed(self._enclosed(token)))
+        node = self._enclosed(token)
+        return (
+            self._at_point(node) if isinstance(node, Derivative) else self._postfixed(closed(node))
+        )
 
     def _postfixed(self, node: Node) -> Node:
         node = scripted(node, self._scripts(), self.parse, named=False)
@@ -276,6 +279,10 @@ class _Factors:
             return found
         if not isinstance(found, Derivative):
             return self._postfixed(Binary("/", self.parse(above), self.parse(below)))
+        return self._at_point(found)
+
+    def _at_point(self, found: Derivative) -> Node:
+        r"""`(\nabla f)(x)`, or the derivative alone."""
         ahead = self._next()
         if ahead.is_a("bracket", "()") and not holds(ahead.inner, "sign", "operator", "fraction"):
             point = listing("()", ahead.inner, self.parse)
@@ -284,7 +291,10 @@ class _Factors:
             at_point = isinstance(point, Name | Listing)
             if at_point and self._choices.pick("whether the bracket is an argument", options):
                 self._take()
-                same = found.variables[0] in points
+                if not found.variables and isinstance(found.operand, Name):
+                    call = self._call(found.operand, ahead, known=True)
+                    return self._postfixed(replace(found, operand=call))
+                same = any(each in points for each in found.variables[:1])
                 return self._postfixed(found if same else Evaluated(found, points))
         return self._postfixed(found)
 

@@ -20,7 +20,7 @@ _INFIX = {r"\over": "fraction", r"\choose": "binomial"}
 _NEGATED = {"=": "!=", "in": "notin"}
 _WITH_COLUMNS = ("array", "alignat", "alignedat", "subarray", "tabular")
 _PROSE = re.compile(r"[A-Za-z]{2}|[A-Za-z][. ][A-Za-z]|[^\W\x00-\x7fΑ-ω]")
-_LENGTH = re.compile(r"\s*-?[\d.]*\s*(pt|em|ex|mm|cm|in|mu|px)\s*")
+_LENGTH = re.compile(r" ?-?(\d+\.?\d*|\.\d+)? ?(pt|em|ex|mm|cm|in|mu|px) ?")
 
 
 def tokenize(latex: str, words: Collection[str]) -> Tokens:
@@ -132,6 +132,9 @@ class _Reader:
             self._optional()
             self._verbatim()
             return self._decoration(r"\quad", start) if text == r"\hspace" else []
+        if text in known.KERNS:
+            self._skip_length()
+            return []
         if text == r"\rule":
             self._optional()
             self._verbatim()
@@ -141,13 +144,21 @@ class _Reader:
             self._optional()
             for _ in range(known.WRAPPERS[text]):
                 self._verbatim()
-            return self._grouped(self._argument(), start)
+            return self._wrapped(self._argument(), start)
         if text in (r"\underbrace", r"\overbrace", r"\underbracket", r"\overbracket"):
             inside = self._argument()
             if self._skip("_") or self._skip("^"):
                 self._argument()
             return self._grouped(inside, start)
         return self._sized(text, start) if text in known.SIZES else None
+
+    def _wrapped(self, inside: list[Token], start: int) -> list[Token]:
+        r"""The script of `\mathop{=}\limits_{iid}` is a note on the relation."""
+        if [each.kind for each in inside] == ["relation"]:
+            self._skip(r"\limits")
+            if self._skip("_") or self._skip("^"):
+                return self._token("relation", inside[0].text, start, self._argument())
+        return self._grouped(inside, start)
 
     def _grouped(self, inside: list[Token], start: int) -> list[Token]:
         """Braces are kept only where they may tell what belongs together."""
@@ -225,8 +236,7 @@ class _Reader:
 
     def _environment(self, start: int) -> list[Token]:
         name = self._environment_name()
-        ahead = "".join(each.text for each in self._pending[:-4:-1])
-        if ahead in ("[t]", "[b]", "[c]", "[r]", "[l]"):
+        if self._ahead().startswith(("[t]", "[b]", "[c]", "[r]", "[l]")):
             self._optional()
         if name in _WITH_COLUMNS:
             self._verbatim()
@@ -249,7 +259,7 @@ class _Reader:
         sign = at(without(base, "space"), 0)
         if sign.kind in ("relation", "keyword"):
             return self._token(sign.kind, sign.text, start, note)
-        if not any(each.kind in ("big", "bad") for each in self.finished(base)):
+        if not any(each.kind in ("big", "nabla", "bad") for each in self.finished(base)):
             return self._token("bad", f"the meaning of {text} here is not known", start)
         return base + self._token(known.STACKS[text], "", start, note)
 
@@ -270,8 +280,18 @@ class _Reader:
             return self._token(kind, text[-1], start)
         return self._token("bad", known.UNREAD.get(text, f"{text} is not understood"), start)
 
+    def _ahead(self) -> str:
+        return "".join(each.text for each in self._pending[:-12:-1])
+
+    def _skip_length(self) -> None:
+        if length := _LENGTH.match(self._ahead()):
+            for _ in length[0]:
+                self._take()
+        else:
+            self._verbatim()
+
     def _skip_row_height(self) -> None:
-        ahead = "".join(each.text for each in self._pending[:-12:-1]).lstrip()
+        ahead = self._ahead().lstrip()
         if ahead.startswith("[") and _LENGTH.fullmatch(ahead[1:].partition("]")[0]):
             self._optional()
 

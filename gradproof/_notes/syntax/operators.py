@@ -53,6 +53,11 @@ def big(operator: str, scripts: Tokens, parse: Parse) -> Prefix:
             case Relation((first, index, last), ("<=", "<=")) if not (start or stop):
                 start, stop = first, last
                 variables.append(index)
+            case Relation((index, group), ("in",)) if not (start or stop) and (
+                ends := _ends(group, piece[-1])
+            ):
+                start, stop = ends
+                variables.append(index)
             case Relation((index, *_), _):
                 binds = _is_index(index) if variables else isinstance(index, Name)
                 variables += [index] * (binds and not conditions and not start)
@@ -69,6 +74,18 @@ def big(operator: str, scripts: Tokens, parse: Parse) -> Prefix:
     return Prefix(
         operator, lambda body: Big(operator, bound, body, start, stop, tuple(conditions)), bound
     )
+
+
+def _ends(group: Node, written: Token) -> tuple[Node, Node] | None:
+    r"""The bounds of `[n]` or `\{1, \dots, n\}`."""
+    match group:
+        case Name() if written.is_a("bracket", "[]"):
+            return Number(Fraction(1)), group
+        case Listing("{}", (Number() as first, Dots(), last)):
+            return first, last
+        case Listing("{}", (Number(value) as first, Number(second), Dots(), last)):
+            return (first, last) if second == value + 1 else None
+    return None
 
 
 def _is_index(node: Node) -> bool:

@@ -105,7 +105,7 @@ _SIGNS = {
     },
     "prime": {"'": r"' \prime ′ ’"},
     "factorial": {"!": "!"},
-    "mark": {"T": r"\top \intercal \T \transpose ⊤", "dagger": r"\dagger \dag †"},
+    "mark": {"T": r"\top \intercal \T \tran \transp \transpose ⊤", "dagger": r"\dagger \dag †"},
     "tab": {"&": "&"},
     "row": {"row": r"\\ \cr \newline"},
 }
@@ -231,16 +231,23 @@ INVISIBLE = _set(
     r"\qty "
     "$ \\( \\) \\[ \\] \\- \u200b \u2061 \u2062 \ufeff"
 )
-DROPPED = _set(r"\tag \label \color \phantom \vphantom \hphantom \vspace \eqref \ref \require")
+DROPPED = _set(
+    r"\tag \label \color \phantom \vphantom \hphantom \vspace \mspace \eqref \ref \require"
+)
 """Commands that are left out together with their argument."""
 
+KERNS = _set(r"\kern \mkern \hskip \mskip \raise \lower")
+"""Commands that are left out together with a length, which needs no braces."""
+
 WRAPPERS = {
+    **dict.fromkeys(_set(r"\raisebox \scalebox"), 1),
     **dict.fromkeys(_set(r"\textcolor \colorbox \class \style \href \htmlClass \cancelto"), 1),
     **dict.fromkeys(
         _set(
             r"\boxed \fbox \bbox \mathop \mathbin \mathrel \mathord \mathopen \mathclose \smash "
             r"\mathclap \mathllap \mathrlap \ensuremath \cancel \bcancel \xcancel \substack "
-            r"\lefteqn \shoveleft \shoveright \displaylines \red \blue \green \orange \purple"
+            r"\lefteqn \shoveleft \shoveright \displaylines \red \blue \green \orange \purple "
+            r"\mathsmaller \mathlarger"
         ),
         0,
     ),
