@@ -16,7 +16,7 @@ J_net = gp.define("J_net", net.blend(r, N_1, N_2))
 
 topic = gp.Topic("Conventions", order=100)
 topic.say(r"""
-    Books and libraries all call the strength of a penalty $\alpha$, and mean different things by
+    Many books and libraries call the strength of a penalty $\alpha$, and mean different things by
     it. Which number must be passed to get the model of these chapters?""")
 
 topic.section("The setting")
@@ -53,7 +53,7 @@ i, losses = ridge.plain.i, sp.MatrixSymbol("ell", m, 1)
 L = gp.define("L", sp.Sum(losses[i, 0], (i, 0, m - 1)))
 topic.say(r"""
     Let $L$ be the sum of the losses $\ell$ of the samples, be they cross-entropies or hinges.
-    Lecture notes put $\lambda$ on the penalty, and libraries put $C$ on the loss: they minimise
+    Books often put $\lambda$ on the penalty, while scikit-learn puts $C$ on the loss: it minimises
     $C L + \frac{1}{2} N_2$.""")
 topic.result(
     r"Pass $C = 1 / \lambda$.",

@@ -26,7 +26,8 @@ topic.say("""
 topic.section("The setting")
 topic.say(r"""
     The elastic net adds $r \alpha \|w\|_1 + \frac{1 - r}{2} \alpha \|w\|^2$ to the mean squared
-    error, with a ratio $r$ from 0 to 1. The mask $a$ spares the intercept in both terms.""")
+    error, with a ratio $r$ from 0 to 1. The mask $a$ spares the intercept in both terms. Only
+    convexity needs $r \le 1$, so the other proofs do without it.""")
 topic.given(X, y, theta, a, alpha, r, MSE, ridge.A, J)
 J_ridge, J_lasso = (
     gp.define(name, plus(MSE, alpha * penalty))
@@ -40,7 +41,7 @@ topic.result(
 )
 rho = gp.declare(sp.Symbol("rho"), "Unit")
 topic.claim(
-    r"Both ends are convex, and so is the mean at any ratio $\rho$ between them.",
+    r"At any ratio $\rho$ between those two convex ends, the mean is convex too.",
     gp.convex(plus((1 - rho) * J_ridge, rho * J_lasso), theta),
 )
 
@@ -52,27 +53,28 @@ topic.section("One weight at a time")
 t, z, tau = lasso.t, lasso.z, lasso.tau
 gamma = sp.Symbol("gamma", nonnegative=True)
 q = gp.define("q", plus((t - z) ** 2 / 2, tau * sp.Abs(t), gamma * t**2 / 2))
+best_weight = lasso.soft_threshold / (1 + gamma)
 topic.say(r"""
     As for the lasso, hold all weights but one, and divide by the curvature $h$ of the error along
     it. Now $\tau = r \alpha / h$ and $\gamma = (1 - r) \alpha / h$.""")
 topic.result(
     "The best weight is thresholded as by the lasso, and then shrunk as by ridge.",
     gp.argmin(q, t),
-    lasso.soft_threshold / (1 + gamma),
+    best_weight,
 )
 
 topic.section("Why similar features share their weight")
 u, v = sp.symbols("u v", real=True)
 topic.say("""
     If two features are copies, the predictions depend only on the sum of their weights $u$ and $v$.
-    Compare any split of that sum with the even one.""")
+    How much more does each penalty charge for that split of the sum than for the even one?""")
 topic.claim(
-    "The lasso never objects to the even split, but is indifferent if the signs agree.",
+    "The lasso charges nothing more, unless the signs differ.",
     plus(sp.Abs(u), sp.Abs(v)) - sp.Abs(u + v),
     2 * sp.Min(sp.Abs(u), sp.Abs(v)) * lasso.indicator(u * v < 0),
 )
 topic.claim(
-    "The squares charge for any difference, so the elastic net splits evenly.",
+    "The squares charge for any difference, so with $r < 1$ the elastic net splits evenly.",
     plus(u**2, v**2, -((u + v) ** 2) / 2),
     (u - v) ** 2 / 2,
 )

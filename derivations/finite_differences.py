@@ -1,5 +1,7 @@
 """How far a central difference is from the derivative that it checks."""
 
+import sys
+
 import sympy as sp
 
 import gradproof as gp
@@ -36,12 +38,12 @@ ahead, behind = gp.define("f_ahead", cubic(t + h)), gp.define("f_behind", cubic(
 topic.given(t, h, c_0, c_1, c_2, c_3, f, ahead, behind)
 forward, central = (ahead - f) / h, (ahead - behind) / (2 * h)
 topic.claim(
-    "A step forward is off in proportion to $h$.",
+    "A step forward is off by a term in $h$, and a smaller one in $h^2$.",
     forward,
     plus(slope, (c_2 + 3 * c_3 * t) * h, c_3 * h**2),
 )
 topic.result(
-    "A step each way cancels that term. This central difference is off in proportion to $h^2$.",
+    "A step each way cancels the first. This central difference is off in proportion to $h^2$.",
     central,
     plus(slope, c_3 * h**2),
 )
@@ -55,15 +57,20 @@ topic.claim(
 
 topic.section("A common mistake")
 E = gp.define("E", plus(M * h**2, epsilon / h))
+best_step = sp.Pow(epsilon / (2 * M), sp.Rational(1, 3), evaluate=False)
 topic.say(r"""
     A computer rounds each value by some $\epsilon$, and the difference divides that by $h$. With
     $M$ for the size of the cubic term, the whole error is about $E$.""")
 topic.mistake("Half the step is always more accurate.", plus(M * h**2 / 4, 2 * epsilon / h) <= E)
 topic.claim(
-    r"The best step is a cube root. With $\epsilon$ near $10^{-16}$, it is near $10^{-5}$.",
+    "The best step is a cube root.",
     gp.argmin(E, h),
-    sp.Pow(epsilon / (2 * M), sp.Rational(1, 3), evaluate=False),
+    best_step,
 )
+rounding = sys.float_info.epsilon
+topic.say(rf"""
+    In double precision, with values and $M$ near 1, $\epsilon$ is about {rounding:.0e} and the best
+    step about {float(best_step.subs({epsilon: rounding, M: 1})):.0e}.""")
 
 if __name__ == "__main__":
     topic.run()

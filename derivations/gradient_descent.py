@@ -22,7 +22,7 @@ best = gp.define("theta_star", plain.solution)
 after = gp.define("phi", plus(theta, -eta * g))
 
 topic = gp.Topic("Gradient descent", order=20)
-topic.say("Most losses have no closed form. When does walking downhill find the minimum, how fast?")
+topic.say("Few minima have a closed form. When does walking downhill find one, and how fast?")
 
 topic.section("The update")
 topic.say(r"""
@@ -33,7 +33,8 @@ topic.given(X, y, theta, eta, J, g, H, best, after)
 topic.claim("Here $g$ is the gradient.", gradient, g)
 topic.claim("And $H$ is the Hessian.", gp.hessian(J, theta, evaluate=False), H)
 topic.claim(
-    r"The gain of a step grows as $\eta$ and its cost as $\eta^2$, so a short step always helps.",
+    r"""The gain of a step grows as $\eta$ and its cost as $\eta^2$. So a short enough step helps,
+    unless the gradient is zero.""",
     mean_square(X * after - y),
     plus(J, -eta * dot(g, g), eta**2 / 2 * quadratic(H, g)),
 )
@@ -50,8 +51,8 @@ topic.cite(
 )
 topic.say(r"""
     Along an eigenvector of $H$ with eigenvalue $\lambda$, that matrix is just the number
-    $1 - \eta \lambda$. Two indicators are equal when their conditions are the same, so
-    the next equation is an if and only if.""")
+    $1 - \eta \lambda$. Independent columns make every eigenvalue positive. An equation between two
+    indicators, like the next, says that each condition holds if and only if the other does.""")
 topic.result(
     r"That part of the error shrinks exactly when $\eta < 2 / \lambda$.",
     indicator(sp.Abs(1 - eta * lam, evaluate=False) < 1),
@@ -64,11 +65,13 @@ topic.say(r"""
     The steepest direction limits the step, and the flattest one sets the pace. Their ratio $\kappa$
     is the condition number.""")
 topic.claim(
-    r"""With the safe step $\eta = 1 / \lambda$, the slowest part keeps this share of its error. So
-    the number of steps grows in proportion to $\kappa$.""",
+    r"With the safe step $\eta = 1 / \lambda$, the slowest part keeps this share of its error.",
     1 - mu / lam,
     1 - 1 / kappa,
 )
+topic.say(r"""
+    That share is below $e^{-1 / \kappa}$, and close to it when $\kappa$ is large. So dividing the
+    error by $N$ takes up to $\kappa \log N$ steps.""")
 
 topic.section("Random samples and batches")
 topic.say(r"""
@@ -92,8 +95,8 @@ topic.result(
     gradient,
 )
 topic.say("""
-    Its noise does not fade at the minimum, though, so the steps must shrink on a schedule if the
-    weights are to settle. Here are the steps and the code for one batch.""")
+    Unless the fit is perfect, its noise does not fade at the minimum, so the step size must shrink
+    on a schedule if the weights are to settle. Here are the derivatives and code for one batch.""")
 topic.derive(J_s, theta)
 
 topic.section("Scaling the features")
@@ -112,8 +115,9 @@ topic.result(
     D * H * D,
 )
 topic.say("""
-    A feature in units ten times smaller gets a hundred times the curvature. The valley narrows, the
-    condition number grows, and descent crawls. That is the reason to standardise features.""")
+    A feature in units ten times smaller gets a hundred times the curvature. Features of unlike
+    sizes thus make a narrow valley with a large condition number, where descent crawls. That is the
+    reason to standardise them.""")
 
 
 def error_after(step: sp.Expr) -> sp.Expr:
@@ -127,7 +131,7 @@ topic.mistake("Any step size below 1 goes downhill.", error_after(rate) <= J)
 topic.say("No fixed size is safe for all data, since the limit comes from the curvature.")
 safe = gp.define("eta_star", dot(g, g) / quadratic(H, g))
 topic.claim(
-    "A step that is set from the curvature along the gradient always gains.",
+    "A step set from the curvature along the gradient gains, wherever there is a slope.",
     error_after(safe),
     plus(J, -(dot(g, g) ** 2) / (2 * quadratic(H, g))),
 )

@@ -74,17 +74,17 @@ topic.claim(
     plus(MSE, t * dot(v, gp.gradient(MSE, theta, evaluate=False)), t**2 * dot(X * v, X * v) / m),
 )
 topic.say(r"""
-    So hold all weights but one, call that one $t$, and divide by the curvature $h$ of its parabola.
-    Up to a constant, what remains is $q$. Here $z$ is where the error alone would put the weight,
-    and $\tau = \alpha / h$.""")
+    So let only one penalised weight move, call it $t$, and divide $J$ by the curvature $h$ of its
+    parabola. Up to a constant, what remains is $q$. Here $z$ is where the error alone would put the
+    weight, and $\tau = \alpha / h$.""")
 topic.given(t, z, tau, q, S)
 topic.result(
-    r"The best weight is the soft threshold: $z$ moves towards zero by $\tau$, and stops there.",
+    r"The best weight is the soft threshold: $z$ moves by $\tau$ towards zero, but not past it.",
     gp.argmin(q, t),
     S,
 )
 topic.claim(
-    "A whole range of data gives a weight of exactly zero.",
+    r"It is exactly zero on a whole range: wherever $z$ is within $\tau$ of zero.",
     indicator(sp.Eq(S, 0)),
     indicator(sp.Abs(z) <= tau),
 )

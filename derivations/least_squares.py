@@ -47,7 +47,7 @@ topic.say(r"""
     There are $m$ samples with $n$ features each, and row $i$ of $X$ holds the features of sample
     $i$. To fit an intercept, make the first feature the constant 1. The model predicts a weighted
     sum of the features, and its weights $\theta$ are judged by the mean squared error against the
-    targets $y$. Nothing else is assumed: every proof below holds for all sizes.""")
+    targets $y$. Every proof holds for all sizes, and lists whatever else it assumes.""")
 topic.given(X, y, theta, J)
 topic.claim(
     "The sum is the squared length of one vector of errors.", J, dot(residual, residual) / m
@@ -107,23 +107,23 @@ topic.cite(
 B, C = sp.MatrixSymbol("B", m, r), sp.MatrixSymbol("C", r, n)
 R = gp.define("R", B * C)
 G = gp.define("G", C.T * sp.Inverse(C * C.T) * sp.Inverse(B.T * B) * B.T)
-topic.say("So let $R$ stand for a data matrix of any rank. Its pseudo-inverse is $G$.")
+topic.say("So let $R$ stand for any data matrix but zero. Its pseudo-inverse is $G$.")
 topic.given(B, C, R, G)
 topic.result("At any rank, $G y$ solves the normal equation.", R.T * R * G * y, R.T * y)
 topic.claim(
-    r"""Any other solution adds a $v$ with $R v = 0$. That is perpendicular to $G y$, which is
-    therefore the shortest solution.""",
-    dot(G * y, v),
-    dot(G.T * G * y, R * v),
+    "Any $v$ with $R v = 0$ is perpendicular to it.", dot(G * y, v), dot(G.T * G * y, R * v)
 )
+topic.say("""
+    All solutions make the same predictions, so any other is $G y$ plus such a $v$. By Pythagoras,
+    $G y$ is the shortest.""")
 
 topic.section("Common mistakes")
 topic.mistake("The factors of the Hessian are swapped.", hessian, X * X.T)
 t = sp.Symbol("t", real=True)
 f = gp.define("f", -(t**2))
 topic.say("""
-    It is tempting to call a function convex because its Hessian has a non-negative norm. But so
-    does every matrix. Take a parabola that opens downwards.""")
+    It is tempting to call a function convex because its Hessian has a non-negative norm. But no
+    matrix has a negative one. Take a parabola that opens downwards.""")
 topic.claim("Its Hessian has a positive norm.", sp.Abs(gp.hessian(f, t, evaluate=False)), 2)
 topic.mistake("So it is convex.", gp.convex(f, t))
 topic.claim(

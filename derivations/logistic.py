@@ -85,9 +85,9 @@ topic.derive(J, theta)
 
 topic.section("With a penalty")
 topic.say("""
-    If a boundary separates the classes, doubling the weights always lowers the loss, and there is
-    no minimum. A penalty holds the weights back, more firmly as $C$ falls. The mask $a$ is 0 for
-    the intercept and 1 elsewhere.""")
+    If some weights separate the classes, every doubling of them lowers the loss, and there is no
+    minimum. A penalty holds the weights back, more firmly as $C$ falls. The mask $a$ is 0 for the
+    intercept and 1 elsewhere.""")
 topic.derive(J_C, theta)
 topic.say("To let sample $i$ count $s_i$ times, weigh its loss. With $s_i = 1$ this is $J_C$.")
 topic.claim("With the penalty and any such weights, the loss stays convex.", gp.convex(J_s, theta))
@@ -99,7 +99,7 @@ Q = gp.define("Q", plus(label * q, (1 - label) * (1 - q)))
 slope = (label - q) * x
 topic.say(r"Take one sample, with features $x$, label $\ell$ and likelihood $Q$.")
 topic.mistake(
-    "The error times the features is the gradient of the likelihood.",
+    "The label minus the probability, times the features, is the gradient of the likelihood.",
     gp.gradient(Q, theta, evaluate=False),
     slope,
 )

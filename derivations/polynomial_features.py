@@ -29,8 +29,8 @@ topic.say(r"""
     Let $N(n, k)$ count the monomials of degree exactly $k$. One input has a single monomial of each
     degree, and degree zero has only the constant. A monomial of degree $k + 1$ in $n + 1$ inputs
     either lacks the last input, or is that input times a monomial of degree $k$. So
-    $N(n + 1, k + 1) = N(n, k + 1) + N(n + 1, k)$. These three rules fix every value of $N$, and a
-    binomial obeys them all.""")
+    $N(n + 1, k + 1) = N(n, k + 1) + N(n + 1, k)$. These three rules fix every value of $N$.""")
+topic.say(f"So it is enough to check that the binomial ${sp.latex(monomials(n, k))}$ obeys them.")
 topic.claim("With one input it is 1.", monomials(1, k), 1)
 topic.claim("At degree zero it is 1.", monomials(n, 0), 1)
 topic.claim(

@@ -33,13 +33,13 @@ topic.say(r"""
     Ridge regression adds $\frac{\alpha}{2} \|w\|^2$ to the mean squared error, where $w$ is
     $\theta$ without the intercept. The intercept stays free, or else the fit would depend on where
     the targets have their zero. A mask $a$ says so: it is 0 for the intercept and 1 for every other
-    weight. The usual $A$ is thus $\operatorname{diag}(0, 1, \ldots, 1)$, but the proofs hold for
+    weight. As a matrix it is $A = \operatorname{diag}(0, 1, \ldots, 1)$, though the proofs hold for
     any mask that is not negative.""")
 topic.given(X, y, theta, a, alpha, MSE, A, J)
 
 topic.section("Slope and curvature")
 topic.result(
-    "The penalty pulls each weight towards zero, in proportion to its size.",
+    "The penalty pulls each weight but the intercept towards zero, in proportion to its size.",
     gradient,
     plus(fit_gradient, alpha * A * theta),
 )
@@ -75,12 +75,14 @@ topic.mistake(
 )
 printed = closed_form(alpha)
 topic.mistake(r"The closed form has $\alpha$ itself in it.", gp.argmin(J, theta), printed)
-topic.say(r"""
-    The mistaken formula minimises the sum of the squared errors plus $\alpha \|w\|^2$, which is
-    another objective. A check on two samples would miss the slip.""")
+topic.claim(
+    r"That formula minimises something else: the sum of squared errors plus $\alpha \|w\|^2$.",
+    gp.argmin(plus(m * MSE, alpha * squares), theta),
+    printed,
+)
 Z, z = sp.MatrixSymbol("Z", 2, n), sp.MatrixSymbol("z", 2, 1)
 topic.claim(
-    "With exactly two samples, here $Z$ and $z$, the mistaken formula is right.",
+    "A check on two samples, here $Z$ and $z$, would miss the slip: there the formula is right.",
     gp.argmin(plus(dot(Z * theta - z, Z * theta - z) / 2, alpha / 2 * squares), theta),
     sp.MatMul(sp.Inverse(plus(Z.T * Z, alpha * A)), Z.T, z),
 )

@@ -57,7 +57,11 @@ topic.claim(
     sp.exp(t) / (sp.exp(t) + 1),
     1 / (1 + sp.exp(-t)),
 )
-topic.claim("Log-odds are differences of scores.", sp.log(P[i, k] / P[i, c]), Z[i, k] - Z[i, c])
+topic.claim(
+    "The log-odds of one class against another are a difference of scores.",
+    sp.log(P[i, k] / P[i, c]),
+    Z[i, k] - Z[i, c],
+)
 topic.claim(
     "So probabilities rank the classes as scores do, and the likeliest has the highest score.",
     indicator(P[i, k] >= P[i, c]),
@@ -113,15 +117,15 @@ topic.section("Common mistakes")
 topic.mistake("The minus sign is dropped from the cross-entropy.", J, -cross_entropy(Y[i, k]))
 u, v = sp.symbols("u v", real=True)
 q = gp.define("q", plus((u**2 + v**2) / 2, 2 * u * v))
-topic.say(r"""
+topic.say(rf"""
     A shortcut to convexity looks at one class at a time, that is, at the diagonal blocks of the
     Hessian. Two variables show that this is not enough. The Hessian of $q$ is
-    $\begin{bmatrix} 1 & 2 \\ 2 & 1 \end{bmatrix}$.""")
+    ${sp.latex(sp.hessian(gp.unfold(q), (u, v)), mat_str="bmatrix", mat_delim="")}$.""")
 topic.claim("It is convex in $u$.", gp.convex(q, u))
 topic.claim("It is convex in $v$.", gp.convex(q, v))
 topic.mistake("So it is convex.", gp.convex(q, u, v))
 topic.claim(
-    "It is a saddle, which falls as $u$ and $v$ move apart. Only the whole Hessian can tell.",
+    "It is a saddle, which curves down along $u = -v$. Only the whole Hessian can tell.",
     q,
     plus(3 * (u + v) ** 2 / 4, -((u - v) ** 2) / 4),
 )

@@ -33,29 +33,28 @@ def hinge(signed: sp.Expr) -> sp.Expr:
 
 
 topic = gp.Topic("Support vector machines", order=90)
-topic.say("Many boundaries separate two classes. Why does the SVM find the one with most room?")
+topic.say("Many boundaries may separate two classes. Why does the SVM find the one with most room?")
 
 topic.section("From the logistic costs to the hinge")
 label = gp.declare(sp.Symbol("ell"), "Binary")
 p = gp.define("p", 1 / (1 + sp.exp(-z)))
 loss = gp.define("E", -label * sp.log(p) - (1 - label) * sp.log(1 - p))
 topic.say(r"""
-    We start from logistic regression, and change the problem one step at a time. Take one sample,
-    with a score $z$ and a label $\ell$ that is 0 or 1.""")
+    We start from logistic regression with a penalty, and change what a sample costs. Take one
+    sample, with a score $z$ and a label $\ell$ that is 0 or 1.""")
 topic.claim(
     "The cross-entropy is one cost for each label.",
     loss,
     label * sp.log(1 + sp.exp(-z)) + (1 - label) * sp.log(1 + sp.exp(z)),
 )
 topic.claim(
-    "Each cost is a ramp, plus a bump that fades away from zero.",
+    "The cost of label 1 is a ramp, plus a bump around zero. That of label 0 is its mirror image.",
     sp.log(1 + sp.exp(-z)),
     sp.Max(0, -z) + sp.log(1 + sp.exp(-sp.Abs(z))),
 )
 topic.say(r"""
-    The SVM drops the bump and moves each ramp by one. This is a choice of model, and the only step
-    that changes the answer: $\text{cost}_1 = \max(0, 1 - z)$ and $\text{cost}_0 = \max(0, 1 + z)$.
-    """)
+    The SVM drops the bump and moves each ramp by one. This is a choice of model, not an identity:
+    $\text{cost}_1 = \max(0, 1 - z)$ and $\text{cost}_0 = \max(0, 1 + z)$.""")
 hinge_loss = label * hinge(z) + (1 - label) * hinge(-z)
 topic.claim(
     r"With labels of $\pm 1$, the two costs are one hinge.", hinge_loss, hinge((2 * label - 1) * z)
@@ -72,12 +71,12 @@ topic.section("The objective")
 topic.say(r"From here on the labels $y$ are $\pm 1$, and the intercept $b$ is not penalised.")
 topic.given(X, y, w, b, C, f, J)
 topic.claim(
-    r"The form with $\lambda$ is a positive multiple of the form with $C = 1/\lambda$.",
+    r"The mean hinge with a penalty of strength $\lambda$ is a multiple of $J$ at $C = 1/\lambda$.",
     plus(hinges / m, lam / (2 * m) * dot(w, w)),
     lam / m * plus(dot(w, w) / 2, hinges / lam),
 )
 topic.claim("The objective is convex.", gp.convex(J, w, b))
-topic.say("Only the samples that fall short of a score of 1 pull on the weights.")
+topic.say("Only the samples with $y_i f_i < 1$ pull on the weights.")
 topic.derive(J, w)
 topic.say("To let sample $i$ count $s_i$ times, weigh its hinge.")
 topic.claim("The objective stays convex.", gp.convex(J_s, w, b))
@@ -136,7 +135,8 @@ topic.result(
 topic.section("The smallest weights give the widest margin")
 topic.say(r"""
     The hard margin allows no slack: minimise $\frac{1}{2} \|w\|^2$ subject to $y_i f_i \ge 1$. One
-    way, each sample of a feasible point has $y_i f_i = 1 + \rho$, with some room $\rho \ge 0$.""")
+    way, each sample of a feasible point has $y_i f_i = 1 + \rho$, with some room $\rho \ge 0$, and
+    its distance is that over the norm.""")
 rho = sp.Symbol("rho", nonnegative=True)
 margin = 1 / norm(w)
 topic.claim(r"Every sample is at least $1/\|w\|$ from the boundary.", (1 + rho) / norm(w) >= margin)
@@ -155,7 +155,9 @@ topic.claim("So the constraints hold.", (gamma + rho) / gamma >= 1)
 topic.result(
     "The objective depends only on the margin.", dot(w_gamma, w_gamma) / 2, 1 / (2 * gamma**2)
 )
-topic.claim("A wider margin costs less.", 1 / (2 * (gamma + delta) ** 2) <= 1 / (2 * gamma**2))
+topic.claim(
+    "A wider margin never costs more.", 1 / (2 * (gamma + delta) ** 2) <= 1 / (2 * gamma**2)
+)
 topic.say(r"So the least $\frac{1}{2} \|w\|^2$ belongs to the widest margin, which is $1/\|w\|$.")
 
 topic.section("The dual")
@@ -204,8 +206,9 @@ topic.claim(
 )
 topic.say(r"""
     The gap is zero exactly when each part is: $w$ is the combination above, $\alpha_i r_i = 0$ and
-    $\mu_i \xi_i = 0$. These are the KKT conditions, and a point that meets them is optimal. Only
-    samples with no room, the support vectors, can have $\alpha_i > 0$.""")
+    $\mu_i \xi_i = 0$. With feasibility, these are the KKT conditions, and a point that meets them
+    is optimal. Only a sample with no room can have $\alpha_i > 0$, and those that do are the
+    support vectors.""")
 topic.cite(
     "Strong duality",
     """A feasible convex quadratic programme that is bounded below attains its minimum, and there
@@ -231,7 +234,7 @@ t = gp.define("t", 2 * gp.declare(sp.Symbol("q"), "Unit") - 1)
 topic.say("Let $t$ be any score between $-1$ and 1.")
 topic.mistake("The hinge is zero there.", hinge(t), 0)
 topic.claim(
-    "That is where a sample pays whatever its label. At a score of 0, both costs are 1.",
+    "There a sample pays, whichever label it has. At a score of 0, both costs are 1.",
     label * hinge(t) + (1 - label) * hinge(-t),
     plus(sp.S.One, -(2 * label - 1) * t),
 )

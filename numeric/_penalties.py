@@ -19,12 +19,16 @@ y = 1 + x[:, 0] / 2 + stream().randn(20) / 1.5
 SETTING = """
     Twenty noisy points lie around $y = 1 + x / 2$. They are fitted by a line, and by a polynomial
     of degree 10 with standardised features."""
-STRENGTHS = """
-    The strengths named alpha are those passed to the estimators, which follow scikit-learn; the
-    chapter on conventions relates them to the formulas."""
+STRENGTHS = r"""
+    The table's alpha is the argument of the estimator, which follows scikit-learn. It is a multiple
+    of the $\alpha$ above, as the chapter on conventions shows."""
 
 toy_X = np.array([[1, -1], [1, 0.5], [1, 1]])
 toy_y = toy_X @ [2, 1]
+TOY_SETTING = r"""
+    Three samples have the features $(1, -1)$, $(1, 0.5)$ and $(1, 1)$, and targets that the weights
+    $(2, 1)$ fit exactly. There is no intercept, so both weights are penalised, with $\alpha = 2$.
+    Descent takes steps of size 0.05."""
 
 
 def features(degree: int, points: Array = x) -> Array:

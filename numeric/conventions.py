@@ -62,7 +62,7 @@ topic.table(
     ],
 )
 topic.confirm(
-    "With the conversions they are our minimisers, and without them they are not.",
+    "The converted strengths give our minimisers, and the unconverted one does not.",
     max(unmet.values()) < 1e-9 and unconverted > 0.1,
 )
 our_svm = models.LinearSVM(C=1 / lam).fit(X, labels)
@@ -73,7 +73,8 @@ topic.confirm(
 )
 
 axes = topic.figure(
-    "One penalty under three names. The same number can mean a strength 50 times as large.",
+    f"""One penalty under three names. On these {m} samples, the same number is {m} times as strong
+    for ElasticNet as for Ridge.""",
     "The number passed as the strength",
     r"$\|w\|$",
 )
@@ -146,33 +147,37 @@ found = [[last_weight(model, trap) for model in (trap.ours, trap.theirs)] for tr
 
 topic.section("Experiment: data that trips solvers")
 topic.say("""
-    The right objective can still be solved wrongly. Each of these small problems has a known
-    answer, since rescaling or shifting a feature changes its weight in a known way. The table
-    gives the last weight, with the default solver of each library and no penalty.""")
+    The right objective can still be solved wrongly. The first problem below is fitted exactly by
+    known weights. The second has the slope of the same data without its offset. In the third every
+    slope fits equally well, and the shortest is zero. The table gives the last weight, with the
+    default solver of each library and no penalty.""")
 topic.table(
     ["Data", "Right", "gradproof", f"scikit-learn {sklearn.__version__}"],
     [[trap.description, trap.right, *pair] for trap, pair in zip(traps, found, strict=True)],
 )
 topic.confirm(
-    "The estimators of gradproof get each of them right.",
+    "gradproof gets all three right.",
     np.allclose([ours for ours, _ in found], [trap.right for trap in traps], atol=1e-8, rtol=0),
 )
 shifted = models.Ridge(10).fit(column(-1, 0, 1), [99, 100, 101])
-topic.confirm("Ridge leaves an intercept of 100 alone.", np.isclose(shifted.intercept_, 100))
 topic.confirm(
-    "Where a boundary separates some of the samples and no optimum exists, they warn.",
+    "Its ridge does not shrink the intercept of $y = 100 + x$ on centred data.",
+    np.isclose(shifted.intercept_, 100),
+)
+topic.confirm(
+    "It warns that no optimum exists when $x = (0, 0, 1, 1)$ has the labels $(0, 1, 1, 1)$.",
     models.SeparationWarning
     in warned(models.LogisticRegression(C=np.inf), column(0, 0, 1, 1), np.array([0, 1, 1, 1])),
 )
 wide = models.LinearRegression(fit_intercept=False)
 topic.confirm(
-    "With more features than samples, they warn, and give the rank and the shortest weights.",
+    "With more features than samples, it warns, and gives the rank and the shortest weights.",
     models.RankWarning in warned(wide, X[:2], y[:2])
     and wide.rank_ == 2
     and np.allclose(wide.coef_, np.linalg.pinv(X[:2]) @ y[:2]),
 )
 topic.confirm(
-    "They refuse labels of one class, and a missing value.",
+    "It refuses labels of one class, and a missing value.",
     refuses(models.LogisticRegression(), X, np.ones(m))
     and refuses(models.LinearRegression(), column(0, np.nan, 1), y[:3]),
 )

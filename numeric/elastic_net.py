@@ -16,7 +16,11 @@ fits = fit_all(lambda alpha: ElasticNet(alpha, RATIO), {1: (0, 0.3, 1), 10: (0, 
 
 topic = gp.Topic("Experiment: between ridge and the lasso")
 topic.say(f"{SETTING} The ratio is $r = {RATIO}$. {STRENGTHS}")
-show(topic, fits, "The same strengths as for the lasso flatten the fit less, and keep some slope.")
+show(
+    topic,
+    fits,
+    "The strong penalty leaves some slope, where the lasso at the same strength left none.",
+)
 topic.confirm(
     "Each fit meets the optimality conditions.",
     all(

@@ -24,8 +24,8 @@ losses: dict[str, tuple[str, str, dict[str, Any]]] = {  # the script, its variab
 }
 
 
-def relative_errors(script: str, variable: str, data: dict[str, Any]) -> Array:
-    """A row for a straight path, and one for a path that sets off the same way and bends."""
+def measured_slopes(script: str, variable: str, data: dict[str, Any]) -> Array:
+    """Over the generated slope: a row for a straight path, and one for a path that bends."""
     names = vars(gp.load_derivation(script))
     arguments = [names[name] for name in (variable, "X", *data)]
     value = gp.lambdify(arguments, names["J"])
@@ -37,25 +37,27 @@ def relative_errors(script: str, variable: str, data: dict[str, Any]) -> Array:
         ahead, behind = (point + step * v + bend * step**2 * u for step in (h, -h))
         return (value(ahead, X, *data.values()) - value(behind, X, *data.values())) / (2 * h)
 
-    return np.array([[abs(difference(h, bend) / slope - 1) for h in STEPS] for bend in (0, 1)])
+    return np.array([[difference(h, bend) / slope for h in STEPS] for bend in (0, 1)])
 
 
-errors = {name: relative_errors(*loss) for name, loss in losses.items()}
+ratios = {name: measured_slopes(*loss) for name, loss in losses.items()}
+errors = {name: abs(ratio - 1) for name, ratio in ratios.items()}
+spoilt = abs(ratios["Logistic"] / 1.001 - 1)
 arm = (STEPS > 2e-4) & (STEPS < 5e-3)  # past rounding, and short of any kink
 slopes = {
     name: np.polyfit(np.log(STEPS[arm]), np.log(curves[1, arm]), 1)[0]
     for name, curves in errors.items()
 }
 
-topic = gp.Topic("Experiment: every gradient of this report")
+topic = gp.Topic("Experiment: the gradient of every model")
 topic.say(r"""
     The generated code of each model is compared with central differences, at a random point and
     along a random direction $v$. Five of the losses are quadratic between their kinks, so along a
     straight line only rounding is left. The curved path $\theta + h v + h^2 u$ has the same slope
     at its start, and gives every loss a cubic term.""")
 panels = topic.panels(
-    """Rounding spoils the short steps, and the cubic term the long ones. A wrong gradient would
-    give a flat floor in place of the V.""",
+    """Rounding spoils the short steps, and a cubic term the long ones. A wrong gradient, here the
+    logistic one times 1.001, gives a flat floor in place of the V.""",
     "Step $h$",
     "Relative error of the slope",
     ["Along a straight line", "Along a curved path"],
@@ -64,6 +66,7 @@ for axes, row in zip(panels, (0, 1), strict=True):
     for position, (name, curves) in enumerate(errors.items()):
         shown = np.maximum(curves[row], np.finfo(float).eps)
         axes.loglog(STEPS, shown, LINES[position % len(LINES)], linewidth=1, label=name)
+    axes.loglog(STEPS, spoilt[row], color="0.6", linewidth=2, label="Wrong by 0.1%")
 topic.table(
     ["Gradient", "Least error", "Slope of the right arm"],
     [[name, f"{errors[name][1].min():.0e}", f"{slopes[name]:.2f}"] for name in errors],
@@ -73,7 +76,7 @@ topic.confirm(
     all(curves[1].min() < 1e-9 for curves in errors.values()),
 )
 topic.confirm(
-    "On the curved path, every error grows as $h^2$.",
+    "On the curved path, once past the rounding, every error grows as $h^2$.",
     np.allclose(list(slopes.values()), 2, atol=0.05),
 )
 

@@ -43,8 +43,9 @@ def draw_first_steps(axes: Axes, path: Array) -> None:
     lines = with_ones(ends) @ path[:11].T
     (last,) = axes.plot(ends, lines[:, -1], linewidth=2, label="Step 10")
     axes.plot(ends, lines[:, 1:-1], color=last.get_color(), alpha=0.45, linewidth=0.8)
+    axes.lines[-1].set_label("Steps 1 to 9")
     axes.plot(ends, lines[:, 0], "--", label="Start")
-    axes.set_xlim(0, 2)
+    axes.set(xlim=(0, 2), xticks=[0, 1, 2])
 
 
 x, y = noisy_line()
@@ -60,7 +61,7 @@ topic.say(rf"""
     puts the limit $2 / \lambda_{{\max}}$ at {largest_rate:.8f}.""")
 shown = (0.01, 0.1, 0.5)
 panels = topic.panels(
-    "The first ten steps. Too small a size crawls, and too large a one overshoots ever further.",
+    "The first ten steps. Too small a step crawls, and too large a one overshoots ever further.",
     "$x$",
     "$y$",
     [rf"$\eta = {rate}$" for rate in shown],
@@ -68,7 +69,7 @@ panels = topic.panels(
 for axes, rate in zip(panels, shown, strict=True):
     draw_first_steps(axes, batch[rate])
 topic.confirm(
-    "Descent closes in below that limit, and runs away above it.",
+    "Descent converges at the step sizes below that limit, and diverges at the one above it.",
     all((gaps[-1] < gaps[0]) == (rate < largest_rate) for rate, gaps in distances.items()),
 )
 axes = topic.figure(
@@ -143,7 +144,7 @@ topic.table(
     ],
 )
 topic.confirm(
-    r"Once the scales differ, the steps needed are within a tenth of $\kappa \log 1000$.",
+    r"Once the scales differ, the steps needed are within 10% of $\kappa \log 1000$.",
     all(
         abs(steps / kappa / np.log(1000) - 1) < 0.1
         for factor, (kappa, steps, _) in scaled.items()
@@ -162,6 +163,7 @@ for axes, factor in zip(panels, (1, 3), strict=True):
     draw_contours(axes, on_data, *grid)
     draw_path(axes, scaled[factor][2])
     draw_minimum(axes, np.array([2, 1 / factor]))
+    axes.set_aspect("equal")
 
 if __name__ == "__main__":
     topic.run()

@@ -6,6 +6,7 @@ from _common import draw_minimum, draw_path, warned, weights
 from _penalties import (
     SETTING,
     STRENGTHS,
+    TOY_SETTING,
     data,
     features,
     fit_all,
@@ -18,13 +19,15 @@ from _penalties import (
 )
 from scipy.integrate import quad
 from sklearn import linear_model
+from sklearn.exceptions import ConvergenceWarning
 
 import gradproof as gp
 from gradproof.models import GradientDescent, Lasso
 
-model = gp.load_derivation("lasso")
+net = gp.load_derivation("elastic_net")  # its best weight has the lasso's and ridge's as cases
+model = net.lasso
 loss = gp.objective(model.J, model.theta)
-threshold = gp.lambdify((model.z, model.tau), model.soft_threshold)
+best_weight = gp.lambdify((net.z, net.tau, net.gamma), net.best_weight)
 
 fits = fit_all(Lasso, {1: (0, 0.3, 1), 10: (0, 1e-5, 1)})
 
@@ -40,21 +43,19 @@ topic.confirm(
     ),
 )
 theirs = linear_model.Lasso(1e-5)
-warned(theirs, features(10), y)
+gives_up = ConvergenceWarning in warned(theirs, features(10), y)
 least, reached = (
     loss.value(theta=weights(fit), alpha=2e-5, **data(10)) / 2 for fit in (fits[10, 1e-5], theirs)
 )
 topic.say(f"""
     The weak penalty at degree 10 is a hard problem, because the powers of $x$ are nearly dependent.
     The minimum of $J / 2$, which is scikit-learn's objective, is {least:.6f}. With its default
-    settings, scikit-learn stops at {reached:.6f}.""")
+    settings, scikit-learn stops at {reached:.6f}{", with a warning" * gives_up}.""")
 
 topic.section("Experiment: the corner")
-topic.say(r"""
-    Three samples, $(1, -1)$, $(1, 0.5)$ and $(1, 1)$, are fitted exactly by the weights $(2, 1)$.
-    Here both weights are penalised, with $\alpha = 2$, and descent takes steps of size 0.05. Plain
-    descent follows the formula with the sign in it. Proximal descent steps on the error alone, and
-    then applies the soft threshold.""")
+topic.say(f"""
+    {TOY_SETTING} Plain descent follows the formula with the sign in it. Proximal descent steps on
+    the error alone, and then applies the soft threshold.""")
 alone, together = topic.panels(
     """The penalty pulls each weight equally, so the smaller one arrives first. Plain descent then
     bounces across the corner, while proximal descent stays in it.""",
@@ -79,13 +80,13 @@ topic.confirm(
 )
 
 axes = topic.figure(
-    r"One weight under each penalty, at $\tau = 1$. The lasso subtracts, and ridge divides.",
+    r"One weight under each penalty, at $\alpha / h = 1$. The lasso subtracts, and ridge divides.",
     "Weight without a penalty, $z$",
     "Best weight",
 )
 z = np.linspace(-3, 3, 61)
-axes.plot(z, threshold(z, 1), label="Lasso")
-axes.plot(z, z / 2, "--", label="Ridge")
+axes.plot(z, best_weight(z, 1, 0), label="Lasso")
+axes.plot(z, best_weight(z, 0, 1), "--", label="Ridge")
 axes.plot(z, z, ":", color="0.45", label="No penalty")
 
 t = model.t
@@ -95,10 +96,10 @@ by_parts = [
     quad(lambda point, side=side: integrands(point)[side], -2 / 3, 4 / 3, points=[0])[0]
     for side in (0, 1)
 ]
-topic.confirm(
-    "For a smooth bump across the corner, quadrature confirms the integration by parts.",
-    abs(by_parts[0] - by_parts[1]) < 1e-9 < abs(by_parts[0]),
-)
+topic.say(rf"""
+    Last, the integration by parts. For a smooth bump $\phi$ that lies across the corner, quadrature
+    gives {by_parts[0]:.8f} on the left and {by_parts[1]:.8f} on the right.""")
+topic.confirm("The two integrals agree.", abs(by_parts[0] - by_parts[1]) < 1e-9 < abs(by_parts[0]))
 
 if __name__ == "__main__":
     topic.run()

@@ -32,7 +32,7 @@ topic.say("""
     penalty.""")
 topic.table(
     ["$C$", "Intercept", "Petal length", "Petal width"],
-    [["1", by_width[0], "not used", by_width[1]], ["$10^{10}$", *by_both]],
+    [["1", by_width[0], "", by_width[1]], ["$10^{10}$", *by_both]],
 )
 topic.confirm("The gradient vanishes at both fits.", max(width_gradient, both_gradient) < 1e-10)
 
@@ -51,8 +51,8 @@ for label, curve in enumerate([1 - p, p]):
 axes.axvline(boundary, color="black", linestyle=":", label="Boundary")
 
 axes = topic.figure(
-    """With both measurements, each line joins flowers with the same probability of virginica. The
-    lines are straight and parallel, because the score is linear.""",
+    """With both measurements, each line joins points with the same probability of virginica. The
+    lines are straight and parallel, because the score is linear. Setosa lies out of view.""",
     *PETAL_AXES,
 )
 grid = np.meshgrid(np.linspace(2.9, 7, 60), np.linspace(0.8, 2.7, 60))

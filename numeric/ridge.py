@@ -2,7 +2,18 @@
 
 import numpy as np
 from _common import draw_minimum, weights
-from _penalties import SETTING, STRENGTHS, data, fit_all, show, toy_descent, toy_X, toy_y, y
+from _penalties import (
+    SETTING,
+    STRENGTHS,
+    TOY_SETTING,
+    data,
+    fit_all,
+    show,
+    toy_descent,
+    toy_X,
+    toy_y,
+    y,
+)
 
 import gradproof as gp
 from gradproof.models import Ridge
@@ -31,9 +42,7 @@ topic.confirm(
 )
 
 topic.section("Experiment: two weights")
-topic.say(r"""
-    Three samples, $(1, -1)$, $(1, 0.5)$ and $(1, 1)$, are fitted exactly by the weights $(2, 1)$.
-    Here both weights are penalised, with $\alpha = 2$, and descent takes steps of size 0.05.""")
+topic.say(TOY_SETTING)
 panels = topic.panels(
     "Alone, the penalty pulls straight to the origin. Added to the error, it shrinks both weights.",
     r"$\theta_1$",
@@ -45,15 +54,19 @@ ends = {
     "The penalty alone": toy_descent(panels[1], loss, alpha=2, start=(2, 1), has_data=False)[-1],
     "Ridge": toy_descent(panels[2], loss, alpha=2, start=(0, -1))[-1],
 }
-for axes, end in zip(panels, ends.values(), strict=True):
-    draw_minimum(axes, end)
+minima = [
+    closed_form(X, toy_y, np.ones(2), alpha)[:, 0]
+    for X, alpha in [(toy_X, 0), (0 * toy_X, 2), (toy_X, 2)]
+]
+for axes, minimum in zip(panels, minima, strict=True):
+    draw_minimum(axes, minimum)
 topic.table(
     ["After 200 steps", r"$\theta_1$", r"$\theta_2$"],
     [[name, *(f"{weight:z.4f}" for weight in end)] for name, end in ends.items()],
 )
 topic.confirm(
-    "Descent on the ridge objective ends at the closed form.",
-    np.allclose(ends["Ridge"], closed_form(toy_X, toy_y, np.ones(2), 2)[:, 0]),
+    "Each descent ends at the closed form, to four decimal places.",
+    np.allclose(list(ends.values()), minima, rtol=0, atol=5e-5),
 )
 
 if __name__ == "__main__":

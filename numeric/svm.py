@@ -16,11 +16,13 @@ costs = gp.lambdify((model.z, model.label), [model.loss, model.hinge_loss])
 projection = gp.lambdify((model.w, model.x), model.d)
 
 
-def gap(fit: Any, X: Array, y: Array) -> float:
-    """Primal minus dual, which bounds how far either is from the optimum."""
+def closes_gap(fit: Any, X: Array, y: Array) -> bool:
+    """Whether the multipliers are feasible and the two values meet, which makes both optimal."""
+    alpha = fit.multipliers_
     # The hard margin's solution is also the soft one's, at any C past its largest multiplier.
-    C = min(fit.C, 2 * fit.multipliers_.max())
-    return float(primal(fit.coef_[0], fit.intercept_[0], X, y, C) - dual(fit.multipliers_, X, y))
+    C = fit.C if np.isfinite(fit.C) else 2 * alpha.max()
+    gap = primal(fit.coef_[0], fit.intercept_[0], X, y, C) - dual(alpha, X, y)
+    return bool(max(abs(gap), abs(alpha @ y), -alpha.min(), alpha.max() - C) < 1e-9)
 
 
 def draw_street(axes: Axes, b: float, w: Array, heights: Array) -> None:
@@ -98,7 +100,8 @@ largest = hard.multipliers_.max()
 
 topic.section("Experiment: the widest street between two species")
 topic.say(f"""
-    Petal length and width separate setosa from versicolor. The hard margin leaves
+    Petal length and width separate setosa from versicolor. Call the band between the scores $-1$
+    and 1 the street; the margin is half its width. The hard margin leaves
     {len(hard.support_)} support vectors, in rows {" and ".join(map(str, sorted(hard.support_)))}
     counting from 0, and the largest multiplier is {largest:.4f}. Where a range of intercepts is
     optimal, the table gives its middle.""")
@@ -110,15 +113,17 @@ topic.table(
     ],
 )
 topic.confirm(
-    "Every duality gap closes.", all(abs(gap(fit, X, y)) < 1e-9 for fit in [hard, *soft.values()])
+    "Each fit has feasible multipliers that close the duality gap.",
+    all(closes_gap(fit, X, y) for fit in [hard, *soft.values()]),
 )
 topic.confirm(
     "The hard margin is the least distance to the boundary.",
     np.isclose(hard.margin_, min(y * hard.decision_function(X)) / np.linalg.norm(hard.coef_)),
 )
 topic.confirm(
-    "The soft solution is the hard one exactly when $C$ reaches the largest multiplier.",
-    all(np.allclose(fit.coef_, hard.coef_) == (largest <= C) for C, fit in soft.items()),
+    "The soft solution is the hard one when $C$ is the largest multiplier, but not 1% below that.",
+    np.allclose(weights(LinearSVM(C=largest).fit(X, y)), weights(hard))
+    and not np.allclose(LinearSVM(C=0.99 * largest).fit(X, y).coef_, hard.coef_),
 )
 panels = topic.panels(
     "As $C$ grows, slack costs more and the street narrows, until only two flowers hold it up.",
@@ -140,7 +145,7 @@ except gp.InputError:
 topic.say("No line separates virginica from the other two species, so slack is needed.")
 topic.confirm("The hard margin is refused as infeasible.", is_refused)
 topic.table(["$C$", "Intercept", "Petal length", "Petal width"], [[1, *weights(overlapping)]])
-topic.confirm("The soft margin closes its gap.", abs(gap(overlapping, petals, is_virginica)) < 1e-9)
+topic.confirm("The soft margin closes its gap.", closes_gap(overlapping, petals, is_virginica))
 axes = topic.figure(
     "The support vectors are the flowers that need slack, and some on the edge of the street.",
     *PETAL_AXES,

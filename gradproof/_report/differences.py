@@ -33,7 +33,8 @@ def difference_plot(compiled: Objective, f: Expr, x: Expr) -> blocks.Block:
     caption = f"""
         Central differences against the generated gradient, along a random direction at a random
         point. Rounding spoils short steps, and the error of long ones grows as $h^2$ unless the
-        objective is quadratic there. The least error is {shown.min():.0e}."""
+        objective is quadratic there or has a kink. A wrong gradient would give a flat floor. The
+        least error is {shown.min():.0e}."""
     return blocks.Plot(caption, figure)
 
 

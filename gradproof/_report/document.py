@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from gradproof._api.topic.blocks import Block, Chapter, Heading, Plot, Prose, Standing, Table
 
 MEANINGS = {
-    Standing.PROVED: "Checked by the kernel for all sizes and all values in the stated domains.",
+    Standing.PROVED: "Holds exactly, for all sizes and values that meet the stated conditions.",
     Standing.REFUTED: "False: the shapes differ, or a counterexample was found.",
     Standing.TESTED: "No proof, and no counterexample at the stated number of points.",
     Standing.MEASURED: "Observed on the data of an experiment, in floating point.",
@@ -18,9 +18,10 @@ MEANINGS = {
 
 NOTATION: Prose = r"""
     Vectors are columns, and a gradient has the shape of its variable. A function of one number
-    acts on each entry of an array, as does the product $\odot$. The indicator
-    $\mathbb{I}[\,\cdot\,]$ is 1 if its condition holds and 0 if not, $\mathbf{1}$ is a column of
-    ones, and $\delta_{jk}$ is an entry of the identity matrix $I$."""
+    acts on each entry of an array, as do the product $\odot$, a power such as $x^{\odot 2}$ and a
+    condition such as $x \ne 0$. The indicator $\mathbb{I}[\,\cdot\,]$ is 1 if its condition holds
+    and 0 if not, $\mathbf{1}$ is a column of ones, and $\delta_{jk}$ is an entry of the identity
+    matrix $I$."""
 
 
 @dataclass(frozen=True)
@@ -60,9 +61,9 @@ class Document:
     @property
     def preface(self) -> str:
         return (
-            f"Every formula, number and verdict here was computed by gradproof: {self.summary} "
-            "A verdict on a formula is about the formula. The words around it explain it and join "
-            "it to the next, and are not themselves checked."
+            "Every derivation, measurement and verdict here comes from one run of gradproof: "
+            f"{self.summary} A verdict on a formula is about the formula. The words around it "
+            "explain it and join it to the next, and are not themselves checked."
         )
 
 

@@ -44,8 +44,13 @@ def _objective(sheet: ParsedSheet) -> Expr | None:
 
 def _derivatives(sheet: ParsedSheet, progress: Callable[[str], None]) -> Iterator[blocks.Block]:
     if (f := _objective(sheet)) is None:
+        yield blocks.Paragraph(
+            "The sheet defines no scalar, so it has no objective to differentiate."
+        )
         return
-    for x in _variables(sheet, f):
+    if not (variables := _variables(sheet, f)):
+        yield blocks.Paragraph(f"Nothing in ${latex(f)}$ can vary, so it has no derivatives.")
+    for x in variables:
         progress(f"  derivatives by {x.name}")
         yield blocks.Heading(f"Derivatives of ${latex(f)}$ by ${latex(x)}$")
         found = derivation(f, x, hessian=True, names=sheet.definitions, taken=sheet.scope)
@@ -62,7 +67,8 @@ def _convexity(sheet: ParsedSheet, claim: Curvature) -> Iterator[blocks.Block]:
     if all(assertion.claim != claim for assertion in sheet.assertions):
         taken = tuple(sheet.scope)
         if result := check_claim(claim, sheet.definitions, taken):
-            title = "Every local minimum is a global one."
+            (x,) = claim.variables
+            title = f"With all else fixed, a local minimum over ${latex(x)}$ is a global one."
             yield exposition.statement(title, exposition.claim_formula(claim, taken), result)
 
 

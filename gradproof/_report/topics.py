@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from operator import itemgetter
 
 from joblib import Parallel, cpu_count, delayed
@@ -25,12 +27,24 @@ def topics_document(
     # The longest scripts start first, so that no worker is left with one at the end.
     chosen.sort(key=lambda name: -script_paths("derivations")[name].stat().st_size)
     tasks = (delayed(_built)(name, pictures) for name in chosen)
+    with _interrupts_ignored():
+        finished = Parallel(workers, return_as="generator_unordered", batch_size=1)(tasks)
     built = []
-    for place, chapter in Parallel(workers, return_as="generator_unordered", batch_size=1)(tasks):
+    for place, chapter in finished:
         built.append((place, chapter))
         progress(f"[{len(built)}/{len(chosen)}] {chapter.title}")
     chapters = tuple(chapter for _, chapter in sorted(built, key=itemgetter(0)))
     return Document("Linear models, derived and checked", chapters)
+
+
+@contextmanager
+def _interrupts_ignored() -> Iterator[None]:
+    """Workers that start now stay deaf to Ctrl-C. They print no traceback, and we stop them."""
+    previous = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
 
 
 def _built(name: str, pictures: Kind | None) -> tuple[tuple[float, str], Chapter]:

@@ -1,12 +1,16 @@
 """Reports on sheets, the choice of topics and formats, and failures."""
 
+import signal
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
 from gradproof._api.topic import blocks, scripts
 from gradproof._errors import InputError
 from gradproof._read.sheet import read_sheet
-from gradproof._report import formats
+from gradproof._report import formats, topics
 from gradproof._report.formats import format_names
 from gradproof._report.sheets import sheets_document
 from gradproof._report.writing import write_document, write_report
@@ -35,7 +39,7 @@ def test_a_sheet_gets_derivatives_convexity_code_a_plot_and_verdicts(from_sheet)
     assert verdicts == [
         ("The gradient", "proved"),
         ("The Hessian", "proved"),
-        ("Every local minimum is a global one.", "proved"),
+        ("With all else fixed", "proved"),
         ("Line 7", "proved"),
         ("Line 8", "refuted"),
         ("Line 10", "refuted"),
@@ -59,6 +63,20 @@ def test_the_code_runs_as_it_is_shown():
 def test_an_objective_that_is_not_convex_is_no_failure():
     statements = chapter_on("x: Real\nJ = sin(x)").statements
     assert [each.standing for each in statements] == ["proved", "proved"]
+
+
+def test_convexity_in_each_variable_is_not_passed_off_as_joint():
+    titles = [each.title for each in chapter_on("a: Real\nb: Real\nJ = (a * b - 1)**2").statements]
+    assert [title for title in titles if "global" in title] == [
+        f"With all else fixed, a local minimum over ${name}$ is a global one." for name in "ab"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"), [("x: Real[n]\ny = 2 * x", "no scalar"), ("J = 3", "Nothing in $J$")]
+)
+def test_a_chapter_without_derivatives_says_why(text, reason):
+    assert reason in of_kind(chapter_on(text), blocks.Paragraph)[-1].text
 
 
 def test_the_objective_is_the_one_that_the_claims_are_about():
@@ -129,6 +147,14 @@ def test_one_topic_is_built_alone_and_its_failure_is_reported(one_wrong_topic, t
     assert report.failures == ("Squares: Powers of x add up. (refuted)",)
     assert "Failed checks: 1" in report.path.read_text(encoding="utf-8")
     assert seen[-1] == "[1/1] Squares"
+
+
+def test_a_worker_leaves_ctrl_c_to_its_parent():
+    probe = "import signal; print(signal.getsignal(signal.SIGINT).name)"
+    before = signal.getsignal(signal.SIGINT)
+    with topics._interrupts_ignored():
+        assert subprocess.check_output([sys.executable, "-c", probe]).strip() == b"SIG_IGN"
+    assert signal.getsignal(signal.SIGINT) is before
 
 
 def test_a_new_format_is_one_file(one_wrong_topic, tmp_path, monkeypatch):

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 Prose = str
 Kind = Literal["png", "svg", "pdf"]
 
-_NUMBER = re.compile(r"[−-]?[\d,.]+(e[+-]\d+)?")
+_NUMBER = re.compile(r"([−-]?[\d,.]+(e[+-]\d+)?)?")
 _RUN = re.compile(r"\$((?:\\.|[^\\$])+)\$|((?:\\.|[^$])+|\$)")
 
 
@@ -52,6 +52,7 @@ class Note(NamedTuple):
     label: str
     text: str
     typeset: Prose = ""
+    folds: bool = False  # a long argument, which a page may hide until it is asked for
 
 
 @dataclass(frozen=True)
@@ -125,7 +126,7 @@ class Table:
 
     @property
     def is_numeric(self) -> list[bool]:
-        """For each column, whether it holds only numbers, and so is aligned to the right."""
+        """For each column, whether it holds only numbers and blanks, and so aligns right."""
         return [all(map(_NUMBER.fullmatch, column)) for column in zip(*self.rows, strict=True)]
 
 

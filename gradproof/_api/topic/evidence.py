@@ -28,7 +28,7 @@ def typeset(words: str) -> Prose:
 def notes(result: Result) -> Iterator[Note]:
     yield from _note("Finding", " ", [result.reason])
     yield from assumptions(result.conditions)
-    yield from _note("Because", " ", result.certificate)
+    yield from (note._replace(folds=True) for note in _note("Because", " ", result.certificate))
     if result.counterexample:
         try:
             example = _counterexample(result.counterexample)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from base64 import b64encode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
@@ -16,6 +17,9 @@ from gradproof._report.document import NOTATION, Document, numbered
 from gradproof._report.formats import Files
 
 PICTURES: Kind = "svg"
+
+# A browser would start a line with the comma or full stop that follows a formula.
+_PUNCTUATED = re.compile(r"<math(?:(?!</math>).)*</math>[,.:;?)]+")
 
 
 def render(document: Document) -> Files:
@@ -39,8 +43,10 @@ def render(document: Document) -> Files:
 
 
 def _prose(prose: Prose) -> Markup:
-    runs = spans(prose)
-    return Markup().join(Markup(mathml.inline(run)) if is_maths else run for run, is_maths in runs)
+    html = "".join(
+        mathml.inline(run) if is_maths else escape(run) for run, is_maths in spans(prose)
+    )
+    return Markup(_PUNCTUATED.sub(r'<span class="punctuated">\g<0></span>', html))
 
 
 def _embedded(plot: Plot) -> str:
