@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import sys
 from collections.abc import Callable, Collection, Mapping
+from functools import partial
 from types import FrameType
 from typing import Any
 
@@ -17,17 +18,22 @@ from gradproof._refute.points import Point
 _LIBRARIES = frozenset({"gradproof", "numpy", "scipy", *sys.stdlib_module_names})
 
 
+def is_library(module: str) -> bool:
+    """Whether the module of this name is ours, NumPy's, SciPy's or Python's."""
+    return module.partition(".")[0] in _LIBRARIES or module.startswith("namedtuple_")
+
+
 def is_users(frame: FrameType) -> bool:
     """Whether `frame` runs the user's code: no library's, and not on our behalf."""
-    if _package(frame) in _LIBRARIES or _package(frame).startswith("namedtuple_"):
+    if is_library(_module(frame)):
         return False
-    while _package(frame) != "gradproof" and frame.f_back:
+    while not _module(frame).startswith("gradproof.") and frame.f_back:
         frame = frame.f_back
     return frame.f_code is UserFunction.apply.__code__
 
 
-def _package(frame: FrameType) -> str:
-    return str(frame.f_globals.get("__name__")).partition(".")[0]
+def _module(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__"))
 
 
 class Failure(Exception):
@@ -53,14 +59,16 @@ class UserFunction:
         self.function, self.role = function, role
         self.positional: list[str] = []
         self.keywords: list[str] = []
+        self.returns_tuple = False
         try:
             parameters = list(inspect.signature(function).parameters.values())
         except ValueError:
             raise InputError(f"the arguments of {self} are hidden; wrap it in a lambda") from None
-        for each in parameters:
+        bound = function.keywords if isinstance(function, partial) else {}
+        for each in (each for each in parameters if each.name not in bound):
             is_required = each.default is each.empty
             if each.kind is each.VAR_KEYWORD:
-                self.keywords += [name for name in symbols if name not in self.names]
+                self.keywords += [name for name in symbols if name not in (*self.names, *bound)]
             elif each.name in symbols or (each.name in sizes and is_required):
                 by_position = each.kind is each.POSITIONAL_ONLY
                 (self.positional if by_position else self.keywords).append(each.name)
@@ -93,6 +101,7 @@ class UserFunction:
                 result = self.apply({**point.sizes, **arguments})
         except Exception as error:
             raise Failure(self, point, error) from error
+        self.returns_tuple = isinstance(result, tuple)
         value = self._numbers(result)
         return np.full_like(value, np.inf) if overflows else value
 

@@ -92,7 +92,7 @@ class Problem:
         value, claimed = self.value(point), self.derivative(point)
         axes = np.shape(point.values[self.variable])
         shape = value.shape + axes * (1 if self.diagonal else self.order)
-        if claimed.shape == shape or not claimed.shape:
+        if claimed.shape == shape or not (claimed.shape or self.loss.returns_tuple):
             return value, np.broadcast_to(claimed, shape)
         # `squeeze` takes a size of 1 away, and a Hessian by a matrix is often laid out flat.
         is_lenient = not shape or 1 in point.sizes.values()
@@ -124,5 +124,4 @@ def problem(
     second = UserFunction(derivative, ("gradient", "Hessian")[order - 1], known, sizes)
     if wrt not in first.names:
         raise InputError(f"{first} has no argument {wrt}; the functions are called by keyword")
-
     return Problem(first, second, list(known.values()), variable, order, diagonal)

@@ -61,8 +61,9 @@ def points(
     def point(draw: DrawFn) -> Point:
         chosen = {name: draw(size) for name, size in sizes.items()}
         labels = np.random.default_rng([draw(st.integers(0, 99)), draw(st.integers(0, 99))])
-        return drawn(
-            symbols, chosen, lambda _, shape: draw(raw(float, shape, elements=elements)), labels
-        )
+        with np.errstate(all="ignore"):  # what overflows is filtered out
+            return drawn(
+                symbols, chosen, lambda _, shape: draw(raw(float, shape, elements=elements)), labels
+            )
 
-    return point().filter(Point.is_in_domain)
+    return point().filter(np.errstate(all="ignore")(Point.is_in_domain))

@@ -9,43 +9,32 @@ import dis
 import gc
 import random
 import sys
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
-from itertools import islice
-from types import CellType, CodeType, FrameType, FunctionType, MethodType, ModuleType
-from typing import Any, NamedTuple
+from types import CodeType, FrameType
+from typing import Any
 
 import numpy as np
 
 from gradproof._refute.points import Point
 from gradproof.testing._calling import Failure, UserFunction, is_users
+from gradproof.testing._slots import Namespaces, Slot, reachable
 
 Path = list[tuple[CodeType, int]]  # the instructions of the user's code, in the order run
 
-_SLOTS = 2_000
 _SOURCES_OF_CHANCE = ("default_rng", "RandomState", "Random", "SystemRandom", "urandom")
-_SOURCES_OF_TIME = ("time", "time_ns", "perf_counter", "monotonic", "now")
+_SOURCES_OF_CHANGE = ("time", "time_ns", "perf_counter", "monotonic", "now", "next")
+# What makes a choice without a jump.
+_CHOOSING = ("min", "max", "minimum", "maximum", "clip", "where", "sign", "int", "floor")
 
 
-class Slot(NamedTuple):
-    """A place that holds a value: a global, a variable of a closure, an attribute or an item."""
+def watched(run: Callable[[], Any], path: Path, namespaces: Namespaces) -> Any:
+    """Calls `run`, and adds the steps of the user's code to `path` and its globals to `namespaces`.
 
-    holder: Any
-    key: Any
-    value: Any
-
-    def put(self, value: Any) -> None:
-        if isinstance(self.holder, CellType):
-            self.holder.cell_contents = value
-        elif not isinstance(self.holder, tuple):
-            self.holder[self.key] = value
-
-
-@contextmanager
-def watching(namespaces: dict[CodeType, dict[str, Any]]) -> Iterator[Path]:
-    """Records the path of the user's code, and adds the globals of each part to `namespaces`."""
-    path: Path = []
+    The hook comes and goes within this one frame. A context manager would show the previous hook
+    more returns than calls, and coverage tools then lose their place.
+    """
 
     def step(frame: FrameType, event: str, argument: Any) -> Any:
         if event == "opcode":
@@ -65,7 +54,7 @@ def watching(namespaces: dict[CodeType, dict[str, Any]]) -> Iterator[Path]:
     gc.disable()  # a finaliser would show up in the path
     sys.settrace(enter)
     try:
-        yield path
+        return run()
     finally:
         sys.settrace(previous)
         if was_collecting:
@@ -77,7 +66,7 @@ class Surroundings:
 
     def __init__(self, functions: tuple[UserFunction, ...], point: Point) -> None:
         self._roots = tuple(each.function for each in functions)
-        self.namespaces: dict[CodeType, dict[str, Any]] = {}
+        self.namespaces: Namespaces = {}
         self.paths = [self._path(function, point) for function in functions]
         chance, state = self._chance(), self._state()
         for function in functions:
@@ -86,24 +75,39 @@ class Surroundings:
         self._is_random, self._has_state = chance != self._chance(), state != self._state()
 
     def _path(self, function: UserFunction, point: Point) -> Path:
-        with watching(self.namespaces) as path, suppress(Failure):
-            function(point)
+        path: Path = []
+        with suppress(Failure):
+            watched(lambda: function(point), path, self.namespaces)
         return path
 
-    def obstacle(self) -> str:
-        """Why another call might take a path that no trace shows, if it might."""
-        names = [name for code in self.namespaces for name in code.co_names]
-        steps = [each.opname for code in self.namespaces for each in dis.get_instructions(code)]
-        has_branch = any("JUMP" in step and "_IF_" in step for step in steps)
+    def catches_exceptions(self) -> bool:
+        steps = [each.opname for each in self._instructions()]
+        has_try = steps.count("PUSH_EXC_INFO") > steps.count("WITH_EXCEPT_START")
+        return has_try or self._names("suppress")
+
+    def imports(self) -> bool:
+        return any(each.opname == "IMPORT_NAME" for each in self._instructions())
+
+    def doubt(self) -> str:
+        """Why another call might compute something that no trace shows, if it might."""
+        can_choose = self._names(*_CHOOSING) or any(
+            "_IF_" in each.opname or each.opname == "COMPARE_OP" or each.argrepr in ("//", "%")
+            for each in self._instructions()
+        )
         if {code for path in self.paths for code, _ in path} != self.namespaces.keys():
             return "this Python does not report which instructions the code runs"
-        if self._is_random or any(name in names for name in _SOURCES_OF_CHANCE):
+        if self._is_random or self._names(*_SOURCES_OF_CHANCE):
             return "the code draws random numbers"
-        if has_branch and (self._has_state or any(name in names for name in _SOURCES_OF_TIME)):
+        if can_choose and (self._has_state or self._names(*_SOURCES_OF_CHANGE)):
             return "the code may branch on a state that changes from call to call"
-        if steps.count("PUSH_EXC_INFO") > steps.count("WITH_EXCEPT_START") or "suppress" in names:
-            return "the code catches exceptions, which is a branch on values"
         return ""
+
+    def _instructions(self) -> list[dis.Instruction]:
+        return [each for code in self.namespaces for each in dis.get_instructions(code)]
+
+    def _names(self, *names: str) -> bool:
+        """Whether the code names any of these."""
+        return any(name in code.co_names for code in self.namespaces for name in names)
 
     def numbers(self) -> list[float]:
         """The magnitudes of the constants in and around the code. Any may be a threshold."""
@@ -114,25 +118,10 @@ class Surroundings:
         return list(dict.fromkeys(float(each) for each in numbers if 0 < each < 1e300))
 
     def slots(self) -> list[Slot]:
-        """What the code can reach, nearest first."""
-        found = [Slot(self._roots, key, root) for key, root in enumerate(self._roots)]
-        for code, namespace in self.namespaces.items():
-            found += [
-                Slot(namespace, key, namespace[key]) for key in code.co_names if key in namespace
-            ]
-        seen: set[int] = set()
-        for slot in found:
-            if id(slot.value) not in seen:
-                seen.add(id(slot.value))
-                found += islice(_inside(slot.value), max(_SLOTS - len(found), 0))
-        return found
+        return reachable(self._roots, self.namespaces)
 
     def _state(self) -> list[Any]:
-        plain = (int, float, str, np.generic)
-        return [
-            repr(slot.value) if issubclass(type(slot.value), plain) else None
-            for slot in self.slots()
-        ]
+        return [_summary(slot.value) for slot in self.slots()]
 
     def _chance(self) -> list[str]:
         """The state of each generator of random numbers."""
@@ -153,31 +142,18 @@ class Surroundings:
         try:
             yield
         finally:
-            for slot in reversed(self.slots()):
-                if not is_unwanted(slot.value):
-                    continue
+            for slot in [each for each in reversed(self.slots()) if is_unwanted(each.value)]:
                 if earlier := before.get((id(slot.holder), slot.key)):
                     slot.put(earlier.value)
                 else:
-                    with suppress(TypeError, LookupError):
-                        del slot.holder[slot.key]
+                    slot.remove()
 
 
-def _inside(value: Any) -> Iterator[Slot]:
+def _summary(value: Any) -> Any:
+    """Something that changes when `value` itself does."""
     kind = type(value)
-    if kind in (list, tuple):
-        yield from (Slot(value, key, each) for key, each in enumerate(value))
-    elif issubclass(kind, dict):
-        yield from (Slot(value, key, each) for key, each in dict.items(value))
-    elif kind is MethodType:
-        yield from _inside((value.__self__, value.__func__))
-    elif kind is partial:
-        yield from _inside((value.func, value.args, value.keywords))
-    elif kind is FunctionType:
-        for cell in value.__closure__ or ():
-            with suppress(ValueError):  # not yet assigned
-                yield Slot(cell, None, cell.cell_contents)
-        yield from _inside((value.__defaults__, value.__kwdefaults__, vars(value)))
-    elif not issubclass(kind, ModuleType | type) and kind.__module__.split(".")[0] != "gradproof":
-        with suppress(TypeError):
-            yield from _inside(vars(value))
+    if kind is np.ndarray:
+        return hash(value.tobytes())
+    if issubclass(kind, int | float | str | np.generic):
+        return repr(value)
+    return len(value) if issubclass(kind, list | dict | set | deque) else None

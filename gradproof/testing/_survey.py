@@ -16,6 +16,13 @@ from gradproof.testing._calling import Failure
 from gradproof.testing._problem import Problem, WrongShape
 
 _ABOUT_SHAPES = re.compile(r"^matmul: |not aligned|broadcast|shape.mismatch")
+_ABOUT_INTEGERS = re.compile(
+    r"must be (of )?integer|valid indices|ufunc '(invert|bitwise_)|to dtype\('int"
+)
+_LABELS_HINT = (
+    ". Every symbol is passed as floats, so convert labels in a lambda: y.astype(int) or y == 1 "
+    "from y: Binary[m], or Y.argmax(axis=1) from Y: OneHot[m, k]"
+)
 
 
 @dataclass
@@ -74,6 +81,9 @@ def _visit(problem: Problem, point: Point, found: Survey) -> bool:
 
 def wrong_shape(problem: Problem, error: WrongShape) -> str:
     point, loss, true, given = error.point, error.loss, error.true, error.given
+    for function in problem.functions:
+        if function.returns_tuple:  # as (value, gradient) or (gradient, hessian): no wrong shape
+            raise InputError(f"{function} returns a tuple; pick one part of it with a lambda")
     if loss:
         raise InputError(
             f"{at_sizes(point)}{problem.loss} returns an array of shape {describe(loss)}; a loss "
@@ -91,6 +101,7 @@ def at_sizes(point: Point) -> str:
 
 
 def as_input_error(failure: Failure) -> InputError:
-    error = InputError(f"{at_sizes(failure.point)}{failure}")
+    hint = _LABELS_HINT * bool(_ABOUT_INTEGERS.search(str(failure.error)))
+    error = InputError(f"{at_sizes(failure.point)}{failure}{hint}")
     error.__cause__ = failure.error
     return error

@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from dataclasses import fields
 from itertools import chain
+from threading import RLock
 from typing import Any
 
 import numpy as np
@@ -23,9 +24,11 @@ from gradproof.testing._surroundings import Surroundings
 from gradproof.testing._survey import Survey, at_sizes, survey, wrong_shape
 from gradproof.testing._tracing import trace
 
+_one_at_a_time = RLock()  # the filters of warnings and the stand-ins are seen by all threads
+
 
 def verdict(problem: Problem) -> CodeResult:
-    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+    with _one_at_a_time, np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         found = survey(problem)
         if not found.defined:
             reason = "The loss is not finite at any point that was tried; narrow the domains."

@@ -235,6 +235,14 @@ def standardised_gradient(z, t):
     return (t - t.mean() - u * np.mean(t * u)) / np.sqrt(np.var(z) + 1e-5)
 
 
+def by_labels(X, Y, W, lam):
+    m, y = X.shape[0], Y.argmax(axis=1)
+    p = softmax(X @ W, axis=1)
+    value = -np.log(p[range(m), y]).mean() + lam * np.sum(W.ravel() ** 2)
+    p[np.arange(m), y] -= 1
+    return value, X.T @ p / m + 2 * lam * W
+
+
 CASES = {
     "logistic": Case(cross_entropy, cross_entropy_gradient, BINARY, "w"),
     "logistic Hessian": Case(cross_entropy, cross_entropy_hessian, BINARY, "w", 2),
@@ -368,5 +376,11 @@ CASES = {
         rosenbrock_gradient,
         "x: Real[2]",
         "x",
+    ),
+    "integer labels": Case(
+        lambda X, Y, W, lam: by_labels(X, Y, W, lam)[0],
+        lambda X, Y, W, lam: by_labels(X, Y, W, lam)[1],
+        CLASSES,
+        "W",
     ),
 }

@@ -5,6 +5,7 @@ import json
 import re
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -49,6 +50,15 @@ def test_a_refutation_can_be_repeated_by_hand():
 def test_the_outcome_does_not_vary():
     first, second = (check_gradient(looped, lambda x: 2 * x / x.size, X, "x") for _ in range(2))
     assert first == second
+
+
+def test_what_partial_binds_stays_bound_even_if_it_is_declared():
+    loss = partial(lambda x, c: c * x @ x / 2, c=3)
+    verdicts = [
+        check_gradient(loss, partial(lambda x, c: c * x, c=c), f"{X}; c: Real", "x").verdict
+        for c in (3, 5)
+    ]
+    assert verdicts == ["proved", "refuted"]
 
 
 def test_a_factor_is_named_without_a_trace():
@@ -122,6 +132,9 @@ def test_an_assertion_that_checked_nothing_does_not_pass():
         ((lambda *args: 0, squares, X, "x"), "has no argument x"),
         ((squares, lambda x: None, X, "x"), "returns None"),
         ((squares, lambda x: (x @ x, 2 * x), X, "x"), "pick one part"),
+        ((squares, lambda x: (2 * x, 0 * x + 2), X, "x"), "gradient returns a tuple"),
+        ((lambda x: (x * x, 2 * x), lambda x: 2 * x, "x: Real", "x"), "loss returns a tuple"),
+        ((lambda x, y: x[y].sum(), squares, f"{X}; y: Binary[n]", "x"), "convert labels"),
         ((lambda x: x**2, lambda x: 2 * x, X, "x"), "return the sum or the mean"),
         ((squares, squares, "x: Real[10000, 10000]", "x"), "past the limit"),
         ((lambda x: x.missing, squares, X, "x"), "the loss raised AttributeError"),
@@ -151,6 +164,13 @@ def test_drawn_arrays_fit_their_declarations(drawn):
     for x in declared(EVERY_DOMAIN):
         assert drawn[x.name].shape == tuple(sizes[extent] for extent in x.shape)
         assert contains(x.domain, np.asarray(drawn[x.name]))
+
+
+@pytest.mark.filterwarnings("error")
+@SEEDED
+@given(arrays("d: Unit[2]; h: Simplex[2]; P: PosDef[2, 2]", elements=st.floats()))
+def test_any_elements_give_finite_arrays(drawn):
+    assert all(np.isfinite(each).all() for each in drawn.values())
 
 
 @pytest.mark.parametrize("options", [{"sizes": {"k": 1}}, {"sizes": {"n": 0}}, {"max_size": 0}])

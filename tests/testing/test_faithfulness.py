@@ -1,8 +1,10 @@
 """Each way in which a trace could differ from the real run. None may lead to a false proof."""
 
 import contextlib
+import itertools
 import math
 import random
+import types
 
 import numpy as np
 import pytest
@@ -177,7 +179,7 @@ def printing(x):
 UNPROVABLE = {
     "calls len()": lambda x: 2 * x * len(x) / x.size,
     "loops over an array": lambda x: [2 * t for t in x],
-    "as a loop does": lambda x: np.array([2 * x[i] for i in range(x.size)]),
+    "as a loop does": lambda x: np.array([2 * x[i - 1] for i in range(1, x.size + 1)]),
     "branches on a value": lambda x: x + x if x[0] > 0 else 2 * x,
     "takes another path": lambda x: x + x if type(x) is np.ndarray else 2 * x,
     "draws random numbers": lambda x: 2 * x * (random.random() > 1e-12),
@@ -198,6 +200,56 @@ def test_right_code_that_cannot_be_proved_is_tested_and_says_why(cause):
     assert result.verdict == "tested"
     assert cause in result.reason
     assert result.points > 50
+
+
+class Schedule:
+    __slots__ = ("step",)
+    shared = 0
+
+    def __init__(self):
+        self.step = 0
+
+    def in_a_slot(self, x):
+        self.step += 1
+        return 2 * x * (self.step < 10**9)
+
+    def in_the_class(self, x):
+        type(self).shared += 1
+        return 2 * x * max(1, self.shared / 10**9)
+
+
+SETTINGS, STEPS, CLOCK = types.ModuleType("settings"), np.zeros(1), itertools.count()
+SETTINGS.step = 0
+
+
+def in_a_module(x):
+    SETTINGS.step += 1
+    return (2 + SETTINGS.step // 10**9) * x
+
+
+def in_an_array(x):
+    STEPS[0] += 1
+    return x if STEPS[0] > 10**9 else 2 * x
+
+
+STATEFUL = {
+    "slot": Schedule().in_a_slot,
+    "class": Schedule().in_the_class,
+    "module": in_a_module,
+    "array": in_an_array,
+    "iterator": lambda x: x if next(CLOCK) > 10**9 else 2 * x,
+}
+
+
+@pytest.mark.parametrize("name", STATEFUL)
+def test_state_bars_a_proof_wherever_it_is_kept(name):
+    result = check_gradient(squares, STATEFUL[name], "x: Real[1]", "x")
+    assert result.verdict == "tested"
+    assert "changes from call to call" in result.reason
+
+
+def test_code_with_state_is_still_given_the_right_formula():
+    assert check_gradient(squares, lambda x: -counting(x), SYMBOLS, "x").correct == "2 * x"
 
 
 def in_place(x):
@@ -222,7 +274,15 @@ def with_out(x):
     return np.add(g, g, out=g)
 
 
+def importing(x):
+    import numpy
+    from scipy.special import softmax
+
+    return 2 * numpy.eye(x.size) @ x * softmax(x).sum()
+
+
 RIGHT = {
+    "imports inside": importing,
     "in place": in_place,
     "by parts": by_parts,
     "out": with_out,
@@ -238,6 +298,7 @@ RIGHT = {
     "full": lambda x: np.full(x.shape, 2) * np.array(x, dtype=float),
     "checks of sizes": lambda x, y: 2 * x if x.shape == y.shape and x.size > 0 else x,
     "another type": lambda x: x.toarray() if hasattr(x, "toarray") else 2 * x,
+    "no copy": lambda x: 2 * np.array(x, copy=None) * np.size(x, 0) / x.size,
     "mean of a selection": lambda x: 2 * x + x[x > 0].sum() - np.maximum(x, 0).sum(),
 }
 
@@ -254,15 +315,24 @@ def test_a_maximum_that_matters_is_not_taken_for_a_constant():
     assert check_gradient(loss, lambda x: 2 * (x - x.max()), SYMBOLS, "x").verdict == "refuted"
 
 
-def test_a_trace_leaves_nothing_behind():
-    history, cache, functions = [], {}, (np.asarray, np.eye, math.sqrt, scipy.special.softmax)
+CLASSES = "A: Real[m, k]; Y: OneHot[m, k]"
 
-    def loss(x):
-        cache["value"] = float(np.asarray(x) @ x)
-        history.append(cache["value"])
-        return cache["value"]
 
-    assert check_gradient(loss, lambda x: 2 * x, SYMBOLS, "x").verdict == "proved"
-    assert {type(value) for value in history} == {float}
-    assert functions == (np.asarray, np.eye, math.sqrt, scipy.special.softmax)
-    assert "float" not in globals()
+def scattered(A, Y):
+    g, y = np.zeros_like(A.T @ A), Y.argmax(1)
+    g[y] += A  # a repeated label counts once
+    return Y @ g
+
+
+@pytest.mark.parametrize(
+    ("loss", "gradient"),
+    [
+        (lambda A, Y: np.sum((Y.T @ A) ** 2) / 2, scattered),
+        (lambda A, Y: A[Y.argmax(1), Y.argmax(1)].sum(), lambda Y: Y),
+        (lambda A, Y: A[np.arange(A.shape[0]), (-Y).argmax(1)].sum(), lambda Y: Y),
+        (lambda A, Y: np.sum(Y.argmax(1) @ A), lambda Y: Y),
+        (lambda A: A.flatten() @ A.flatten("F"), lambda A: 2 * A),
+    ],
+)
+def test_positions_are_not_mixed_up(loss, gradient):
+    assert check_gradient(loss, gradient, CLASSES, "A").verdict == "refuted"

@@ -54,6 +54,8 @@ ROUTINES = {
     "clip": lambda u, v, A, B: np.clip(A, -np.inf, u) + np.clip(A, a_min=v, a_max=0.5),
     "diagonal": lambda u, v, A, B: np.diagflat(u[None]) + np.broadcast_to(B.diagonal(), B.shape),
     "math": lambda u, v, A, B: math.lgamma(u[0]) + math.erf(v[0]) * math.log1p(u[0].item()),
+    "more math": lambda u, v, A, B: math.pow(u[0], v[0]) + math.fabs(A[0, 0]) * math.cosh(u[0]),
+    "flat": lambda u, v, A, B: B.ravel() @ B.T.flatten() + np.mean(A.ravel(), dtype=float),
     "constants": lambda u, v, A, B: u[:, None] * np.array([0.25, 1 / 7, np.e, -np.log(10), 1e-300]),
     "rows": lambda u, v, A, B: np.linalg.norm(A[:, u > 0.5], axis=1) + A[1:].sum() + B[0, 1:].size,
     "like": lambda u, v, A, B: np.full_like(A, 2.5) + np.ones_like(u > 0) + np.eye(u.size)[0],

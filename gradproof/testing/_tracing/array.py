@@ -21,7 +21,7 @@ from gradproof.testing._tracing.ufuncs import elementwise
 
 _METHODS = (
     *("sum", "mean", "var", "std", "max", "min", "clip", "dot", "trace", "copy"),
-    *("ravel", "squeeze", "swapaxes", "diagonal", "repeat"),
+    *("ravel", "squeeze", "swapaxes", "diagonal", "repeat", "argmax"),
 )
 _REDUCTIONS = {
     "add": "sum",
@@ -78,7 +78,7 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
         return call("transpose", self, axes[0] if len(axes) == 1 else axes or None)
 
     def flatten(self, order: str = "C") -> Any:
-        return call("copy", call("ravel", self))
+        return call("copy", call("ravel", self, order))
 
     def astype(self, dtype: Any, *, copy: bool = True) -> Any:
         return call("array", self, dtype) if copy else as_array(self, dtype)
@@ -98,13 +98,10 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
 
     def __array_function__(self, function: Any, types: Any, args: Any, keywords: Any) -> Any:
         name = f"{function.__module__}.{function.__name__}".removeprefix("numpy.")
-        if (
-            name in ("shape", "ndim", "size")
-            and len(args) == 1
-            and args[0] is self
-            and not keywords
-        ):
+        if name in ("shape", "ndim", "size") and not args[1:] and not keywords:
             return getattr(self, name)
+        if name == "size" and len(args) == 2 and args[0] is self:
+            return self.shape[args[1]]
         if name == "fill_diagonal" and len(args) == 2 and not keywords:
             return self._fill_diagonal(*args)
         if name not in ROUTINES:

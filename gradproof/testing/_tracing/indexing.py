@@ -14,6 +14,7 @@ from gradproof._expression.nodes import Expr, number
 from gradproof._expression.shapes import Size, broadcast
 from gradproof._read.calls import array
 from gradproof._read.formulas import subscript
+from gradproof.testing._tracing import labels
 from gradproof.testing._tracing.selections import Selected, retyped
 from gradproof.testing._tracing.terms import BOOL, Term, Unsupported
 
@@ -31,6 +32,10 @@ def is_view(key: Any, result: Expr) -> bool:
 def read(x: Expr, key: Any) -> Expr:
     if _is_mask(key, x):
         return retyped(x, (Selected(key.expr),))
+    if marks := labels.picked(key, x):
+        return arrays.total(where(marks, x, 0), 1)
+    if (marks := labels.one_hot(key)) and x.shape[0] == marks.shape[1] and x.ndim <= 2:
+        return marks if x.op == "eye" else marks @ x
     entries = _entries(x, key)
     axes = zip((entry for entry in entries if entry is not None), x.shape, strict=True)
     shape = tuple(entry if isinstance(entry, Selected) else extent for entry, extent in axes)
@@ -45,6 +50,8 @@ def written(x: Expr, key: Any, value: Expr) -> Expr:
         raise Unsupported("assigns an array of another shape")
     if _is_mask(key, x):
         return where(key.expr, retyped(value, x.shape) if value.shape == shape else value, x)
+    if marks := labels.picked(key, x):
+        return where(marks, arrays.expand(value, (1,)) if value.shape else value, x)
     entries = _entries(x, key)
     if None in entries:
         raise Unsupported("assigns through a new axis")

@@ -8,6 +8,7 @@ from typing import Any
 from gradproof._expression import arrays, nodes
 from gradproof._expression.nodes import Expr
 from gradproof._expression.shapes import Shape, Size
+from gradproof.testing._tracing.selections import Selected, retyped
 from gradproof.testing._tracing.terms import Unsupported, expression, filled
 
 
@@ -38,6 +39,13 @@ def reshape(x: Expr, shape: Any, order: str = "C") -> Expr:
     if tuple(new) == x.shape:
         return x
     return arrays.expand(_squeeze(x), tuple(axis for axis, n in enumerate(new) if n == 1))
+
+
+def _ravel(x: Expr, order: str = "C") -> Expr:
+    """A flat matrix is the selection of all its entries."""
+    if sum(n != 1 for n in x.shape) > 1 and order == "C":
+        return retyped(x, (Selected(arrays.ones(x.shape)),))
+    return reshape(x, -1)
 
 
 def _squeeze(x: Expr, axis: Any = None) -> Expr:
@@ -80,7 +88,7 @@ def _repeat(x: Expr, repeats: Any, axis: int) -> Expr:
 
 LAYOUTS: dict[str, Callable[..., Expr]] = {
     "reshape": reshape,
-    "ravel": lambda x, order="C": reshape(x, -1),
+    "ravel": _ravel,
     "squeeze": _squeeze,
     "expand_dims": _expand_dims,
     "swapaxes": _swapaxes,

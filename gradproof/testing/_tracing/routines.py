@@ -19,7 +19,7 @@ from gradproof._expression import functions as f
 from gradproof._expression.domains import Domain
 from gradproof._expression.nodes import Expr
 from gradproof._read.calls import CALLS, Value
-from gradproof.testing._tracing import cholesky
+from gradproof.testing._tracing import cholesky, labels
 from gradproof.testing._tracing.layout import LAYOUTS, as_shape, as_size, items, reshape
 from gradproof.testing._tracing.terms import (
     BOOL,
@@ -88,6 +88,12 @@ def _average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = 
     if shares.shape != x.shape:
         shares = arrays.expand(shares, tuple(n for n in range(x.ndim) if n != axis % x.ndim))
     return Term(arrays.total(shares * x, axis, keepdims) / arrays.total(shares, axis, keepdims))
+
+
+def _mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Term:
+    if dtype is not None and dtype != FLOAT:
+        raise Unsupported(f"computes in {np.dtype(dtype)}")
+    return _average(a, axis, keepdims=keepdims)
 
 
 def _variance(a: Any, axis: Any = None, *, ddof: int = 0, keepdims: bool = False) -> Expr:
@@ -198,12 +204,14 @@ def _sheet(name: str) -> Callable[..., Expr]:
     return partial(_as_in_sheets, name)
 
 
+_FROM_MATH = ("exp", "expm1", "log1p", "sin", "cos", "sinh", "cosh", "tanh", "erf", "erfc")
+
 _FLOATING: dict[str, Callable[..., Expr]] = {
     **{name: _sheet(name) for name in ("dot", "trace")},
     **{f"linalg.{name}": _sheet(name) for name in ("norm", "inv", "det", "solve", "matmul")},
     **{f"scipy.linalg.{name}": _sheet(name) for name in ("norm", "inv", "det", "solve")},
     **{f"scipy.special.{name}": _sheet(name) for name in (*arrays.NORMALISATIONS, "logsumexp")},
-    **{f"math.{name}": _sheet(name) for name in ("exp", "log1p", "tanh", "sin", "cos", "erf")},
+    **{f"math.{name}": _sheet(name) for name in _FROM_MATH},
     "scipy.special.polygamma": _sheet("polygamma"),
     "var": _variance,
     "std": lambda *args, **keywords: f.sqrt(_variance(*args, **keywords)),
@@ -231,10 +239,14 @@ ROUTINES: dict[str, Callable[..., Term | tuple[Any, ...]]] = {
     "scipy.linalg.solve_triangular": cholesky.solve_triangular,
     "math.log": lambda x: Term(f.log(expression(x))),
     "math.sqrt": lambda x: Term(f.sqrt(expression(x))),
+    "math.pow": lambda x, y: Term(expression(x) ** expression(y)),
+    "math.fabs": lambda x: Term(f.absolute(expression(x))),
     "math.lgamma": lambda x: Term(f.gammaln(expression(x))),
+    "argmax": labels.argmax,
+    "arange": labels.arange,
     "sum": _sum,
     "count_nonzero": lambda a, axis=None: _sum(cast(term(a), BOOL), axis),
-    "mean": lambda a, axis=None, *, keepdims=False: _average(a, axis, keepdims=keepdims),
+    "mean": _mean,
     "average": _average,
     "where": _where,
     "select": _select,

@@ -25,8 +25,11 @@ class Tape:
     refusals: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)  # these bar a proof, but the trace goes on
     operations: int = 0
+    is_closed: bool = False
 
     def refuse(self, cause: str) -> NoReturn:
+        if self.is_closed:  # nothing would catch a `Refusal`
+            raise TypeError("a symbolic array was kept after its trace")
         self.refusals.append(located(cause))
         raise Refusal(cause)
 

@@ -22,9 +22,10 @@ from gradproof._refute.points import Point
 from gradproof._refute.search import working_precision
 from gradproof.testing._calling import Failure, UserFunction
 from gradproof.testing._problem import Problem
-from gradproof.testing._surroundings import Path, Surroundings, watching
+from gradproof.testing._surroundings import Path, Surroundings, watched
 from gradproof.testing._tracing.array import Traced, plain, traced_in
 from gradproof.testing._tracing.cholesky import without_factors
+from gradproof.testing._tracing.labels import without_labels
 from gradproof.testing._tracing.layout import reshape
 from gradproof.testing._tracing.selections import without_selections
 from gradproof.testing._tracing.stand_ins import standing_in
@@ -68,12 +69,14 @@ class Trace:
 
 
 def trace(problem: Problem, points: Sequence[Point], surroundings: Surroundings) -> Trace:
-    if obstacle := surroundings.obstacle():
-        return Trace(None, None, obstacle)
+    if surroundings.catches_exceptions():  # a loop that retries might never let a trace end
+        return Trace(None, None, "the code catches exceptions, which is a branch on values")
     tapes = Tape(), Tape()
-    with surroundings.kept_free_of(lambda value: any(True for _ in traced_in([value]))):
+    with surroundings.kept_free_of(_holds_traced):
         runs = zip(problem.functions, surroundings.paths, tapes, strict=True)
         exprs = [_run(function, path, tape, problem, surroundings) for function, path, tape in runs]
+    for tape in tapes:
+        tape.is_closed = True
     for expr, function, tape in zip(exprs, problem.functions, tapes, strict=True):
         if expr and not tape.refusals and not _is_confirmed(expr, function, problem, points):
             tape.refusals.append("could not be matched with its trace at sample points")
@@ -85,7 +88,11 @@ def trace(problem: Problem, points: Sequence[Point], surroundings: Surroundings)
     loss, derivative = (None if t.refusals else e for e, t in zip(exprs, tapes, strict=True))
     if loss and all(extent == 1 for extent in loss.shape):
         loss = reshape(loss, ())
-    return Trace(loss, derivative, causes[0] if causes else "")
+    return Trace(loss, derivative, surroundings.doubt() or next(iter(causes), ""))
+
+
+def _holds_traced(value: Any) -> bool:
+    return next(traced_in(value.values() if type(value) is dict else [value]), None) is not None
 
 
 def _run(
@@ -94,9 +101,10 @@ def _run(
     """The expression that `function` computes. Without one, `tape` holds the cause."""
     arguments: dict[str, Any] = {x.name: Traced(tape, Term(x)) for x in problem.symbols}
     arguments |= {name: Traced(tape, Term(nodes.size(name), INT)) for name in problem.sizes}
+    path: Path = []
     try:
-        with standing_in(around), watching({}) as path:
-            result = function.apply(arguments)
+        with standing_in(around):
+            result = watched(lambda: function.apply(arguments), path, {})
     except (Refusal, Exception) as error:
         tape.refusals.append(f"raises {type(error).__name__} on symbolic arrays")
         return None
@@ -104,7 +112,8 @@ def _run(
         tape.refusals.append("takes another path on symbolic arrays than on real ones")
     if not tape.refusals:
         try:
-            return without_factors(without_unknowns(without_selections(expression(plain(result)))))
+            whole = without_labels(without_selections(expression(plain(result))))
+            return without_factors(without_unknowns(whole))
         except (Unsupported, InputError) as error:
             tape.refusals.append(str(error))
     return None
