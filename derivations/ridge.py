@@ -76,7 +76,7 @@ topic.mistake(
 printed = closed_form(alpha)
 topic.mistake(r"The closed form has $\alpha$ itself in it.", gp.argmin(J, theta), printed)
 topic.claim(
-    r"That formula minimises something else: the sum of squared errors plus $\alpha \|w\|^2$.",
+    r"The mistaken formula minimises the sum of the squared errors plus $\alpha \|w\|^2$.",
     gp.argmin(plus(m * MSE, alpha * squares), theta),
     printed,
 )

@@ -20,8 +20,7 @@ W = np.column_stack([fit.intercept_, fit.coef_])
 topic = gp.Topic("Experiment: three species of Iris")
 topic.say(f"""
     Trained on petal length and width with $C = {C}$, and with intercepts that sum to zero, the
-    model is right about {np.sum(fit.predict(petals) == species)} of the {len(petals)} flowers that
-    it was trained on.""")
+    model names {np.sum(fit.predict(petals) == species)} of the {len(petals)} flowers correctly.""")
 topic.table(
     ["Species", "Intercept", "Petal length", "Petal width"],
     [[name, *row] for name, row in zip(names, W, strict=True)],

@@ -19,6 +19,7 @@ from gradproof._printing import notebook
 from gradproof._printing.indices import index_sides
 from gradproof._printing.kronecker import Reading, kronecker_reading, unfold_tensors
 from gradproof._printing.latex import claim_latex, latex, legend_latex, reading_latex
+from gradproof._printing.matrices import shows_einsum
 from gradproof._printing.phrases import joined, phrase, required
 from gradproof._printing.text import claim_text, shown_args, text
 from gradproof._refute import Counterexample, refute
@@ -70,7 +71,12 @@ class Step:
     @property
     def equations(self) -> tuple[str, ...]:
         """In LaTeX: the step, then each name of `where` but differentials, which need no gloss."""
-        return self.latex, *self._context.equations(self._glossed)
+        after, context = self._step.after, self._context
+        if shows_einsum(after) and (reading := kronecker_reading(after, context.taken)):
+            shown = set(walk(*reading.exprs()))  # the Kronecker form has no use for a tensor's name
+            names = [name for name in self._glossed if name in shown]
+            return self.latex, *legend_latex(reading), *context.equations(names)
+        return self.latex, *context.equations(self._glossed)
 
     def __repr__(self) -> str:
         lines = [f"{self.rule} ({self.verdict})", f"{self.before} = {self.after}"]

@@ -18,10 +18,10 @@ MEANINGS = {
 
 NOTATION: Prose = r"""
     Vectors are columns, and a gradient has the shape of its variable. A function of one number
-    acts on each entry of an array, as do the product $\odot$, a power such as $x^{\odot 2}$ and a
-    condition such as $x \ne 0$. The indicator $\mathbb{I}[\,\cdot\,]$ is 1 if its condition holds
-    and 0 if not, $\mathbf{1}$ is a column of ones, and $\delta_{jk}$ is an entry of the identity
-    matrix $I$."""
+    acts on each entry of an array, as do the product $\odot$, the quotient $\oslash$, a power such
+    as $x^{\odot 2}$ and a condition such as $x \ne 0$. The indicator $\mathbb{I}[\,\cdot\,]$ is 1
+    if its condition holds and 0 if not, $\mathbf{1}$ is a column of ones, and $\delta_{jk}$ is an
+    entry of the identity matrix $I$."""
 
 
 @dataclass(frozen=True)

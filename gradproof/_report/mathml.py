@@ -12,7 +12,8 @@ from latex2mathml.converter import convert_to_element
 _TOKEN = re.compile(r"\\[A-Za-z]+|\\.|.")
 _OPENING = ("{", "(", "[", r"\left", r"\begin")
 _CLOSING = ("}", ")", "]", r"\right", r"\end")
-_BREAKS = ("=", "+", "-", r"\le", r"\ge", r"\leq", r"\geq", r"\qquad")
+_RELATIONS = ("=", r"\le", r"\ge", r"\leq", r"\geq", r"\qquad")
+_BREAKS = (*_RELATIONS, "+", "-")
 
 _THIN = "0.17em"
 _ENDS_OPERAND = tuple(")]}|‖!∞")
@@ -31,12 +32,20 @@ def displayed(latex: str) -> str:
     return "".join(_converted(piece, "block") for piece in _pieces(latex))
 
 
-def _pieces(latex: str) -> Iterator[str]:
+def sides(latex: str) -> list[str]:
+    """Each side of a relation, displayed, so that a line can break there before anywhere else."""
+    first, *others = _pieces(latex, _RELATIONS)
+    if others and len(list(_pieces(first))) == 1:  # a lone term should not get a line to itself
+        return [displayed(first) + displayed(others[0]), *map(displayed, others[1:])]
+    return [displayed(side) for side in (first, *others)]
+
+
+def _pieces(latex: str, breaks: tuple[str, ...] = _BREAKS) -> Iterator[str]:
     """Cut before each outer operator. The empty group keeps it spaced as a binary one."""
     start = depth = 0
     previous = "="
-    for token in _TOKEN.finditer(latex):
-        if depth == 0 and token[0] in _BREAKS and previous not in _BREAKS:
+    for token in _TOKEN.finditer(latex, 2 * latex.startswith("{}")):
+        if depth == 0 and token[0] in breaks and previous not in _BREAKS:
             yield "{}" * bool(start) + latex[start : token.start()]
             start = token.start()
         depth += (token[0] in _OPENING) - (token[0] in _CLOSING)

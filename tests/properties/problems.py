@@ -87,7 +87,7 @@ class Problem:
 
 
 def extents(largest):
-    return st.lists(st.integers(1, largest), min_size=6, max_size=6)
+    return st.lists(st.integers(1, largest), min_size=6, max_size=6).map(tuple)
 
 
 def _entries(kind):

@@ -12,7 +12,7 @@ from tests.properties.opinions import by_finite_differences, by_jax, by_sympy_di
 from tests.properties.problems import CURVATURES, OBJECTIVES, examples, extents, seeds
 
 every_objective = pytest.mark.parametrize("problem", OBJECTIVES, ids=repr)
-all_ones = example(sizes=[1] * 6, seed=0)
+all_ones = example(sizes=(1,) * 6, seed=0)
 UNEQUAL = [2, 3, 2, 2, 2, 2]
 
 
@@ -22,6 +22,7 @@ def agree(ours, theirs, opinion):
     return abs(ours - theirs).max() <= tolerance * (1 + abs(theirs).max())
 
 
+@cache  # Hypothesis starts from all ones too, and JAX compiles each example
 def check(problem, opinion, sizes, seed):
     sizes, point = problem.draw(sizes, seed)
     gradient, hessian = opinion(problem, sizes, point)

@@ -81,6 +81,12 @@ def test_a_name_means_one_thing_in_a_chapter(built_in):
         assert len(names) == len(set(names)), chapter.title
 
 
+def test_a_step_explains_only_the_names_that_it_shows(built_in):
+    steps = [step for each in of_kind(built_in.chapters, blocks.Steps) for step in each.steps]
+    for step in (step for step in steps if step.where):
+        assert step.where.latex.split()[0] in step.formula.latex
+
+
 def test_the_evidence_is_typeset(built_in):
     prose = [n.typeset for each in of_kind(built_in.chapters, blocks.Statement) for n in each.notes]
     prose += [step.rule for each in of_kind(built_in.chapters, blocks.Steps) for step in each.steps]

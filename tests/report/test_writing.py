@@ -10,7 +10,7 @@ import pytest
 from gradproof._api.topic import blocks, scripts
 from gradproof._errors import InputError
 from gradproof._read.sheet import read_sheet
-from gradproof._report import formats, topics
+from gradproof._report import formats, mathml, topics
 from gradproof._report.formats import format_names
 from gradproof._report.sheets import sheets_document
 from gradproof._report.writing import write_document, write_report
@@ -110,6 +110,18 @@ def test_an_objective_with_no_slope_gets_a_sentence_for_its_plot():
 def test_evidence_is_typeset(text, label, typeset):
     (statement,) = chapter_on(text).statements
     assert typeset in {note.label: note.typeset for note in statement.notes}[label]
+
+
+@pytest.mark.parametrize(
+    ("latex", "terms"), [(r"a + (b = c) = -d - e \le f", [2, 2, 1]), ("J = a + b", [3]), ("J", [1])]
+)
+def test_a_formula_breaks_between_its_sides_first_and_then_between_its_terms(latex, terms):
+    assert [side.count("<math") for side in mathml.sides(latex)] == terms
+
+
+def test_punctuation_stays_with_its_formula(from_sheet, tmp_path):
+    page = write_document(from_sheet, tmp_path, "html").read_text(encoding="utf-8")
+    assert page.count("</math>,") == page.count("</math>,</span>") > 0
 
 
 @pytest.mark.parametrize("text", ["$x$", "\\", "\\$", "a $ b \\\\ $$"])

@@ -31,7 +31,7 @@ def render(document: Document) -> Files:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        displayed=lambda latex: Markup(mathml.displayed(latex)),
+        sides=lambda latex: map(Markup, mathml.sides(latex)),
         prose=_prose,
         coloured=lambda code: Markup(highlight(code, PythonLexer(), HtmlFormatter(nowrap=True))),
         embedded=_embedded,
