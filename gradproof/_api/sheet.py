@@ -27,12 +27,14 @@ class Sheet:
     the variable. Bad input raises `InputError`.
     """
 
+    __module__ = "gradproof"  # with `__reduce__`, a pickle names nothing private
+
     def __init__(self, source: str | os.PathLike[str], *, name: str | None = None) -> None:
         if not isinstance(source, str | os.PathLike):
             raise InputError(f"a sheet is text or a path, not {type(source).__name__}")
         if not isinstance(source, str) or (name is None and _is_file_name(source)):
             source, name = read_text(source), name or os.fspath(source)
-        self._parsed = read_sheet(source, name or "<sheet>")
+        self._text, self._parsed = source, read_sheet(source, name or "<sheet>")
 
     @classmethod
     def from_text(cls, text: str, name: str = "<sheet>") -> Sheet:
@@ -104,6 +106,9 @@ class Sheet:
         if found.op not in ("symbol", "size"):
             raise InputError(f"{self._parsed.file}: {name} is not a declared symbol or a size")
         return found
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.from_text, (self._text, self._parsed.file)
 
     def __repr__(self) -> str:
         return f"<Sheet {self._parsed.file}: {', '.join(self._parsed.scope)}>"

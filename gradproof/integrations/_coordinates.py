@@ -2,54 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 
 import numpy as np
-from scipy.special import logit
 
+from gradproof._api.charts import CHARTS, Chart
 from gradproof._errors import InputError
-from gradproof._expression.arrays import diag, eye
 from gradproof._expression.domains import Domain
-from gradproof._expression.functions import exp, sigmoid
 from gradproof._expression.nodes import Expr, symbol
 from gradproof.integrations._binding import Array, check_domain, floats
 
-
-@dataclass(frozen=True)
-class _Chart:
-    """The value at some coordinates, and the way back."""
-
-    value: Callable[[Expr], Expr] = lambda z: z
-    coordinates: Callable[[Array], Array] = lambda x: x
-    domain: Domain = Domain.REAL  # of the coordinates
-
-
-def _mirrored(lower: Expr) -> Expr:
-    return lower + lower.T * (1 - eye(lower.shape[0]))
-
-
-def _from_log_cholesky(lower: Expr) -> Expr:
-    factor = lower * (1 - eye(lower.shape[0])) + diag(exp(diag(lower)))
-    return factor @ factor.T
-
-
-def _log_cholesky(matrix: Array) -> Array:
-    factor = np.asarray(np.linalg.cholesky(matrix), dtype=float)
-    np.fill_diagonal(factor, np.log(np.diag(factor)))
-    return factor
-
-
-# An open domain is mapped to all of space, so that no step can leave it. A minimum may lie on the
-# edge of NonNegative, so that one is left to the optimiser's bounds.
-_CHARTS = {
-    Domain.REAL: _Chart(),
-    Domain.NON_NEGATIVE: _Chart(domain=Domain.NON_NEGATIVE),
-    Domain.POSITIVE: _Chart(exp, np.log),
-    Domain.UNIT: _Chart(sigmoid, logit),
-    Domain.SYMMETRIC: _Chart(_mirrored),
-    Domain.POS_DEF: _Chart(_from_log_cholesky, _log_cholesky),
-}
+_CHARTS = CHARTS | {Domain.NON_NEGATIVE: Chart(domain=Domain.NON_NEGATIVE)}  # left to the bounds
 
 
 class Coordinates:

@@ -23,3 +23,7 @@ __all__ = [
     "SheetModel",
     "SoftmaxRegression",
 ]
+
+# A pickle names a class by its module, and must open after the private ones have moved.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

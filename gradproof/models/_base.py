@@ -28,6 +28,8 @@ class Model(BaseEstimator):  # type: ignore[misc]
         worst = max(solutions, key=lambda each: (not each.evidence.converged, each.evidence.value))
         self.evidence_ = worst.evidence
         self.n_iter_ = max(each.iterations for each in solutions)
+        if worst.rank is not None:
+            self.rank_ = worst.rank
         if worst.path is not None:
             self.path_ = [each.path for each in solutions] if len(solutions) > 1 else worst.path
         kinds = {type(warning): warning for each in solutions for warning in each.warnings}

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_array
+from sklearn.utils import check_array, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -26,10 +26,11 @@ def check_number(
 ) -> float:
     """A number from 0 up to `most`, which by default is any finite number."""
     if isinstance(value, Real) and not isinstance(value, bool):
-        number = float(value)
-        fits = math.isfinite(number) if most is None else number <= most
-        if fits and (number > 0 if positive else number >= 0):
-            return number
+        with suppress(OverflowError):
+            number = float(value)
+            fits = math.isfinite(number) if most is None else number <= most
+            if fits and (number > 0 if positive else number >= 0):
+                return number
     wanted = f"{'a finite' if most is None else 'a'} number {'above' if positive else 'from'} 0"
     limit = f" to {most:g}" if most is not None and math.isfinite(most) else ""
     raise InputError(f"{name} must be {wanted}{limit}, not {value!r}")
@@ -47,6 +48,33 @@ def check_flag(name: str, value: Any) -> bool:
     return bool(value)
 
 
+def check_penalty(name: str, strength: float) -> float:
+    """The factor of a penalty, which the parameter of this name sets."""
+    if not math.isfinite(strength):
+        raise InputError(f"{name} makes the penalty too large for floating point")
+    return strength
+
+
+def check_seed(seed: Any) -> np.random.RandomState:
+    try:
+        random: np.random.RandomState = check_random_state(seed)
+    except ValueError:
+        wanted = "None, an integer from 0 to 2**32 - 1 or a RandomState"
+        raise InputError(f"random_state must be {wanted}, not {seed!r}") from None
+    return random
+
+
+def check_numbers(name: str, value: Any) -> Array:
+    """Finite numbers of any shape."""
+    try:
+        array = np.asarray(value)
+        flat = check_array(array.ravel(), dtype=float, ensure_2d=False, input_name=name)
+    except (TypeError, ValueError) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"{name} must hold finite numbers: {cause}") from None
+    return np.reshape(flat, array.shape)
+
+
 def check_stopping(model: Any) -> Stopping:
     tol, max_iter = check_number("tol", model.tol), check_integer("max_iter", model.max_iter)
     return Stopping(tol, max_iter, bool(model.verbose))
@@ -57,6 +85,8 @@ def as_input_errors() -> Iterator[None]:
     """scikit-learn's messages name the cause well. NaN is followed by advice that is not ours."""
     try:
         yield
+    except np.exceptions.DTypePromotionError:
+        raise InputError("X has a column that does not hold numbers, such as dates") from None
     except ValueError as error:
         message = str(error)
         raise InputError(message.partition("\n")[0] if "NaN" in message else message) from None
@@ -67,6 +97,8 @@ def training_data(
 ) -> tuple[Samples, Array, Array]:
     """The rows of positive weight, their targets, and which of the given rows they are."""
     fit_intercept = check_flag("fit_intercept", model.fit_intercept)
+    if hasattr(y, "isna") and np.asarray(y.isna()).any():  # scikit-learn trips over pandas.NA
+        raise InputError("y contains NaN, or another missing value")
     with as_input_errors():
         X, y = validate_data(model, X, y, dtype=_FLOATS, ensure_all_finite=False, **options)
         _check_entries("X", X)
@@ -121,11 +153,12 @@ def _check_entries(name: str, X: Array) -> None:
 def _weights(sample_weight: Any, count: int) -> Array:
     if sample_weight is None:
         return np.ones(count)
-    if isinstance(sample_weight, Real):
-        sample_weight = np.full(count, sample_weight)
-    weights = check_array(sample_weight, dtype=float, ensure_2d=False, input_name="sample_weight")
+    weights = check_numbers("sample_weight", sample_weight)
+    weights = weights if weights.ndim else np.full(count, weights)
     if weights.shape != (count,):
         raise InputError(f"sample_weight must have shape ({count},), not {weights.shape}")
     if (weights < 0).any() or not weights.any():
         raise InputError("a sample_weight must not be negative, and they must not all be zero")
-    return np.asarray(weights)
+    if not 1 / _LARGEST <= weights.max() <= _LARGEST / count:
+        raise InputError("sample_weight is too large or too small for floating point; rescale it")
+    return weights

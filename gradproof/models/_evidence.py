@@ -57,6 +57,7 @@ class Solution:
     iterations: int
     warnings: tuple[Warning, ...] = ()
     path: Array | None = None
+    rank: int | None = None  # of the columns, where no penalty makes the fit unique
 
 
 def shortfall(evidence: Evidence, out_of_iterations: bool) -> tuple[Warning, ...]:

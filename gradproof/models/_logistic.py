@@ -10,7 +10,13 @@ import numpy as np
 from scipy import linalg, special
 
 from gradproof.models._base import LinearClassifier, check_solver
-from gradproof.models._checks import check_number, check_stopping, encoded_labels, training_data
+from gradproof.models._checks import (
+    check_number,
+    check_penalty,
+    check_stopping,
+    encoded_labels,
+    training_data,
+)
 from gradproof.models._evidence import (
     Array,
     Evidence,
@@ -24,7 +30,7 @@ from gradproof.models._losses import Loss, cross_entropy
 from gradproof.models._solvers.descent import GradientDescent, descend
 from gradproof.models._solvers.design import Design, Samples
 from gradproof.models._solvers.linalg import sample_rows
-from gradproof.models._solvers.newton import Smooth, minimise
+from gradproof.models._solvers.newton import TELLING, Smooth, minimise
 from gradproof.models._solvers.rank import decorrelated, rank_warning
 from gradproof.models._solvers.separation import is_separated
 
@@ -65,21 +71,17 @@ class _CrossEntropyClassifier(LinearClassifier):
         self.classes_, labels = encoded_labels(y)
         is_binary = len(self.classes_) == 2 and self._one_score_for_two_classes
         targets = labels.astype(float) if is_binary else np.eye(len(self.classes_))[labels]
-        l2 = 1 / C / samples.total
+        l2 = check_penalty("C", 1 / C / samples.total)
 
         if isinstance(self.solver, GradientDescent):
             loss = cross_entropy(samples.with_ones(), targets, samples.weights, samples.penalty(l2))
-            solution = descend(self.solver, loss, samples, verbose=self.verbose)
+            solution = descend(self.solver, loss, samples, l2=l2, verbose=self.verbose)
             if not l2:  # descent stops too early to tell
-                verdict, _ = _by_newton(
-                    samples, targets, labels, l2, replace(stopping, verbose=False)
-                )
+                verdict = _by_newton(samples, targets, labels, l2, Stopping(TELLING, self.max_iter))
                 if verdict.evidence.optimum == "none":
                     solution = _without_optimum(solution)
         else:
-            solution, rank = _by_newton(samples, targets, labels, l2, stopping)
-            if not l2:
-                self.rank_ = rank
+            solution = _by_newton(samples, targets, labels, l2, stopping)
         self._set_weights(np.atleast_2d(solution.theta))
         self._record([solution])
         return self
@@ -117,7 +119,7 @@ class SoftmaxRegression(_CrossEntropyClassifier):
 
 def _by_newton(
     samples: Samples, targets: Array, labels: Array, l2: float, stopping: Stopping
-) -> tuple[Solution, int]:
+) -> Solution:
     given = Design.of(samples, l2)
     design, rank = decorrelated(given)
     loss = cross_entropy(design.matrix, targets, samples.weights, design.penalty)
@@ -130,17 +132,20 @@ def _by_newton(
         start = _rough_fit(few, sample)
     # Without a penalty the loss may tend to 0, and only a fixed unit of progress ends the search.
     floor = 0.0 if l2 else 1e-3 * samples.weights.min() / loss.count
-    run = minimise(f, start, stopping, floor=floor, sample=sample)
+    aim = stopping if l2 else replace(stopping, tol=min(stopping.tol, TELLING))
+    run = minimise(f, start, aim, floor=floor, sample=sample)
 
     theta = f.expanded(run.last.theta) if isinstance(f, _Contrasts) else run.last.theta
     theta = theta.reshape(loss.shape)
     evidence = Evidence("Newton's method", "gradient norm", run.norm, stopping.tol)
     warnings = shortfall(evidence, run.iterations >= stopping.max_iter) + rank_warning(given, rank)
     solution = Solution(design.restore(theta), evidence, max(run.iterations, 1), warnings)
+    if l2:
+        return solution
+    solution = replace(solution, rank=rank)
     by_class = theta if theta.ndim > 1 else np.array([0 * theta, theta])
-    if not l2 and is_separated(design.matrix, labels, samples.weights, by_class):
-        solution = _without_optimum(solution)
-    return solution, rank
+    has_none = is_separated(design.matrix, labels, samples.weights, by_class)
+    return _without_optimum(solution) if has_none else solution
 
 
 def _rough_fit(few: Smooth, sample: Smooth) -> Array:

@@ -38,7 +38,7 @@ class PolynomialFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         count = int(script.features.subs({script.n: width, script.d: degree})) - (not has_bias)
         if count > _limits.POLYNOMIAL_FEATURES:
             raise InputError(_too_many(width, degree, _written(count)))
-        self.n_output_features_ = count
+        self.n_output_features_, self._degrees_ = count, range(int(not has_bias), degree + 1)
         return self
 
     def transform(self, X: Any) -> Array:
@@ -48,12 +48,12 @@ class PolynomialFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError(
                 f"{cause} are {entries:,} numbers; the limit is {_limits.POLYNOMIAL_ENTRIES:,}"
             )
-        width = X.shape[1]
-        out = np.ones((len(X), self.n_output_features_ + (not self.include_bias)), order="F")
+        width, lowest, highest = X.shape[1], self._degrees_[0], self._degrees_[-1]
+        out = np.ones((len(X), self.n_output_features_ + lowest), order="F")
         # The last degree's monomials in the features from j on lie between starts[j] and end.
         starts, end = [0] * width, 1
         with np.errstate(over="ignore", invalid="ignore"):
-            for _ in range(self.degree):
+            for _ in range(highest):
                 at = end
                 for j, start in enumerate(starts):
                     starts[j] = at
@@ -61,8 +61,8 @@ class PolynomialFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                     at += end - start
                 end = at
         if not np.isfinite(out[:, starts]).all():
-            raise InputError(f"a monomial of degree {self.degree} overflows; scale X first")
-        return out if self.include_bias else out[:, 1:]
+            raise InputError(f"a monomial of degree {highest} overflows; scale X first")
+        return out[:, lowest:]
 
     @property
     def powers_(self) -> Array:
@@ -72,7 +72,9 @@ class PolynomialFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Names such as "x0^2 x1"."""
-        names = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
+        check_is_fitted(self)
+        with as_input_errors():
+            names = OneToOneFeatureMixin.get_feature_names_out(self, input_features)
 
         def written(term: Array) -> str:
             powers = ((names[j], len(list(run))) for j, run in groupby(term))
@@ -84,7 +86,7 @@ class PolynomialFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         return [
             np.array(term, dtype=int)
-            for degree in range(0 if self.include_bias else 1, self.degree + 1)
+            for degree in self._degrees_
             for term in combinations_with_replacement(range(self.n_features_in_), degree)
         ]
 

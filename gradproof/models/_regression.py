@@ -8,7 +8,13 @@ import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from gradproof.models._base import LinearModel, check_solver
-from gradproof.models._checks import check_number, check_stopping, numeric_targets, training_data
+from gradproof.models._checks import (
+    check_number,
+    check_penalty,
+    check_stopping,
+    numeric_targets,
+    training_data,
+)
 from gradproof.models._evidence import Array, Solution
 from gradproof.models._losses import penalty_strengths, squared_error
 from gradproof.models._solvers.coordinate import CoordinateDescent
@@ -21,6 +27,7 @@ class _Regressor(MultiOutputMixin, RegressorMixin, LinearModel):  # type: ignore
     solver: str | GradientDescent
     verbose: bool
     _solvers: tuple[str, ...] = ("auto", *METHODS)
+    _flattens_one_column = True  # as scikit-learn's penalised regressors do
 
     def _penalties(self, total: float) -> tuple[float, float]:
         """l1 and l2 in the derivations' MSE + l1·‖w‖₁ + l2·‖w‖²/2, for this total sample weight."""
@@ -35,6 +42,8 @@ class _Regressor(MultiOutputMixin, RegressorMixin, LinearModel):  # type: ignore
         solutions = self._solutions(samples, targets)
         theta = np.array([each.theta for each in solutions])
         self._set_weights(theta if y.ndim > 1 else theta[0])
+        if len(theta) == 1 and self._flattens_one_column:
+            self.coef_ = self.coef_.ravel()
         self._record(solutions)
         return self
 
@@ -43,6 +52,7 @@ class _Regressor(MultiOutputMixin, RegressorMixin, LinearModel):  # type: ignore
 
     def _solutions(self, samples: Samples, targets: Array) -> list[Solution]:
         l1, l2 = self._penalties(samples.total)
+        check_penalty("alpha", l2)
         stopping = check_stopping(self) if hasattr(self, "tol") else None
         if isinstance(self.solver, GradientDescent):
             matrix = samples.weighted(samples.with_ones())
@@ -52,6 +62,7 @@ class _Regressor(MultiOutputMixin, RegressorMixin, LinearModel):  # type: ignore
                     squared_error(matrix, samples.weighted(y), samples.penalty(l2)),
                     samples,
                     l1=l1,
+                    l2=l2,
                     unit=Target.of(y, samples).unit,
                     verbose=self.verbose,
                 )
@@ -59,10 +70,7 @@ class _Regressor(MultiOutputMixin, RegressorMixin, LinearModel):  # type: ignore
             ]
         if l1 and stopping:
             return list(map(CoordinateDescent(samples, l1, l2, stopping).solve, targets))
-        solver = LeastSquares(samples, l2, self.solver)
-        if not l2:
-            self.rank_ = solver.rank
-        return list(map(solver.solve, targets))
+        return list(map(LeastSquares(samples, l2, self.solver).solve, targets))
 
 
 class LinearRegression(_Regressor):
@@ -72,6 +80,8 @@ class LinearRegression(_Regressor):
     equation where that is accurate and refined QR elsewhere. `rank_` is the rank of X, centred if
     there is an intercept.
     """
+
+    _flattens_one_column = False
 
     def __init__(
         self,

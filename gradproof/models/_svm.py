@@ -61,7 +61,7 @@ class LinearSVM(LinearClassifier):
         classes, labels = encoded_labels(y)
         positives = range(len(classes)) if len(classes) > 2 else [1]
         signs = np.array([np.where(labels == each, 1.0, -1.0) for each in positives])
-        costs = C * samples.total / len(y) * samples.weights
+        costs = C * (samples.total / len(y)) * samples.weights
         fitter = _Fitter(samples, costs, stopping)
         fits = [
             fitter.solve(row, classes[each]) for row, each in zip(signs, positives, strict=True)

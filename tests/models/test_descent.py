@@ -101,6 +101,12 @@ def test_the_automatic_rate_of_many_columns():
     assert_allclose(theta_of(found), theta_of(best), atol=1e-7)
 
 
+def test_descent_reports_dependent_columns():
+    x, y = line()
+    with pytest.warns(models.RankWarning, match="depend on the start"):
+        assert LinearRegression(solver=GradientDescent()).fit(np.c_[x, x], y).rank_ == 1
+
+
 def test_descent_reports_separation():
     model = models.LogisticRegression(math.inf, solver=GradientDescent(epochs=5))
     with pytest.warns(models.SeparationWarning):

@@ -2,6 +2,7 @@
 
 import doctest
 import pickle
+import pickletools
 import subprocess
 import sys
 from pathlib import Path
@@ -11,13 +12,14 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn import linear_model
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from gradproof import InputError, models
+from gradproof import InputError, Sheet, models
 from tests.models.problems import IRIS, PETALS, SPECIES, no_warnings
 
 ROOT = Path(__file__).parents[2]
@@ -62,6 +64,15 @@ def test_several_targets_are_fitted_one_by_one(model):
     assert together.predict(PETALS).shape == (150, 2)
 
 
+@each_of(REGRESSORS)
+def test_a_column_of_targets_gives_the_shapes_of_scikit_learn(model):
+    def shapes(each):
+        each.fit(PETALS, IRIS.data[:, :1])
+        return each.coef_.shape, each.intercept_.shape, each.predict(PETALS).shape
+
+    assert shapes(clone(model)) == shapes(getattr(linear_model, type(model).__name__)())
+
+
 @no_warnings
 @each_of(REGRESSORS + CLASSIFIERS)
 @pytest.mark.parametrize("dtype", [np.float32, np.int8, object])
@@ -82,6 +93,12 @@ def test_bad_data_is_named(model):
         clone(model).fit(PETALS, X[:, 1])
     with pytest.raises(InputError, match="must not be negative"):
         clone(model).fit(PETALS, SPECIES, sample_weight=-1)
+    with pytest.raises(InputError, match="sample_weight is too large"):
+        clone(model).fit(PETALS, SPECIES, sample_weight=1e308)
+    with pytest.raises(InputError, match="missing value"):
+        clone(model).fit(PETALS[:3], pd.Series(["a", None, "b"], dtype="string"))
+    with pytest.raises(InputError, match="dates"):
+        clone(model).fit(pd.DataFrame({"x": 1.0, "t": pd.date_range("2020", periods=150)}), SPECIES)
     with pytest.raises(TypeError, match="dense data is required"):
         clone(model).fit(sparse.csr_array(PETALS), SPECIES)
     if is_classifier(model):
@@ -95,7 +112,11 @@ def test_bad_data_is_named(model):
         (models.Ridge(-1), "alpha"),
         (models.Ridge(solver="svd"), "solver"),
         (models.Ridge(fit_intercept="no"), "fit_intercept"),
+        (models.Ridge(solver=models.GradientDescent(start="zero")), "start"),
+        (models.Ridge(solver=models.GradientDescent(random_state=-1)), "random_state"),
         (models.Lasso(np.nan), "alpha"),
+        (models.ElasticNet(1e308), "alpha"),
+        (models.LogisticRegression(1e-320), "C"),
         (models.Lasso(0, max_iter=0), "max_iter"),
         (models.ElasticNet(l1_ratio=2), "l1_ratio"),
         (models.LogisticRegression(0), "C"),
@@ -105,7 +126,7 @@ def test_bad_data_is_named(model):
     ids=repr,
 )
 def test_bad_parameters_are_named(model, name):
-    with pytest.raises(InputError, match=f"^{name} must be"):
+    with pytest.raises(InputError, match=f"^{name} (must|makes) "):
         model.fit(PETALS, SPECIES)
 
 
@@ -135,6 +156,17 @@ def test_pickles_predict_in_a_new_process_without_compiled_code_or_sympy():
     )
     assert b"import numpy" not in stored
     assert_array_equal(pickle.loads(done.stdout), [each.predict(PETALS) for each in fitted])
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_pickle_names_nothing_private():
+    descent = models.Ridge(solver=models.GradientDescent(epochs=1))
+    from_sheet = clone(SHEETS[0]).set_params(sheet=Sheet(SHEETS[0].sheet))
+    estimators = [*REGRESSORS, *CLASSIFIERS, descent, from_sheet, models.PolynomialFeatures()]
+    stored = pickle.dumps([clone(each).fit(PETALS, SPECIES) for each in estimators], protocol=2)
+    names = [name for op, name, _ in pickletools.genops(stored) if op.name == "GLOBAL"]
+    modules = {name.split()[0] for name in names if name.startswith("gradproof")}
+    assert modules == {"gradproof", "gradproof.models"}
 
 
 @no_warnings

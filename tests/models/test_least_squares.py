@@ -63,6 +63,20 @@ def test_a_column_of_another_scale_hides_none(scale):
     assert_allclose(theta_of(model), [1, 1 / scale, 2], rtol=1e-13)
 
 
+@pytest.mark.parametrize("offset", [1e9, -1e12, 1e13])
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_a_large_offset_costs_the_weights_no_digit(solver, offset):
+    problem = Problem(3, columns=3)
+    X = np.round(8 * problem.X)
+    near, far = (LinearRegression(solver=solver).fit(X + each, problem.y) for each in (0, offset))
+    assert_allclose(far.coef_, near.coef_, rtol=1e-12)
+
+
+def test_one_row_is_too_few():
+    with pytest.warns(RankWarning, match="too few rows"):
+        assert not LinearRegression().fit([[1, 2, 3]], [4]).coef_.any()
+
+
 def test_the_intercept_is_not_penalised():
     x = np.array([-1.0, 0, 1])
     assert theta_of(Ridge(2).fit(x[:, None], 100 + x)) == pytest.approx([100, 0.5])

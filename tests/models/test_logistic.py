@@ -56,6 +56,20 @@ def test_agrees_with_scikit_learn_on_unscaled_data(load):
 
 
 @random_problems(10)
+def test_softmax_agrees_with_scikit_learn(seed):
+    problem = Problem(seed)
+    C, classes = problem.random.choice([0.01, 1, 100]), problem.random.integers(3, 6)
+    labels = np.argsort(np.argsort(problem.y)) * classes // len(problem.y)
+    ours, theirs = (each.fit(problem.X, labels) for each in (SoftmaxRegression(C), tight(C)))
+    assert_allclose(theta_of(ours), theta_of(theirs), atol=1e-7)
+
+
+def test_a_loose_tolerance_hides_no_separation():
+    with pytest.warns(SeparationWarning):
+        LogisticRegression(math.inf, tol=0.1).fit([[0], [0], [1], [1]], [0, 1, 1, 1])
+
+
+@random_problems(10)
 def test_two_class_softmax_is_logistic(seed):
     """Each class takes half of the weights, which halves the penalty."""
     problem = Problem(seed)

@@ -46,6 +46,11 @@ def test_too_many_features_are_refused_with_their_count(shape, degree, count):
         PolynomialFeatures(degree).fit_transform(np.ones(shape))
 
 
+def test_a_new_degree_waits_for_the_next_fit():
+    fitted = PolynomialFeatures(2).fit([[2]]).set_params(degree=1, include_bias=False)
+    assert fitted.transform([[2]]).tolist() == [[1, 2, 4]]
+
+
 def test_overflow_is_refused():
     with pytest.raises(InputError, match="overflows"):
         PolynomialFeatures(400).fit_transform([[1, 10]])

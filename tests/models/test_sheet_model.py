@@ -24,6 +24,7 @@ def sheet(loss, target="Real", more=""):
 
 
 POISSON = sheet("mean(exp(t) - y*t)", "NonNegative")
+LOGISTIC = "mean(softplus(t) - y*t)"
 HUBER = sheet("mean(where(abs(e) <= d, e**2/2, d*(abs(e) - d/2)))", more="d: Positive")
 
 CONVEX = {
@@ -182,15 +183,65 @@ def test_constants_are_searched_and_the_model_outlives_its_file(tmp_path):
 @pytest.mark.parametrize(
     ("text", "features", "y"),
     [
-        (sheet("mean(softplus(t) - y*t)", "Binary"), X, X[:, 0] > 0),
+        (sheet(LOGISTIC, "Binary"), X, X[:, 0] > 0),
         (POISSON, np.c_[X, (COUNTS == 0) & (X[:, 0] > 0)], COUNTS),
         (sheet("-(e @ e)"), X, Y),
+        (sheet("mean(exp(t + b) - y*(t + b)) + norm(w, 1)", more="b: Real"), X, 0 * Y),
+        (sheet("mean(e) + norm(w, 1)/1000"), X, Y),
+        (sheet("e @ e").replace("w: Real", "w: Unit"), X, 9 * Y),
     ],
-    ids=["separated", "a group of zeros", "unbounded"],
+    ids=["separated", "a group of zeros", "unbounded", "with a corner", "unbounded corner", "edge"],
 )
 def test_a_missing_optimum_is_reported(text, features, y):
     with pytest.warns(models.SeparationWarning, match="no finite optimum"):
         assert not SheetModel(text).fit(features, y).evidence_.converged
+
+
+@pytest.mark.parametrize("options", [{"tol": 0.1}, {"start": {"w": [0, 0, 0, 0, -40]}}])
+def test_a_short_path_hides_no_missing_optimum(options):
+    with pytest.warns(models.SeparationWarning):
+        SheetModel(POISSON, **options).fit(np.c_[X, (COUNTS == 0) & (X[:, 0] > 0)], COUNTS)
+
+
+@pytest.mark.parametrize("loss", ["mean(maximum(0, 1 - y*t))", "mean(maximum(0, 1 - y*t)**2)"])
+def test_a_hinge_reaches_its_optimum_on_separable_data(loss):
+    assert SheetModel(sheet(loss, "Sign")).fit(X, X[:, 0] > 0).loss_ < 1e-20
+
+
+def test_a_loss_that_is_level_at_the_start():
+    text = sheet("mean(1 - exp(-e**2))")
+    with pytest.warns(ConvergenceWarning, match="level all round the start"):
+        assert not SheetModel(text).fit(X, Y + 1000).evidence_.converged
+    assert SheetModel(text, fit_intercept=True).fit(X, Y + 1000).score(X, Y + 1000) > 0
+
+
+def test_a_loss_with_next_to_no_curvature_at_the_start():
+    texts = (sheet(each) for each in ("mean(log(exp(e) + exp(-e)))", "mean(abs(e))"))
+    soft, sharp = (SheetModel(each).fit(X, 1e4 * Y).loss_ for each in texts)
+    assert sharp < soft < sharp + np.log(2)
+
+
+def test_penalised_weights_on_columns_with_an_offset():
+    model = SheetModel(sheet("e @ e + 3*norm(w)**2")).fit(X + 1e8, Y)
+    assert_allclose(model.coef_, models.Ridge(3, fit_intercept=False).fit(X + 1e8, Y).coef_, 1e-5)
+    assert model.evidence_.optimum == "global"
+
+
+def test_a_corner_on_columns_with_an_offset():
+    model = SheetModel(sheet("mean(e**2)/2 + norm(w, 1)/20")).fit(X + 1e11, Y)
+    expected = models.Lasso(1 / 20, fit_intercept=False).fit(X + 1e5, Y)
+    assert_allclose(model.coef_, expected.coef_, atol=1e-3)
+
+
+def test_a_symbol_may_hide_the_function_of_the_prediction():
+    text = sheet("mean(np.exp(t) - y*t) * exp", "NonNegative", "exp: Positive")
+    assert SheetModel(text, constants={"exp": 2}).fit(X, COUNTS).predict(0 * X[:1]) == [1]
+
+
+def test_binary_labels_may_be_a_column():
+    flat = sheet(LOGISTIC, "Binary")
+    upright = flat.replace("Binary[m]", "Binary[m, 1]").replace("Real[n]", "Real[n, 1]")
+    assert_allclose(*(SheetModel(each).fit(X, LABELS).predict_proba(X) for each in (flat, upright)))
 
 
 @pytest.mark.parametrize("noise", [0, 1e-9, 1e-5])
@@ -222,6 +273,9 @@ def test_stopping_early_is_not_silent(text):
         (SheetModel(HUBER, constants=[1]), "must be a dict"),
         (SheetModel(POISSON), "y must be non-negative"),
         (SheetModel(POISSON, wrt="v"), "cannot fit v"),
+        (SheetModel(POISSON, wrt=3), "wrt must be names"),
+        (SheetModel(POISSON, prediction=3), "as text"),
+        (SheetModel(sheet("e @ e"), constants={"n": 7}), "the data has 4"),
         (SheetModel(POISSON, of="t"), "must be a scalar"),
         (SheetModel(POISSON, prediction="e"), "cannot use y"),
         (SheetModel(sheet("e @ e"), start={"w": [1, 2]}), r"shape \(4,\)"),

@@ -10,16 +10,14 @@ import numpy as np
 
 from gradproof._errors import InputError
 from gradproof._expression.domains import Domain
-from gradproof._expression.nodes import Expr, walk
+from gradproof._expression.nodes import Expr
 from gradproof.models._evidence import Array, Solution, Stopping
-from gradproof.models._sheet.packed import Layout, evaluate
-from gradproof.models._sheet.roles import Linear, Roles
+from gradproof.models._sheet.change import best_change
+from gradproof.models._sheet.packed import Layout, Values, evaluate
+from gradproof.models._sheet.roles import Roles
 from gradproof.models._sheet.search import Search, is_convex
-from gradproof.models._solvers.design import Design, Samples, root_mean_square
+from gradproof.models._solvers.design import Design, Samples, middle, root_mean_square
 from gradproof.models._solvers.newton import Point
-from gradproof.models._solvers.rank import decorrelated, rank_warning
-
-Values = dict[Expr, Array]
 
 
 @dataclass(frozen=True)
@@ -34,37 +32,54 @@ def fit_values(
     roles: Roles, samples: Samples, data: Values, options: Options
 ) -> tuple[Values, Solution]:
     """The value of each fitted symbol, and the solver's account."""
-    sizes = dict(options.sizes)
-    for each, value in reversed(data.items()):
-        sizes |= {
-            name: n
-            for name, n in zip(each.shape, value.shape, strict=False)
-            if isinstance(name, str)
-        }
+    sizes = _sizes(data, options.sizes)
     given = Layout(roles.variables, tuple(_shape(each, sizes) for each in roles.variables))
     with np.errstate(all="ignore"):
         evaluate([roles.loss], data | given.values(np.full(sum(given.sizes), 0.5)))
 
-    change = _Change.of(roles, samples)
+    change = best_change(roles, samples)
+    loss, data = (change.loss, data | change.data) if change else (roles.loss, data)
     for start in _starts(roles, samples, given, options):
         start = change.moved(start, Design.express) if change else start
         layout = Layout(roles.variables, tuple(np.shape(start[each]) for each in roles.variables))
-        features = {roles.X: np.ascontiguousarray(change.design.features)} if change else {}
-        search = Search(roles.loss, layout, data | features, len(samples.X), options.stopping)
-        theta = layout.flat(start)
-        if np.isfinite(Point.at(search.packed(roles.loss), theta).value):
+        search = Search(loss, layout, data, len(samples.X), options.stopping)
+        f, shifts = search.packed(loss), _intercepts(roles, data[roles.y], options)
+        best = Point.at(f, layout.flat(start))
+        if np.isinf(best.value) or not is_convex(roles.loss, roles.variables):
+            others = (Point.at(f, layout.flat(start | each)) for each in shifts)
+            best = min([best, *others], key=lambda point: point.value)
+        if np.isfinite(best.value):
             break
     else:
         names = ", ".join(f"'{each.name}': ..." for each in roles.variables)
         raise InputError(
             f"the loss or its gradient is not finite at the start; give start={{{names}}}"
         )
-    solution = search.run(theta)
+    solution = search.run(best.theta)
     values = layout.values(solution.theta)
     if change is None:
         return values, solution
     warnings = solution.warnings + change.warnings
     return change.moved(values, Design.restore), replace(solution, warnings=warnings)
+
+
+def _sizes(data: Values, given: Mapping[str, int]) -> dict[str, int]:
+    sizes = dict(given)
+    for each, value in reversed(data.items()):
+        pairs = zip(each.shape, value.shape, strict=False)
+        sizes |= {name: length for name, length in pairs if isinstance(name, str)}
+    for name, length in given.items():
+        if sizes[name] != length:
+            raise InputError(f"constants has {name} = {length}, but the data has {sizes[name]}")
+    return sizes
+
+
+def _intercepts(roles: Roles, y: Array, options: Options) -> list[Values]:
+    """Starts for targets that are far from 0, where a loss may be level or undefined."""
+    b = roles.linear.intercept if roles.linear else None
+    if b is None or options.start or roles.is_classifier or b.shape != roles.y.shape[1:]:
+        return []
+    return [{b: middle(y)}, {b: y.mean(axis=0)}]
 
 
 def _shape(variable: Expr, sizes: Mapping[str, int]) -> tuple[int, ...]:
@@ -93,43 +108,3 @@ def _starts(roles: Roles, samples: Samples, layout: Layout, options: Options) ->
         for each in (each for each in values if each.domain is Domain.NON_NEGATIVE):
             values[each] = values[each] + small  # the solver would see no slope at 0
         yield values | given
-
-
-@dataclass(frozen=True)
-class _Change:
-    """Other features, on which other weights give the same scores and the same loss."""
-
-    linear: Linear
-    design: Design
-    warnings: tuple[Warning, ...] = ()
-
-    @classmethod
-    def of(cls, roles: Roles, samples: Samples) -> _Change | None:
-        """Any basis will do if the weights appear only in the scores. Else X is just centred."""
-        linear = roles.linear
-        if linear is None:
-            return None
-        rest = walk(roles.loss, into=lambda part: () if part is linear.product else part.args)
-        if roles.X in rest:
-            return None
-        design = Design.of(replace(samples, fit_intercept=linear.intercept is not None))
-        width = roles.X.shape[1]
-        counts_features = any(width in part.shape or part.data == width for part in rest)
-        if (
-            counts_features
-            or linear.weights.domain is not Domain.REAL
-            or not isinstance(width, str)
-        ):
-            return cls(linear, design.unscaled())
-        best, rank = decorrelated(design)
-        return cls(linear, best, rank_warning(design, rank))
-
-    def moved(self, values: Values, way: Any) -> Values:
-        """`way` is `Design.express` or `Design.restore`."""
-        linear, start = self.linear, self.design.start
-        weights = values[linear.weights].T if linear.is_transposed else values[linear.weights]
-        intercept = [np.asarray(values[linear.intercept])[..., None]] if linear.intercept else []
-        theta = way(self.design, np.concatenate([*intercept, weights], axis=-1))
-        weights = theta[..., start:].T if linear.is_transposed else theta[..., start:]
-        moved = values | {linear.weights: weights}
-        return moved | {linear.intercept: theta[..., 0]} if linear.intercept else moved

@@ -7,27 +7,23 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, reduce
 from operator import add
-from typing import Any
 
 import numpy as np
-from scipy import special
 
+from gradproof._api.charts import CHARTS, Chart
 from gradproof._compile.function import CompiledFunction, compile_function
 from gradproof._expression.arrays import grad, total
 from gradproof._expression.domains import Domain
-from gradproof._expression.functions import exp, sigmoid
 from gradproof._expression.nodes import Expr, substitute, symbol, symbols
 from gradproof.models._checks import as_input_errors
-from gradproof.models._evidence import Array
+from gradproof.models._evidence import EPS, Array
 from gradproof.models._sheet.roles import fresh, names_in
 
-# For each domain, a map onto it from the real line: as a formula, on arrays, and its inverse.
-_CHARTS: dict[Domain, tuple[Any, Any, Any]] = {
-    Domain.REAL: (lambda t: t, np.asarray, np.asarray),
-    Domain.POSITIVE: (exp, np.exp, np.log),
-    Domain.NON_NEGATIVE: (lambda t: t**2, np.square, np.sqrt),
-    Domain.UNIT: (sigmoid, special.expit, special.logit),
-}
+Values = dict[Expr, Array]
+
+_CHARTS = CHARTS | {Domain.NON_NEGATIVE: Chart(lambda t: t**2, np.sqrt)}
+# Far along a chart, a value rounds onto the edge that its domain leaves out.
+_INSIDE = {Domain.POSITIVE: (1e-300, 1e300), Domain.UNIT: (1e-300, 1 - EPS / 2)}
 
 
 @lru_cache(maxsize=256)
@@ -58,14 +54,29 @@ class Layout:
         parts = np.split(theta, np.cumsum(self.sizes)[:-1])
         return [part.reshape(shape) for part, shape in zip(parts, self.shapes, strict=True)]
 
-    def values(self, theta: Array) -> dict[Expr, Array]:
-        pairs = zip(self.variables, self.split(theta), strict=True)
-        return {each: _CHARTS[each.domain][1](part) for each, part in pairs}
+    @property
+    def free(self) -> tuple[Expr, ...]:
+        """The coordinates of each variable, which may take any value."""
+        return tuple(symbol(each.name, each.shape) for each in self.variables)
+
+    @property
+    def charted(self) -> dict[Expr, Expr]:
+        """Each variable in terms of its coordinates."""
+        pairs = zip(self.variables, self.free, strict=True)
+        return {each: _CHARTS[each.domain].value(free) for each, free in pairs}
+
+    def values(self, theta: Array) -> Values:
+        parts = _compiled(self.free, tuple(self.charted.values())).unchecked(*self.split(theta))
+        return {
+            each: np.clip(part, *_INSIDE.get(each.domain, (-math.inf, math.inf)))
+            for each, part in zip(self.variables, parts, strict=True)
+        }
 
     def flat(self, values: Mapping[Expr, Array]) -> Array:
         """A value outside its domain gives entries that are not finite."""
         with np.errstate(all="ignore"):
-            return _joined([_CHARTS[each.domain][2](values[each]) for each in self.variables])
+            parts = [_CHARTS[each.domain].coordinates(values[each]) for each in self.variables]
+        return _joined(parts)
 
 
 class Packed:
@@ -74,10 +85,8 @@ class Packed:
     def __init__(self, loss: Expr, layout: Layout, data: Mapping[Expr, Array], count: int) -> None:
         self.count, self.size = count, sum(layout.sizes)
         self.data, self._layout = dict(data), layout
-        self._free = free = tuple(symbol(each.name, each.shape) for each in layout.variables)
-        pairs = zip(layout.variables, free, strict=True)
-        self._loss = substitute(loss, {old: _CHARTS[old.domain][0](new) for old, new in pairs})
-        self._slopes = tuple(grad(self._loss, each) for each in free)
+        self._free, self._loss = layout.free, substitute(loss, layout.charted)
+        self._slopes = tuple(grad(self._loss, each) for each in self._free)
 
     def value(self, theta: Array) -> float:
         """Infinite outside the domain of the loss."""

@@ -95,6 +95,6 @@ def _holds_all(roles: Roles, part: Expr) -> bool:
 
 def _is_probability(formula: Expr) -> bool:
     proofs = [prove_nonnegative(each, steps=QUICK_PROOF) for each in (formula, 1 - formula)]
-    if formula.ndim > 1:
+    if formula.shape[1:] not in ((), (1,)):
         proofs[1] = prove_equal(arrays.total(formula, -1), number(1), QUICK_PROOF)
     return all(isinstance(proof, Proof) for proof in proofs)

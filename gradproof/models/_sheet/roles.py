@@ -120,6 +120,11 @@ def assign_roles(
     return Roles(loss, X, y, variables, given, linear, adds_intercept)
 
 
+def is_multiclass(y: Expr) -> bool:
+    """Whether a target has a column for each class. One column is only a vector set upright."""
+    return y.domain.is_discrete and y.shape[1:] not in ((), (1,))
+
+
 def fresh(name: str, shape: Shape, taken: Collection[str], domain: Domain = Domain.REAL) -> Expr:
     """A symbol whose name is not taken."""
     while name in taken:
@@ -156,6 +161,8 @@ def _data(sheet: ParsedSheet, used: list[Expr]) -> tuple[Expr, Expr]:
 
 def _named(sheet: ParsedSheet, wrt: str | Sequence[str], unknown: list[Expr]) -> list[Expr]:
     names = targets.names(wrt)
+    if not isinstance(names, Collection) or not all(isinstance(name, str) for name in names):
+        raise InputError(f"wrt must be names, as in 'w, b', not {wrt!r}")
     known = {each.name: each for each in unknown}
     for name in names:
         if identifier(name) not in known:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import pairwise
@@ -11,11 +12,12 @@ from typing import Literal
 
 import numpy as np
 from scipy import linalg
+from sklearn.exceptions import ConvergenceWarning
 
 from gradproof._expression.claims import Curvature
 from gradproof._expression.domains import Domain
 from gradproof._expression.nodes import Expr
-from gradproof._kernel import Proof, prove
+from gradproof._kernel import Proof, prove, prove_nonnegative
 from gradproof.models._evidence import (
     Array,
     Evidence,
@@ -25,8 +27,10 @@ from gradproof.models._evidence import (
     shortfall,
 )
 from gradproof.models._sheet.packed import Layout, Packed
+from gradproof.models._sheet.roles import QUICK_PROOF
+from gradproof.models._sheet.runaway import is_on_a_tail, is_unbounded, keeps_pace
 from gradproof.models._sheet.smoothing import rounded
-from gradproof.models._solvers.newton import DENSE, Point, Run, minimise
+from gradproof.models._solvers.newton import DENSE, TELLING, Run, minimise
 
 _SHARP = 1e-60  # a width that changes no value, and whose cube does not underflow
 _PATIENCE = 200  # Newton steps on one version of the loss, when there is another to try
@@ -35,11 +39,20 @@ _NO_OPTIMUM = (
     "so no finite optimum exists and their size here means nothing. The usual cause is data that "
     "is separated, wholly or in part. Add a penalty."
 )
+_LEVEL = (
+    "The loss is level all round the start, so the solver could not move and the fit means "
+    "nothing. Give a start nearer the answer, or use a loss with a slope."
+)
 
 
 @lru_cache(maxsize=64)
 def is_convex(loss: Expr, variables: tuple[Expr, ...]) -> bool:
     return isinstance(prove(Curvature(loss, "convex", variables)), Proof)
+
+
+@lru_cache(maxsize=64)
+def _is_non_negative(loss: Expr) -> bool:
+    return isinstance(prove_nonnegative(loss, steps=QUICK_PROOF), Proof)
 
 
 @dataclass(frozen=True)
@@ -88,18 +101,29 @@ class Search:
         return "global" if is_convex(self.loss, self.layout.variables) else "local"
 
     def _smooth(self, f: Packed, start: Array, stopping: Stopping, floor: float) -> Solution:
-        run = self._descended(f, start, stopping, floor)
-        evidence = Evidence(
-            "Newton's method", "gradient norm", run.norm, stopping.tol, self._optimum
-        )
-        steps = max(run.iterations, 1)
-        if _runs_away(f, run, floor):
-            evidence = replace(evidence, optimum="none")
-            return Solution(run.last.theta, evidence, steps, (SeparationWarning(_NO_OPTIMUM),))
-        theta = run.last.theta
-        if self._has_domain(Domain.NON_NEGATIVE):
-            theta = self._snapped([point.theta for point in run.path], floor)
-        return Solution(theta, evidence, steps, shortfall(evidence, steps >= stopping.max_iter))
+        run = self._descended(f, start, replace(stopping, tol=min(stopping.tol, TELLING)), floor)
+        path = [point.theta for point in run.path]
+        theta = self._snapped(path, floor) if self._has_domain(Domain.NON_NEGATIVE) else path[-1]
+        solver, steps = "Newton's method", max(run.iterations, 1)
+        evidence = Evidence(solver, "gradient norm", run.norm, stopping.tol, self._optimum)
+        solution = Solution(theta, evidence, steps, shortfall(evidence, steps >= stopping.max_iter))
+        if keeps_pace(f, path, floor):
+            return _without_optimum(solution)
+        return self._judged(solution, f, f, start, floor)
+
+    def _judged(
+        self, solution: Solution, wide: Packed, sharp: Packed, start: Array, floor: float
+    ) -> Solution:
+        """A slope of nearly 0 also occurs where there is no optimum."""
+        exact, theta = self.packed(self.loss), solution.theta
+        first, last = exact.value(start), exact.value(theta)
+        if is_unbounded(first, last) or is_on_a_tail(exact, wide, sharp, theta, floor):
+            return _without_optimum(solution)
+        is_stuck = self._optimum == "local" and first == last != 0
+        if is_stuck and not exact.hvp(theta, np.cos(np.arange(len(theta)))).any():
+            evidence = replace(solution.evidence, value=math.inf)
+            return replace(solution, evidence=evidence, warnings=(ConvergenceWarning(_LEVEL),))
+        return solution
 
     def _sharpened(
         self, f: Packed, widths: tuple[Expr, ...], start: Array, stopping: Stopping, floor: float
@@ -110,6 +134,8 @@ class Search:
         """
         exact = self.packed(self.loss)
         f.data |= {width: _first_width(f, widths, width, start) for width in widths}
+        wide = copy(f)
+        wide.data = dict(f.data)
         path, steps, gap = [start], 0, 0.1
         best = (math.inf, 1)
         while steps < stopping.max_iter and best[0] > stopping.tol / 100 and len(path) < 100:
@@ -119,7 +145,11 @@ class Search:
             run = self._descended(f, min(guesses, key=f.value), stage, floor, is_fresh=True)
             path.append(theta := run.last.theta)
             steps += max(run.iterations, 1)
-            unit = abs(exact.value(theta)) + floor or 1.0
+            value = exact.value(theta)
+            if value == 0 and _is_non_negative(self.loss):  # as a hinge is on separable data
+                best = (0.0, len(path))
+                break
+            unit = abs(value) + floor or 1.0
             shares = [_added(f, widths, width, f.data[width], theta) / unit for width in widths]
             gap = max(sum(shares), 1e-16)
             stopping.report(len(path) - 1, "optimality gap", gap)
@@ -132,7 +162,8 @@ class Search:
         theta = self._snapped(path[: best[1]] if best[0] <= stopping.tol else path, floor)
         solver = "Newton's method on rounded corners"
         evidence = Evidence(solver, "optimality gap", best[0], stopping.tol, self._optimum)
-        return Solution(theta, evidence, steps, shortfall(evidence, steps >= stopping.max_iter))
+        solution = Solution(theta, evidence, steps, shortfall(evidence, steps >= stopping.max_iter))
+        return self._judged(solution, wide, f, start, floor)
 
     def _descended(
         self, f: Packed, start: Array, stopping: Stopping, floor: float, is_fresh: bool = False
@@ -163,6 +194,11 @@ class Search:
             if exact.value(snapped) <= value + self.stopping.tol / 100 * (abs(value) + floor):
                 return snapped
         return theta
+
+
+def _without_optimum(solution: Solution) -> Solution:
+    evidence = replace(solution.evidence, optimum="none")
+    return replace(solution, evidence=evidence, warnings=(SeparationWarning(_NO_OPTIMUM),))
 
 
 def _added(f: Packed, widths: tuple[Expr, ...], width: Expr, size: Array, theta: Array) -> float:
@@ -206,18 +242,3 @@ def _below(f: Packed, run: Run, floor: float) -> Array | None:
     direction = vectors[:, 0] / scale * math.sqrt(unit / -values[0])
     tries = (point.theta + direction * (-0.5) ** halvings for halvings in range(30))
     return next((each for each in tries if f.value(each) < point.value - 1e-12 * unit), None)
-
-
-def _runs_away(f: Packed, run: Run, floor: float) -> bool:
-    """Steps to a minimiser shrink. Steps to infinity do not, and the loss stays down ahead."""
-    first, last = run.path[0], run.last
-    if last.value < first.value - 1e30 * (1 + abs(first.value)):
-        return True
-    if run.iterations < 10:
-        return False
-    earlier, later = (new.theta - old.theta for old, new in pairwise(run.path[-11::5]))
-    keeps_pace = np.linalg.norm(later) > 0.3 * np.linalg.norm(earlier)
-    is_far = np.linalg.norm(later) > 1e-3 * np.linalg.norm(last.theta)
-    ahead = Point.at(f, last.theta + 2 * later)
-    stays_down = ahead.value <= last.value + 1e-10 * (abs(last.value) + floor)
-    return bool(keeps_pace and is_far and stays_down and ahead.gradient.any())

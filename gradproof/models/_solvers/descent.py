@@ -10,14 +10,14 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, eigsh
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
 
 from gradproof._errors import InputError
-from gradproof.models._checks import check_integer, check_number
+from gradproof.models._checks import check_integer, check_number, check_numbers, check_seed
 from gradproof.models._evidence import Array, Evidence, Solution, Stopping
 from gradproof.models._losses import Loss, soft_threshold
 from gradproof.models._solvers.coordinate import violations
 from gradproof.models._solvers.design import Design, Samples
+from gradproof.models._solvers.rank import decorrelated, rank_warning
 
 _TOLERANCE = 1e-9
 _PATH_ENTRIES = 2**24  # a path that could grow past this holds one row for each epoch
@@ -64,16 +64,17 @@ def descend(
     samples: Samples,
     *,
     l1: float = 0.0,
+    l2: float = 0.0,
     unit: float = 1.0,
     verbose: bool = False,
 ) -> Solution:
-    """Minimises `loss` + l1·‖w‖₁. `unit` is the size of the targets."""
+    """Minimises `loss` + l1·‖w‖₁. `l2` is the penalty within `loss`, and `unit` the size of y."""
     epochs = check_integer("epochs", settings.epochs)
     tol = _TOLERANCE if settings.tol is None else check_number("tol", settings.tol)
     size = loss.count if settings.batch_size is None else settings.batch_size
     size = min(check_integer("batch_size", size), loss.count)
     rates = _rates(settings.rate, loss, samples, size)
-    random = check_random_state(settings.random_state)
+    random = check_seed(settings.random_state)
     stopping, design = Stopping(tol, epochs, verbose), Design.of(samples)
     thresholds = np.resize(samples.penalty(l1), loss.size)
     measure = "KKT residual" if l1 else "gradient norm"
@@ -111,31 +112,35 @@ def descend(
 
     kind = "batch" if size == loss.count else "stochastic" if size == 1 else "mini-batch"
     evidence = Evidence(f"{kind} gradient descent", measure, norm, tol)
-    problem = ""
-    if overflowed or _rises(values, assess(np.zeros(loss.size))[0], size < loss.count):
-        ending = "overflowed" if overflowed else f"rose to {values[-1]:.3g} from {min(values):.3g}"
-        problem = f"Descent diverges: the loss {ending}. Lower the rate."
-    elif not evidence.converged and settings.tol is not None:
+    at_zero = assess(np.zeros(loss.size))[0]
+    warnings = _divergence(values, overflowed, at_zero, size < loss.count)
+    if not warnings and not evidence.converged and settings.tol is not None:
         advice = "Scale the features, or raise epochs or tol. With tol=None this is not checked."
-        problem = f"{evidence} {advice}"
-    warnings = (ConvergenceWarning(problem),) if problem else ()
+        warnings = (ConvergenceWarning(f"{evidence} {advice}"),)
+    rank = None if l1 or l2 else decorrelated(design)[1]
+    if rank is not None:
+        warnings += rank_warning(design, rank, "depend on the start")
     recorded = np.reshape(path, (-1, *loss.shape))
-    return Solution(recorded[-1], evidence, len(values) - 1, warnings, recorded)
+    return Solution(recorded[-1], evidence, len(values) - 1, warnings, recorded, rank)
 
 
-def _rises(values: list[float], at_zero: float, is_noisy: bool) -> bool:
+def _divergence(
+    values: list[float], overflowed: bool, at_zero: float, is_noisy: bool
+) -> tuple[Warning, ...]:
     """At a stable rate the batch loss never rises, and a noisy one stays near where it began."""
-    if is_noisy:
-        return values[-1] > 2 * max(values[0], at_zero)
-    return values[-1] > min(values) * (1 + 1e-9) + 1e-20 * at_zero
+    most = 2 * max(values[0], at_zero) if is_noisy else min(values) * (1 + 1e-9) + 1e-20 * at_zero
+    if not overflowed and values[-1] <= most:
+        return ()
+    ending = "overflowed" if overflowed else f"rose to {values[-1]:.3g} from {min(values):.3g}"
+    return (ConvergenceWarning(f"Descent diverges: the loss {ending}. Lower the rate."),)
 
 
 def _start(start: Any, loss: Loss) -> Array:
     if start is None:
         return np.zeros(loss.size)
-    theta = np.array(start, dtype=float).ravel()
-    if theta.size != loss.size or not np.isfinite(theta).all():
-        cause = f"start must hold {loss.size} finite numbers: any intercept, then the weights"
+    theta = check_numbers("start", start).flatten()
+    if theta.size != loss.size:
+        cause = f"start must hold {loss.size} numbers: any intercept, then the weights"
         raise InputError(f"{cause}; it has {theta.size}")
     return theta
 

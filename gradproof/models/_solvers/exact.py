@@ -14,8 +14,15 @@ from gradproof.models._solvers.linalg import power_of_two
 _BLOCK_ROWS = 1024
 
 
-def correlations(X: Array, y: Array, theta: Array, weights: Array) -> Array:
-    """Xᵀ diag(weights) (y − Xθ), rounded only at the end."""
+def exact_centre(X: Array, centre: Array) -> Array:
+    """The centre of each column from which it is subtracted without rounding, and 0 elsewhere."""
+    ends = np.sign(centre) * [X.min(axis=0), X.max(axis=0)]
+    is_near = (ends >= abs(centre) / 2) & (ends <= abs(centre) * 2)  # Sterbenz's lemma
+    return np.where(is_near.all(axis=0), centre, 0)
+
+
+def correlations(X: Array, y: Array, theta: Array, weights: Array, centre: Array) -> Array:
+    """(X − centre)ᵀ diag(weights) (y − Xθ), rounded only at the end."""
     bits = (51 - max(_BLOCK_ROWS, X.shape[1]).bit_length()) // 2
     terms = []
     for start in range(0, len(X), _BLOCK_ROWS):
@@ -26,6 +33,10 @@ def correlations(X: Array, y: Array, theta: Array, weights: Array) -> Array:
         factors = np.array(_slices(np.where(largest > 0, theta * scale, 0), bits))
         fitted = [term for part in slices for term in factors @ part.T]
         high, low = _sum([-y[rows], *fitted])
+        if centre.any():
+            centred = X[rows] - centre
+            scale = power_of_two(abs(centred).max(axis=0))
+            slices = _slices(centred / scale, bits)
         factors = np.array([*_slices(high * weights[rows], bits), low * weights[rows]])
         terms += [term * scale for part in slices for term in factors @ part]
     return -_sum(terms)[0]

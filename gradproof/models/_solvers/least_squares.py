@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,9 +11,9 @@ import numpy as np
 from gradproof.models._evidence import EPS, Array, Evidence, Solution, shortfall
 from gradproof.models._losses import Loss, squared_error
 from gradproof.models._solvers.design import Design, Samples, middle, root_mean_square
-from gradproof.models._solvers.exact import correlations
+from gradproof.models._solvers.exact import correlations, exact_centre
 from gradproof.models._solvers.linalg import Factor, power_of_two, solve_gram, triangle
-from gradproof.models._solvers.rank import Dependence, rank_warning
+from gradproof.models._solvers.rank import SHORTEST, Dependence, rank_warning
 
 METHODS = {"normal": "the normal equation", "pinv": "the pseudo-inverse", "qr": "refined QR"}
 
@@ -109,9 +109,11 @@ class LeastSquares:
         norm = float(abs(gradient).max())
         tolerance = _TOLERANCE + self._rounding(theta, new, target)
         evidence = Evidence(METHODS[self._method], "gradient norm", norm, tolerance)
-        warnings = shortfall(evidence, False) + rank_warning(design, self.rank, is_shortest)
+        chosen = SHORTEST if is_shortest else f"use {self.rank} of the columns"
+        warnings = shortfall(evidence, False) + rank_warning(design, self.rank, chosen)
+        rank = None if design.l2 else self.rank
         with np.errstate(over="ignore"):
-            return Solution(theta * target.unit, evidence, steps, warnings)
+            return Solution(theta * target.unit, evidence, steps, warnings, rank=rank)
 
     def _loss(self, values: Array) -> Loss:
         return squared_error(self._matrix, values, self._design.penalty)
@@ -156,10 +158,13 @@ class LeastSquares:
         """Corrects θ by exact residuals of the data as given, while the corrections fall."""
         samples, design = self._samples, self._design
         X, penalty = samples.with_ones(), samples.penalty(design.l2)
+        # An offset that is left in the gradient would magnify the rounding of the intercept.
+        centre = exact_centre(samples.X, design.centre)
+        remaining = replace(design, centre=design.centre - centre)
         last, steps = np.inf, 1
         while steps < _REFINEMENTS:
-            gradient = penalty * theta - 2 / len(X) * correlations(X, y, theta, samples.weights)
-            new_step = newton_step(design.pull(gradient))
+            sums = correlations(X, y, theta, samples.weights, design.padded(centre))
+            new_step = newton_step(remaining.pull(penalty * theta - 2 / len(X) * sums))
             step, size = design.restore(new_step), abs(new_step).max()
             theta, steps = theta + step, steps + 1
             if size >= last / 2 or (abs(step) <= 1e-14 * abs(theta)).all():

@@ -18,6 +18,8 @@ from gradproof.models._evidence import Array, Stopping
 from gradproof.models._solvers.linalg import Factor
 
 DENSE = 2000  # the most variables for which a Hessian is formed
+TELLING = 1e-6  # at any looser tolerance, a missing optimum can pass for a found one
+
 _CHEAP = 2e7  # multiplications in a Hessian that is not worth keeping
 _NEAR = 0.2  # a gradient norm from which a full step seldom fails
 _TRIALS = 80  # in one line search
@@ -132,7 +134,8 @@ class _Curvature:
                 return step
         hessian = self._source.hessian(point.theta)
         # With no curvature there is no scale, so take the one at which a step would gain `unit`.
-        flat = np.where(hessian.diagonal() == 0, point.gradient**2 / unit, 0)
+        flat = point.gradient**2 / unit
+        flat[abs(hessian.diagonal()) > 1e-30 * flat] = 0
         if not np.isfinite(hessian := hessian + np.diag(flat)).all():
             return np.full(self._f.size, np.nan)
         self._factor, self._is_exact = Factor(hessian), self._source is self._f

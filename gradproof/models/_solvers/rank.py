@@ -11,6 +11,8 @@ from gradproof.models._evidence import EPS, Array, RankWarning
 from gradproof.models._solvers.design import Design
 from gradproof.models._solvers.linalg import Factor, graded_qr, sample_rows, triangle
 
+SHORTEST = "have the least norm"
+
 _CLEAR = 1000  # times the rounding error
 
 
@@ -90,13 +92,13 @@ def _combinations(columns: Array, basis: Array) -> Array:
     return np.asarray(np.where(holds(), cleaned, terms))
 
 
-def rank_warning(design: Design, rank: int, shortest: bool = True) -> tuple[Warning, ...]:
+def rank_warning(design: Design, rank: int, chosen: str = SHORTEST) -> tuple[Warning, ...]:
     """A constant column beside an intercept simply gets no weight, so it is no cause to warn."""
-    if design.l2 or rank >= design.live.sum():
-        return ()
     count, width = design.features.shape
-    cause = "there are too few rows" if width + design.start > count else "they are dependent"
-    chosen = "have the least norm" if shortest else f"use {rank} of the columns"
+    is_wide = width + design.start > count
+    if design.l2 or (rank >= design.live.sum() and not is_wide):
+        return ()
+    cause = "there are too few rows" if is_wide else "they are dependent"
     message = (
         f"The {width} columns of X have rank {rank}{' once centred' * design.start}: {cause}. "
         f"Many weights fit equally well, and these {chosen}. A penalty makes the fit unique."
@@ -110,33 +112,35 @@ def decorrelated(design: Design) -> tuple[Design, int]:
     Its weights span only what the data determines, so an unpenalised fit has the least norm.
     """
     design = design.narrowed() if design.l2 else design
-    if is_well_conditioned(design):
+    if _is_well_conditioned(design):
         return design, int(design.live.sum())
     dependence = Dependence(design, triangle(design.matrix))
     if not dependence.rank:
         return design.rotated(np.zeros((len(design.scale), 1))), 0
     if dependence.rank < len(design.scale):
         design = design.rotated(dependence.row_space())
-    if not is_well_conditioned(design):
-        # Two pivoted QR factorisations come close to an SVD, and keep the small columns' digits.
-        upper = triangle(design.matrix)[design.start :, design.start :] * design.scale
-        R, order = linalg.qr(upper, mode="r", pivoting=True)
-        design = design.rotated(graded_qr(R[:, np.argsort(order)].T)[0])
-    return design, dependence.rank
+    return rotated_apart(design), dependence.rank
 
 
-def is_well_conditioned(design: Design, rows: Array | None = None) -> bool:
-    """Whether these rows, by default all, clearly determine every weight. A sample may do."""
-    rows = np.arange(len(design.matrix)) if rows is None else rows
-    width = design.matrix.shape[1]
-    if not len(rows) or (len(rows) < design.live.sum() and not design.l2):
+def rotated_apart(design: Design) -> Design:
+    """With nearly parallel columns turned to be nearly orthogonal."""
+    if _is_well_conditioned(design):
+        return design
+    # Two pivoted QR factorisations come close to an SVD, and keep the small columns' digits.
+    upper = triangle(design.matrix)[design.start :, design.start :] * design.scale
+    R, order = linalg.qr(upper, mode="r", pivoting=True)
+    return design.rotated(graded_qr(R[:, np.argsort(order)].T)[0])
+
+
+def _is_well_conditioned(design: Design) -> bool:
+    """Whether the rows clearly determine every weight. A sample of them may do."""
+    count, width = design.matrix.shape
+    if count < design.live.sum() and not design.l2:
         return False
-    sample = rows[sample_rows(len(rows), max(1024, 4 * width))]
-    for chosen in [sample, rows][: 1 + (len(sample) < len(rows))]:
-        part = design.matrix[chosen]
+    sample = sample_rows(count, max(1024, 4 * width))
+    for part in [design.matrix[sample], design.matrix][: 1 + (len(sample) < count)]:
         gram = part.T @ part / len(part) + np.diag(design.penalty)
-        if gram.diagonal()[design.start :][design.live].all() and design.is_resolved_by(
-            Factor(gram)
-        ):
+        has_every_column = gram.diagonal()[design.start :][design.live].all()
+        if has_every_column and design.is_resolved_by(Factor(gram)):
             return True
     return False

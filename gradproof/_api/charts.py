@@ -1,0 +1,52 @@
+"""Maps onto a domain from all of space, so that no step of an optimiser can leave it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import logit
+
+from gradproof._expression.arrays import diag, eye
+from gradproof._expression.domains import Domain
+from gradproof._expression.functions import exp, sigmoid
+from gradproof._expression.nodes import Expr
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Chart:
+    """The value at some coordinates, and the way back."""
+
+    value: Callable[[Expr], Expr] = lambda z: z
+    coordinates: Callable[[Array], Array] = lambda x: x
+    domain: Domain = Domain.REAL  # of the coordinates
+
+
+def _mirrored(lower: Expr) -> Expr:
+    return lower + lower.T * (1 - eye(lower.shape[0]))
+
+
+def _from_log_cholesky(lower: Expr) -> Expr:
+    factor = lower * (1 - eye(lower.shape[0])) + diag(exp(diag(lower)))
+    return factor @ factor.T
+
+
+def _log_cholesky(matrix: Array) -> Array:
+    factor = np.asarray(np.linalg.cholesky(matrix), dtype=float)
+    np.fill_diagonal(factor, np.log(np.diag(factor)))
+    return factor
+
+
+# A minimum may lie on the edge of NonNegative, so each optimiser has its own way with that one.
+CHARTS = {
+    Domain.REAL: Chart(),
+    Domain.POSITIVE: Chart(exp, np.log),
+    Domain.UNIT: Chart(sigmoid, logit),
+    Domain.SYMMETRIC: Chart(_mirrored),
+    Domain.POS_DEF: Chart(_from_log_cholesky, _log_cholesky),
+}

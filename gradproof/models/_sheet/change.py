@@ -1,0 +1,78 @@
+"""Other features, on which other weights give the same scores and the same loss."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import linalg
+
+from gradproof._expression.domains import Domain
+from gradproof._expression.nodes import Expr, substitute, walk
+from gradproof.models._evidence import Array
+from gradproof.models._sheet.packed import Values
+from gradproof.models._sheet.roles import Linear, Roles, fresh, names_in
+from gradproof.models._sheet.smoothing import rounded
+from gradproof.models._solvers.design import Design, Samples
+from gradproof.models._solvers.linalg import triangle
+from gradproof.models._solvers.rank import decorrelated, rank_warning, rotated_apart
+
+
+@dataclass(frozen=True)
+class Change:
+    """`loss` is in the new weights, and `data` has the new features."""
+
+    linear: Linear
+    design: Design
+    loss: Expr
+    data: Values
+    warnings: tuple[Warning, ...] = ()
+
+    def moved(self, values: Values, way: Callable[[Design, Array], Array]) -> Values:
+        """`way` is `Design.express` or `Design.restore`."""
+        linear, start = self.linear, self.design.start
+        weights = values[linear.weights].T if linear.is_transposed else values[linear.weights]
+        intercept = [np.asarray(values[linear.intercept])[..., None]] if linear.intercept else []
+        theta = way(self.design, np.concatenate([*intercept, weights], axis=-1))
+        weights = theta[..., start:].T if linear.is_transposed else theta[..., start:]
+        moved = values | {linear.weights: weights}
+        return moved | {linear.intercept: theta[..., 0]} if linear.intercept else moved
+
+
+def best_change(roles: Roles, samples: Samples) -> Change | None:
+    """Any basis will do if the weights appear only in the scores. Else they keep their units."""
+    linear, loss = roles.linear, roles.loss
+    if linear is None:
+        return None
+    rest = walk(loss, into=lambda part: () if part is linear.product else part.args)
+    if roles.X in rest:
+        return None
+    design = Design.of(replace(samples, fit_intercept=linear.intercept is not None))
+    width, is_free = roles.X.shape[1], linear.weights.domain is Domain.REAL
+    counts_features = any(width in part.shape or part.data == width for part in rest)
+    if is_free and isinstance(width, str) and not counts_features:
+        best, rank = decorrelated(design)
+        return Change(linear, best, loss, _features(roles, best), rank_warning(design, rank))
+
+    _, corners = rounded(loss, roles.variables)[0]  # their exact zeros need the axes as given
+    is_tall = len(samples.X) > samples.X.shape[1]
+    if is_free and is_tall and (not corners or _hides_a_direction(design)):
+        design = rotated_apart(design)
+    design = design.unscaled()
+    if design.rotation is None:
+        return Change(linear, design, loss, _features(roles, design))
+    R = fresh("rotation", (width, width), names_in(loss))
+    old = R @ linear.weights if linear.is_transposed else linear.weights @ R.T
+    loss = substitute(loss, {linear.product: linear.product, linear.weights: old})
+    return Change(linear, design, loss, _features(roles, design) | {R: design.rotation})
+
+
+def _hides_a_direction(design: Design) -> bool:
+    """Whether the data determines a combination of weights that a Hessian would lose."""
+    sizes = linalg.svdvals(triangle(design.matrix))
+    return bool(np.sum(sizes > 1e-7 * sizes[0]) < design.start + decorrelated(design)[1])
+
+
+def _features(roles: Roles, design: Design) -> Values:
+    return {roles.X: np.ascontiguousarray(design.features)}

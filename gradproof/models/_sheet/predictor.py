@@ -1,0 +1,78 @@
+"""What a fitted sheet keeps in order to predict.
+
+It is only sheet text and arrays, so a pickle depends on neither the engine's nodes nor a file.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any, TypedDict
+
+from gradproof._errors import InputError
+from gradproof._expression.nodes import Expr, symbols
+from gradproof._printing.text import declaration, text
+from gradproof._read.sheet import ParsedSheet, read_sheet
+from gradproof.models._checks import check_numbers
+from gradproof.models._evidence import Array
+from gradproof.models._sheet.packed import evaluate
+from gradproof.models._sheet.prediction import Prediction
+from gradproof.models._sheet.roles import Roles, names_in
+
+_read = lru_cache(maxsize=64)(read_sheet)
+
+
+class Predictor(TypedDict):
+    """The fields of a `Prediction`, with the symbols that its formula may use."""
+
+    declarations: str  # the features, the target, then the others
+    formula: str | None
+    is_probability: bool
+    threshold: float
+    values: dict[str, Array]
+
+
+def predictor(roles: Roles, found: Prediction | None, values: Mapping[Expr, Array]) -> Predictor:
+    used = symbols(roles.loss, found.formula) if found else symbols(roles.loss)
+    declared = dict.fromkeys([roles.X, roles.y, *used, *values])
+    return Predictor(
+        declarations="\n".join(map(declaration, declared)),
+        formula=text(found.formula, names_in(*declared)) if found else None,
+        is_probability=bool(found and found.is_probability),
+        threshold=found.threshold if found else 0.0,
+        values={each.name: value for each, value in values.items()},
+    )
+
+
+def target(stored: Predictor) -> Expr:
+    return _sheet(stored).symbols[1]
+
+
+def predicted(stored: Predictor, X: Array, arrays: Mapping[str, Any]) -> Array:
+    if stored["formula"] is None:
+        raise InputError(
+            "the loss does not tell what the model predicts; give a formula, such as "
+            "prediction='exp(X @ w)'"
+        )
+    sheet = _sheet(stored)
+    formula, (features, _, *others) = sheet.formula(stored["formula"]), sheet.symbols
+    values = {sheet.scope[name]: value for name, value in stored["values"].items()}
+    rows = row_arrays(features, [each for each in others if each not in values], formula, arrays)
+    return evaluate([formula], values | {features: X} | rows)[0]
+
+
+def row_arrays(
+    X: Expr, known: Sequence[Expr], formula: Expr, given: Mapping[str, Any]
+) -> dict[Expr, Array]:
+    """Those that the formula uses. Any other that is known is allowed, and ignored."""
+    if others := [name for name in given if name not in [each.name for each in known]]:
+        hint = f"; declare it as {others[0]}: Real[{X.shape[0]}] and use it in the loss"
+        raise InputError(f"the sheet takes no array {others[0]}{hint}")
+    needed = [each for each in known if each in symbols(formula)]
+    if missing := [each.name for each in needed if each.name not in given]:
+        raise InputError(f"the sheet needs {missing[0]}; pass it by name, as {missing[0]}=...")
+    return {each: check_numbers(each.name, given[each.name]) for each in needed}
+
+
+def _sheet(stored: Predictor) -> ParsedSheet:
+    return _read(stored["declarations"])
