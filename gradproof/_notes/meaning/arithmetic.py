@@ -77,8 +77,7 @@ def multiplied(factors: Sequence[Node], frame: Frame) -> Tensor:
             use = frame.alphabet.use(node)
             if use.family in frame.context.guessed and is_matrix_letter(use):
                 frame.context.unusual("capital as a scale", 2)
-    if len(values) > 1 and any(map(_is_jacobian, factors, values)):
-        frame.context.doubts.append(Caveat("The order of a chain of Jacobians is a convention."))
+    _doubt_the_order(factors, values, frame)
     return chained(values, frame)
 
 
@@ -89,8 +88,16 @@ def _expect_a_vector(before: Node, node: Node, left: Tensor, right: Tensor, fram
         frame.context.unusual("scalar after a transpose", 2)
 
 
-def _is_jacobian(node: Node, value: Tensor) -> bool:
-    return isinstance(node, tree.Derivative) and not node.nabla and bool(value.form)
+def _doubt_the_order(factors: Sequence[Node], values: Sequence[Tensor], frame: Frame) -> None:
+    """A lone gradient, as in `X^T dL/dY`, is a factor like any other."""
+    derivatives = [each for each in factors if isinstance(each, tree.Derivative)]
+    is_lone = len(derivatives) == 1 and derivatives[0] not in frame.context.jacobians
+    is_chain = len(factors) > 1 and any(
+        isinstance(node, tree.Derivative) and not node.nabla and value.form
+        for node, value in zip(factors, values, strict=True)
+    )
+    if is_chain and not is_lone:
+        frame.context.doubts.append(Caveat("The order of a chain of Jacobians is a convention."))
 
 
 def chained(values: Sequence[Tensor], frame: Frame) -> Tensor:
@@ -165,8 +172,7 @@ def operated(node: Binary, frame: Frame) -> Tensor:
     _expect_a_vector(node.left, node.right, left, right, frame)
     if node.operator == "cdot" and (left.form, right.form) == (VECTOR, MATRIX):
         return _times(tensors.transposed(left), right, frame)
-    if any(map(_is_jacobian, (node.left, node.right), (left, right))):
-        frame.context.doubts.append(Caveat("The order of a chain of Jacobians is a convention."))
+    _doubt_the_order((node.left, node.right), (left, right), frame)
     return chained([left, right], frame)
 
 

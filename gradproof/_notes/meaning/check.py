@@ -86,7 +86,7 @@ class _Checker:
             if answer.differs:
                 yield from self._restatement(made, start)
             if made.standing is not Standing.IMPLIED:
-                role = Role.DEFINITION if answer.differs or not answer.hint else None
+                role = Role.DEFINITION if answer.differs else None
             elif answer.differs:
                 caveat = Caveat(f"It may define {made.use.family} anew.", "claim")
                 answer = skipped(caveat, answer.reading)

@@ -94,6 +94,7 @@ class Context:
     has_euler: bool = False
     is_stated: bool = False  # a hint calls the step a claim
     derivatives: str = ""  # "partial" if the step has one, else "total" if it has any
+    jacobians: list[Node] = field(default_factory=list)  # derivatives of vectors
     held: set[str] = field(default_factory=set)  # definitions that a partial derivative holds fixed
 
     def take_liberty(self, key: Hashable, cause: str, meaning: str) -> None:

@@ -69,7 +69,9 @@ def member(position: int, use: Use, group: Node, remarks: str = "") -> Declarati
         if re.search(words, remarks):
             domain = stated
             break
-    found = Declaration(position, use, domain=domain, restricted=domain is None)
+    found = Declaration(
+        position, use, domain=domain, restricted=domain is None, integer=_is_of_integers(base)
+    )
     is_of_numbers = isinstance(base, Space) or (isinstance(base, Listing) and domain is not None)
     return shaped(found, tuple(map(read_count, sizes))) if is_of_numbers else found
 
@@ -82,10 +84,21 @@ def _factors(node: Node) -> Iterator[Node]:
         yield node
 
 
+def _is_of_integers(group: Node) -> bool:
+    match group:
+        case Listing("{}", (*items, Dots())):
+            return list(map(literal, items)) in ([0, 1], [0, 1, 2], [0, 1, 2, 3], [1, 2], [1, 2, 3])
+    return isinstance(group, Space) and group.letter in ("N", "Z")
+
+
 def _domain(group: Node) -> Domain | None:
     match group:
-        case Space("R", _, sign):
+        case Space("R" | "Z", _, sign):
             return _SIGNS.get(sign, Domain.POSITIVE)
+        case Space("N", _, sign):
+            return Domain.POSITIVE if sign in ("+", ">0") else Domain.NON_NEGATIVE
+        case Listing("{}", (tree.Number(first), *_, Dots())) if _is_of_integers(group):
+            return Domain.POSITIVE if first else Domain.NON_NEGATIVE
         case Space("S", _, sign):
             return Domain.POS_DEF if sign == "++" else Domain.SYMMETRIC
         case Listing("{}", items) if None not in (values := set(map(literal, items))):

@@ -4,14 +4,19 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from fractions import Fraction
 from typing import NamedTuple
 
 from gradproof._notes.meaning import prose
 from gradproof._notes.meaning.functions import standard_word
-from gradproof._notes.meaning.heads import Head, head_of, is_parameter
+from gradproof._notes.meaning.heads import (
+    Head,
+    head_of,
+    is_parameter,
+    logarithm_head,
+    objective_head,
+)
 from gradproof._notes.meaning.names import Use
-from gradproof._notes.meaning.questions import side_of
+from gradproof._notes.meaning.questions import side_of, side_with
 from gradproof._notes.meaning.scope import ANYTHING, Definition, History, Scope, Standing
 from gradproof._notes.syntax import Side, Statement, tree
 from gradproof._notes.syntax.tree import Derivative, Name, Node
@@ -55,6 +60,8 @@ class Definer:
         scope, sides = self._scope(position), statement.sides
         first, second = trees[number : number + 2]
         left, right = head_of(first, scope), head_of(second, scope)
+        if not (left or number):
+            left = logarithm_head(first, scope) or objective_head(first, second, scope)
         count = _equal_sides(statement, number)
         is_reversed = statement.links[number].relation == "=:"
         if right and number + 2 == count and self._is_new(right, first, scope):
@@ -112,10 +119,8 @@ class Definer:
         is_loose: bool = False,
     ) -> Made | None:
         scope, parameters = self._scope(position), head.parameters
-        if head.is_squared:
-            forms = [
-                side_of(tree.Power(each.tree, tree.Number(Fraction(1, 2))), each) for each in forms
-            ]
+        if head.is_squared or head.log_sign:
+            forms = [side_with(each, head.solved) for each in forms]
         if parameters and not all(map(is_parameter, parameters)):
             forms = [side_of(_replaced(each.tree, parameters[0]), each) for each in forms]
             parameters = (_STAND_IN,)
@@ -142,7 +147,14 @@ class Definer:
         earlier = self._known(head, scope) if standing is Standing.FIRM else None
         is_hinted = self._survey.passages[position].is_hint
         made = Definition(
-            position, head.use, tuple(forms), parameters, standing, is_hinted, mentions
+            position,
+            head.use,
+            tuple(forms),
+            parameters,
+            standing,
+            is_hinted,
+            mentions,
+            bool(head.log_sign),
         )
         self._history.add(made)
         return Made(made, earlier)
@@ -169,6 +181,8 @@ class Definer:
         has_derivative = any(isinstance(part, Derivative) for part in tree.walk(other))
         is_used = head.use.family in self._company
         if head.use.stem == "I" or (standard_word(head.use.name) and head.parameters is not None):
+            return False
+        if head.use.family in self._survey.sizes and is_used:  # tr(H) = n
             return False
         if has_derivative and (is_used or head.use.name.text not in ("delta", "g", "H")):
             return False

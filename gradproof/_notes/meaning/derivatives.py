@@ -30,6 +30,8 @@ def differentiated(node: Derivative, frame: Frame, is_term: bool = False) -> Ten
     if not node.variables:
         return _by_its_argument(node.operand, node.order, frame)
     value = frame.value(node.operand)
+    if len(value.form) == 1:
+        frame.context.jacobians.append(node)
     variables = node.variables * (node.order if len(node.variables) == 1 else 1)
     if (
         len(variables) == 2

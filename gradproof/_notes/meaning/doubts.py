@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import permutations
 
-from gradproof._expression.claims import Comparison, Minimiser
+from gradproof._expression.claims import Comparison, Minimiser, WellShaped
 from gradproof._expression.functions import COMPARISONS, FUNCTIONS, OPERATORS
 from gradproof._expression.nodes import Expr, grad_variables, symbols, walk
 from gradproof._notes.meaning import prose
@@ -19,7 +19,7 @@ from gradproof._printing.text import declaration
 
 _PIECEWISE = (*COMPARISONS, "where", "abs", "sign", "maximum", "minimum", "clip", "norm1")
 _ACTIVATIONS = ("a", "p", "h", "o")  # often functions of z
-_PLAIN_DECIMAL = 20  # 0.5 and 0.05 are meant exactly
+_PLAIN_DECIMAL = 20  # 0.75 and 0.01 are meant exactly, and 0.37 may not be
 
 LABELS = ("y", "t", "z", "r", "c", "l", "d", "s")
 
@@ -52,7 +52,7 @@ def doubts(read: Read, question: Question, scope: Scope) -> Iterator[Caveat]:
         )
         return
     yield from _about_symbols(read, question, arrays)
-    yield from _about_relatives(arrays, [x.name for x in grad_variables(*read.claim.exprs)])
+    yield from _about_relatives(arrays, read.claim.exprs)
     yield from _about_conventions(read, question, scope)
     yield from _about_letters(read, arrays)
     yield from _about_words(read, question, scope)
@@ -73,9 +73,10 @@ def _about_conventions(read: Read, question: Question, scope: Scope) -> Iterator
         yield Caveat("A repeated index may be summed over.", "claim")
     if strays := [index.letter for index in right if index not in left]:
         yield Caveat(f"The index {strays[0]} stands on one side only.", "claim")
-    exact = _PLAIN_DECIMAL if symbols(*exprs) else 1
     numbers = [node.value for node in question.nodes if isinstance(node, Number)]
-    if any(value.denominator > exact for value in numbers):
+    if symbols(*exprs):
+        numbers = [x for x in numbers if x.denominator > _PLAIN_DECIMAL and x.numerator > 1]
+    if any(value.denominator > 1 for value in numbers):
         yield Caveat("Its decimals may be rounded.", "claim")
     crossed = [n.right for n in question.nodes if isinstance(n, Binary) and n.operator == "times"]
     if (
@@ -131,13 +132,24 @@ def _about_letters(read: Read, arrays: list[Array]) -> Iterator[Caveat]:
     for array in arrays:
         family = array.use.family
         is_output = family == "y_hat" or ("z" in variables and family in _ACTIVATIONS)
-        if array.declaration and array.declaration.restricted:
+        stated = array.declaration
+        if stated and (stated.restricted or (stated.integer and _may_need_integers(read.claim))):
             hint = declaration(array.symbol(read.context.sizes))
             yield Caveat(f"The values of {array.name} are not understood.", hint)
         elif not array.declaration and is_output and array.name in constants:
             yield Caveat(f"{family} may depend on {variables[0]}.", f"{family} = ...")
         elif not array.declaration and family in ("i", "j"):
             yield Caveat(f"{family} may be the imaginary unit.", f"{family}: Real")
+
+
+def _may_need_integers(claim: WellShaped) -> bool:
+    """A smooth identity that is wrong between the integers is wrong at them, unless periodic."""
+    is_equality = isinstance(claim, Comparison) and claim.relation == "=="
+    is_periodic = any(
+        part.op in ("sin", "cos") or (part.op == "pow" and not symbols(part.args[0]))
+        for part in walk(*claim.exprs)
+    )
+    return not is_equality or is_periodic or is_piecewise(*claim.exprs)
 
 
 def _about_symbols(read: Read, question: Question, arrays: list[Array]) -> Iterator[Caveat]:
@@ -153,21 +165,34 @@ def _about_symbols(read: Read, question: Question, arrays: list[Array]) -> Itera
     missing = [each for each in arrays if each.name not in second]
     is_equality = not isinstance(claim, Comparison) or claim.relation == "=="
     is_calculation = is_equality and (has_derivative(left) or isinstance(claim, Minimiser))
-    if is_calculation and (right.value == 0 or right.op == "zeros"):
+    is_zero = right.value == 0 or right.op == "zeros"
+    if is_calculation and (is_zero or _are_unrelated(left, right)):
         yield EQUATION
     if extra and (is_calculation or question.stance is Stance.CHAINED):
         yield _undefined(extra[0], ", which stands on one side only,")
     if is_calculation:
         if second - first:  # a size that no array has
             yield Caveat(f"{min(second - first)} stands on one side only.", "claim")
-        if missing and read.context.is_stacking_guessed:
-            yield Caveat(f"{missing[0].name} may be stacked into a matrix.", "claim")
+        intercepts = [each for each in missing if each.use.entry or each.use.family == "b"]
+        if intercepts and read.context.is_stacking_guessed:
+            yield Caveat(f"{intercepts[0].name} may be stacked into a matrix.", "claim")
         yield from _about_values(missing, read.context.scope)
     else:
         is_unsure = not is_equality and not all(array.declaration for array in arrays)
         is_open = first != second or not first or _is_about_one_unknown(read, question, arrays)
         if is_unsure or is_open:
             yield EQUATION
+
+
+def _are_unrelated(left: Expr, right: Expr) -> bool:
+    """Whether the sides differentiate different named functions, as `f'(x) = g'(x)` does."""
+    first, second = (
+        [part.args[0] for part in _written(side) if part.op == "grad" and part.args[0].op != "grad"]
+        for side in (left, right)
+    )
+    is_named = all(each.op == "named" for each in (*first, *second))
+    is_shared = any(f in walk(g) or g in walk(f) for f in first for g in second)
+    return bool(first and second) and is_named and not is_shared
 
 
 def _is_about_one_unknown(read: Read, question: Question, arrays: list[Array]) -> bool:
@@ -190,13 +215,17 @@ def _about_values(missing: list[Array], scope: Scope) -> Iterator[Caveat]:
             yield Caveat(f"It may be meant for one value of {array.name}.", "claim")
 
 
-def _about_relatives(arrays: list[Array], variables: list[str]) -> Iterator[Caveat]:
+def _about_relatives(arrays: list[Array], exprs: Sequence[Expr]) -> Iterator[Caveat]:
     """Symbols that are read as independent, though their names suggest that they are not."""
+    variables = [x.name for x in grad_variables(*exprs)]
+    shared = {x.name for x in symbols(exprs[0]) if x in symbols(exprs[-1])}
     for array, other in permutations(arrays, 2):
         use = array.use
         if other.use.name.text.lower() != use.name.text.lower():
             continue
-        is_part = use.family != use.stem and len(array.axes) < len(other.axes)
+        is_part = use.family.lower().startswith(f"{other.use.family.lower()}_")
+        is_intercept = variables and use.entry == (0,) and array.name in shared
+        is_part &= len(array.axes) < len(other.axes) and not is_intercept
         is_moved = not variables or array.name in variables or other.name in variables
         is_mean = not variables and "bar" in use.name.accents
         if (

@@ -108,9 +108,9 @@ def _name(name: Name, frame: Frame) -> Tensor:
         definitions = scope.definitions(frame.alphabet.use(plain).family)
         if definitions and len(parameters := definitions[0].parameters or ()) == 1:
             return derivatives.primed(Call(name, parameters, certain=True), frame)
-        if name.primes == 1 and frame.choices.choose(
-            "prime", [(use.capital, 0), (not use.capital, 0)]
-        ):
+        is_habit = scope.survey.has_primes
+        is_usual = is_habit or use.capital
+        if name.primes == 1 and frame.choices.either(("prime", is_usual), is_habit) != is_usual:
             return _transposed(plain, frame, is_prime=True)
     return name_value(name, frame)
 

@@ -8,7 +8,7 @@ from operator import mul
 
 from gradproof._expression import arrays, functions
 from gradproof._expression.labelled import Label, Labelled
-from gradproof._expression.nodes import Expr
+from gradproof._expression.nodes import Expr, number
 from gradproof._notes.meaning import tensors
 from gradproof._notes.meaning.context import Caveat, Frame
 from gradproof._notes.meaning.failures import MisfitError, UnclearError
@@ -91,6 +91,8 @@ def standard_value(name: Name, operands: Sequence[Tensor], frame: Frame) -> Tens
         return tensors.entrywise(lambda a, b: functions.log(a) / b, x, base)
     if name.lower or name.upper:
         raise UnclearError(f"{name.text} with this subscript is not understood")
+    if word == "log" and frame.scope.survey.log_bases:
+        return _logarithm(x, frame)
     if word == "diag":
         return _diagonal(x, frame)
     if word in _OF_MATRICES:
@@ -100,6 +102,15 @@ def standard_value(name: Name, operands: Sequence[Tensor], frame: Frame) -> Tens
     if word == "exp" and x.form == MATRIX:
         frame.context.doubts.append(Caveat("exp of a matrix may be the matrix exponential."))
     return tensors.entrywise((_ELEMENTARY | _CONVENTIONAL)[word], x)
+
+
+def _logarithm(x: Tensor, frame: Frame) -> Tensor:
+    others = [(base, 1) for base in sorted(frame.scope.survey.log_bases)]
+    base = frame.choices.choose("base of log", [(0, 0), *others])
+    if not base:
+        return tensors.entrywise(functions.log, x)
+    frame.context.liberties.append(Caveat(f"log has the base {base}"))
+    return tensors.entrywise(lambda a: functions.log(a) / functions.log(number(base)), x)
 
 
 def alike(function: Callable[..., Expr], operands: Sequence[Tensor], frame: Frame) -> Tensor:

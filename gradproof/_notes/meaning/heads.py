@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from fractions import Fraction
 from typing import NamedTuple
 
 from gradproof._notes.meaning.arithmetic import literal
@@ -12,6 +13,8 @@ from gradproof._notes.meaning.scope import Scope
 from gradproof._notes.syntax import tree
 from gradproof._notes.syntax.tree import Call, Derivative, Entry, Name, Node
 
+_LIKELIHOODS = ("ell", "l", "p", "q")
+
 
 class Head(NamedTuple):
     """What stands on the left of a definition."""
@@ -19,6 +22,14 @@ class Head(NamedTuple):
     use: Use
     parameters: tuple[Node, ...] | None = None
     is_squared: bool = False  # sigma^2 = ... defines sigma
+    log_sign: int = 0  # 1 in log L = ..., and -1 in -log L = ...
+
+    def solved(self, body: Node) -> Node:
+        """The value of the name, given the right side."""
+        if self.log_sign:
+            power = body if self.log_sign > 0 else tree.Negative(body)
+            return Call(Name("exp"), (power,), certain=True)
+        return tree.Power(body, tree.Number(Fraction(1, 2))) if self.is_squared else body
 
 
 def head_of(node: Node, scope: Scope) -> Head | None:
@@ -41,6 +52,31 @@ def head_of(node: Node, scope: Scope) -> Head | None:
         return Head(scope.renamed(use.family) or use, arguments)
     is_new = not scope.functions(use) and standard_word(node.function) is None
     return Head(use, arguments) if is_new and len(arguments) == 1 else None
+
+
+def logarithm_head(node: Node, scope: Scope) -> Head | None:
+    r"""`\log L = ...` and `-\log p(y | x) = ...` define what has no other definition."""
+    is_negated = isinstance(node, tree.Negative)
+    match node.operand if isinstance(node, tree.Negative) else node:
+        case Call(Name("log" | "ln", lower=()), (inside,)) if head := head_of(inside, scope):
+            is_density = head.parameters or head.use.capital or head.use.name.text in _LIKELIHOODS
+            is_free = all(each.is_by_logarithm for each in scope.functions(head.use))
+            if is_density and is_free and not head.is_squared:
+                return head._replace(log_sign=-1 if is_negated else 1)
+    return None
+
+
+def objective_head(left: Node, right: Node, scope: Scope) -> Head | None:
+    r"""`\min_w J(w) = ...` defines J, when w stands free on the right."""
+    match left:
+        case tree.Big("min" | "max", variables, body) if head := head_of(body, scope):
+            mentioned = scope.reached(scope.survey.alphabet.families(right))
+            own = map(scope.survey.alphabet.families, (*variables, *(head.parameters or ())))
+            is_least = isinstance(right, tree.Big) and right.operator not in ("sum", "prod")
+            is_general = any(family in mentioned for each in own for family in each)
+            if is_general and not is_least and not scope.functions(head.use):
+                return head
+    return None
 
 
 def is_parameter(node: Node) -> bool:

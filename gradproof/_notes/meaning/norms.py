@@ -58,6 +58,8 @@ def _order(node: Node | None) -> str:
             return ""
         case Number(value) if value in (1, 2):
             return str(value)
+        case Name("ell" | "L" | "l", lower=(Number() as order,)):
+            return _order(order)
         case Name("F" | "Fro" | "fro" | "Frob"):
             return "F"
         case tree.Listing(_, (Number(first), Number(second))) if first == second == 1:

@@ -35,10 +35,19 @@ EQUATION = _cue(
 )
 CONSTRAINED = _cue(r"subject to|s\.t|constrain\w+", "约束")
 
+LOG_BASE = _cue(r"base[- ](?:2|10|two|ten)|bits|decibels?", "为底|比特")
 ROWS = _cue("row[- ]vectors?", "行向量")
 CLASS = _cue(
     r"(?:positive|negative) (?:example|sample|class|label|case|instance|pair)s?|if|when|otherwise",
     "正例|负例|正样本|负样本|当(?!然|前)|若",
+)
+ENGLISH = _cue("the|its|and|with|should|gives|which|that")
+CASE = _cue(
+    r"cases?|(?:off-)?diagonal|same|equal\w*|differ(?:s|ent|ing)?|distinct|others?|sides?|branch\w*"
+    r"|reg(?:ion|ime)s?|pieces?|parts?|zones?|positive|negative|non-?zero|(?:small|large|great)\w*"
+    r"|less|inside|outside|within|beyond|above|below|near|far|(?:in)?active|violat\w+|\w*classified"
+    r"|class(?:es)?|own|target|margin|\w+liers?|assum\w+|suppos\w+|only|first|second|former|latter"
+    r"|quadratic|linear|tails?|remaining|rest|whe(?:re|ther)|away|cross|for (?:an?|any|all|each)"
 )
 INEXACT = _cue(
     r"up to|(?:ignor|dropp|omitt|neglect|discard|absorb)ing|approximat\w+|roughly"

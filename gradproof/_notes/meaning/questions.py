@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from fractions import Fraction
 from functools import cached_property
@@ -73,6 +73,11 @@ def skipped(caveat: Caveat, reading: str = "", differs: bool = False) -> Answer:
 def side_of(node: Node, at: Side | None = None) -> Side:
     """A side that the document did not write."""
     return Side((Reading(node),), at.start if at else 0, at.end if at else 0)
+
+
+def side_with(side: Side, change: Callable[[Node], Node]) -> Side:
+    readings = tuple(replace(each, tree=change(each.tree)) for each in side.readings)
+    return replace(side, readings=readings)
 
 
 ZERO = side_of(tree.Number(Fraction(0)))  # fits a side of any shape

@@ -20,6 +20,7 @@ from gradproof._printing.text import declaration
 from gradproof._refute.search import NotRefuted, fails_at_once, refute
 
 _WEIGHTS = (*LABELS[:4], "p", "q", "pi", "alpha", "gamma", "a")
+_OF_CLASSIFIERS = ("log", "sigmoid", "softmax", "logsumexp", "softplus", "maximum")
 _USUAL = (
     Domain.SYMMETRIC,
     Domain.BINARY,
@@ -120,6 +121,11 @@ def _is_usual(domain: Domain, x: Expr, array: Array, read: Read, scope: Scope) -
     letter = array.use.name.text.lower()
     if domain.is_symmetric:
         return is_said or array in read.square or letter in ("s", "sigma", "k", "h", "lambda")
+    is_target = len(letter) == 1 and letter not in "xw" and _is_about_a_classifier(read.claim)
     if domain.is_discrete:
-        return letter in LABELS or (is_said and letter not in ("w", "theta"))
-    return letter in _WEIGHTS or is_said or not domain.sums_to_one
+        return letter in LABELS or is_target or (is_said and letter not in ("w", "theta"))
+    return letter in _WEIGHTS or is_target or is_said or not domain.sums_to_one
+
+
+def _is_about_a_classifier(claim: WellShaped | None) -> bool:
+    return any(part.op in _OF_CLASSIFIERS for part in walk(*claim.exprs if claim else ()))

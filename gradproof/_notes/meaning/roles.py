@@ -144,7 +144,7 @@ class _Reader:
         uses = [
             alphabet.use(name)
             for name in declarations.names_in(subject)
-            if not alphabet.index(name)
+            if isinstance(group, tree.Space) or not alphabet.index(name)
         ]
         self._declare([declarations.member(self._position, use, group, remarks) for use in uses])
 

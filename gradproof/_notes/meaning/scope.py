@@ -47,6 +47,7 @@ class Declaration(Record):
     domain: Domain | None = None
     hinted: bool = False
     restricted: bool = False  # it lies in a set that no domain describes
+    integer: bool = False  # its domain holds more than its values
     tuple_like: bool = False  # written (a, b, c), which may be a row or a column
 
     @property
@@ -81,6 +82,7 @@ class Definition(Record):
     standing: Standing = Standing.FIRM
     hinted: bool = False
     mentions: tuple[str, ...] = ()
+    is_by_logarithm: bool = False  # as in log L = ...
 
 
 @dataclass(frozen=True, eq=False)

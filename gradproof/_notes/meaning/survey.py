@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from dataclasses import replace
 
 from gradproof._notes import hints
 from gradproof._notes.documents.records import Document
@@ -38,6 +39,8 @@ class Survey:
         self.from_zero: set[str] = set()  # stems with an entry 0
         self.sampled: dict[str, set[tuple[str, bool]]] = defaultdict(set)  # letter, is superscript
         self.has_iterates = False  # x^t is no transpose where there is an x^{t+1}
+        self.log_bases: set[int] = set()  # that a bare log may have, besides e
+        self.has_primes = False  # it transposes with a prime, as in X'X
         self.has_rows = False  # its vectors may be rows, as in x W
         for node in nodes:
             self._note(node)
@@ -61,6 +64,7 @@ class Survey:
             )
         words = " ".join(passage.before + passage.after for passage in self.passages)
         self.has_rows |= bool(prose.ROWS.search(words))
+        self.log_bases.update((2, 10) * bool(prose.LOG_BASE.search(words)))
         self.sigma_is_sigmoid = bool(
             prose.SIGMOID.search(words)
         ) or not prose.OTHER_ACTIVATION.search(words)
@@ -141,11 +145,16 @@ class Survey:
         """Whether words or a heading, in whatever language, may single out a case for it."""
         passage = self.passages[position]
         is_first = position > 0 and self.passages[position - 1].section != passage.section
-        return (
-            is_first
-            or sum(map(str.isalpha, passage.lead[-1])) > 3
-            or bool(prose.CONDITION.search(self.sentence(position)))
-        )
+        sentence = self.sentence(position)
+        if is_first or prose.CONDITION.search(sentence):
+            return True
+        if not prose.ENGLISH.search(passage.before):
+            return sum(map(str.isalpha, passage.lead[-1])) > 3
+        statements = [self.passages[each].statement for each in self.companions(position)]
+        relations = {link.relation for each in statements if each for link in each.links}
+        words = f"{passage.before} {sentence}"
+        is_cued = prose.CASE.search(words) or prose.CONDITION.search(words)
+        return bool(is_cued or relations - {"in", "=", ":="})
 
     def may_split_indices(self, position: int) -> bool:
         """Whether the text around a statement treats i = j apart from i != j."""
@@ -178,6 +187,8 @@ class Survey:
                 self.transposed.add(use(name).family)
             case tree.Power(_, tree.Add((Name("t"), _))):
                 self.has_iterates = True
+            case tree.Product(factors) if any(map(_is_primed_square, factors, factors[1:])):
+                self.has_primes = True
             case tree.Product((Name(first), Name(second) | tree.Transpose(Name(second)), *_)):
                 self.has_rows |= first in "xhaz" and second in ("W", "U", "V", "A", "Theta")
             case tree.Space(_, sizes):
@@ -186,9 +197,16 @@ class Survey:
                 self.sizes.add(count.name)
             case tree.Derivative(_, variables):
                 self.variables.update(f for each in variables for f in self.alphabet.families(each))
+            case Call(Name("ln"), (tree.Number(base),)) if base in (2, 10):
+                self.log_bases.add(int(base))
             case Call(function, arguments, certain=certain):
                 if certain or (isinstance(arguments[0], Name) and node.script is None):
                     self.called.add(use(function).family)
+
+
+def _is_primed_square(first: Node, second: Node) -> bool:
+    is_primed = isinstance(first, Name) and first.primes == 1 and first.text[0].isupper()
+    return is_primed and first == replace(second, primes=1) if isinstance(second, Name) else False
 
 
 def _index_letters(nodes: list[Node]) -> set[str]:
@@ -210,7 +228,23 @@ def _index_letters(nodes: list[Node]) -> set[str]:
         beside = {letter_of(each) for each in node.lower} if isinstance(node, Name) else set()
         if beside & {"i", "j", "k"}:
             indices.update(letter for letter in "alpqrs" if letter in beside)
-    return indices
+    return indices | _entry_letters(nodes, indices)
+
+
+def _entry_letters(nodes: list[Node], indices: set[str]) -> set[str]:
+    """The l of a derivative by `w_l`, if l is no value, and w also stands whole or as `w_j`."""
+    names = [node for node in nodes if isinstance(node, Name)]
+    scripts = {id(each) for name in names for each in (*name.lower, *name.upper)}
+    values = {letter_of(name) for name in names if id(name) not in scripts}
+    arrays = {name.text for name in names if {*map(letter_of, name.lower)} <= indices}
+    variables = [x for node in nodes if isinstance(node, tree.Derivative) for x in node.variables]
+    found: set[str] = set()
+    for entry in (x for x in variables if isinstance(x, Name) and x.text in arrays):
+        letters = {str(letter_of(each)) for each in entry.lower}
+        usual = "abmnpqrs" if len(letters) == 2 else "lmnrs" * entry.text[0].islower()
+        if letters <= {*usual, *indices} - values:
+            found |= letters
+    return found
 
 
 def _in_two_fonts(nodes: list[Node]) -> set[str]:

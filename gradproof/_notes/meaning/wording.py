@@ -26,6 +26,7 @@ from gradproof._printing.text import claim_text, declaration, text
 from gradproof._read.sheet import ParsedSheet
 
 _STAND_IN = re.compile(r"\\mathrm\{QQ([a-z]+)\}(?:_\{([^{}]*)\})?")
+_CONDITIONAL = re.compile(r"\b([A-Za-z]+)_(\w+)_given\b")
 _SUBSCRIPT = re.compile(
     r"(?<=\\sum_\{)[a-z](?==)|(?<=\\delta_\{)[a-z]+(?=\})|(?<=[)\]]_\{)[a-z]+(?=\})"
 )
@@ -34,6 +35,7 @@ _SUBSCRIPT = re.compile(
 def sentence(clause: str) -> str:
     """With a capital, unless it begins with a name."""
     first, second, *_ = (*clause.split(), "", "")
+    clause = _CONDITIONAL.sub(r"\1(\2 | ...)", clause)
     is_name = "_" in first or (second in ("is", "with", "has") and first not in ("it", "this"))
     return f"{clause if is_name else clause[0].upper() + clause[1:]}."
 

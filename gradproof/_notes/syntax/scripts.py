@@ -178,6 +178,8 @@ def _space(letter: str, scripts: Tokens, parse: Parse) -> Space:
         written = "".join(token.text for token in inner)
         if written in _SIGNS:
             sign = written
+        elif (letter, script.kind, written) == ("N", "_", "0"):
+            sign = ">=0"
         elif script.kind == "^":
             sizes += map(parse, _sizes(inner))
         else:

@@ -111,9 +111,9 @@ _SIGNS = {
 }
 
 FUNCTIONS = _set(
-    "log ln lg exp sin cos tan cot sec csc tanh sinh cosh arctan arcsin arccos det tr Tr trace "
-    "Trace diag Diag sign sgn sigmoid Sigmoid softmax Softmax softplus logsumexp logit logdet "
-    "relu ReLU Relu RELU erf sqrt abs rank vec Var Cov var cov"
+    "log ln lg exp sin cos tan cot sec csc sech tanh sinh cosh arctan arcsin arccos det tr Tr "
+    "trace Trace diag Diag sign sgn sigmoid Sigmoid softmax Softmax softplus logsumexp logit "
+    "logdet relu ReLU Relu RELU erf sqrt abs rank vec Var Cov var cov"
 )
 """Names that are always functions, so that they need no brackets."""
 
