@@ -35,6 +35,8 @@ class BoostingLoss:
     of one sample, of each, or their sum or mean; all four train alike, as the built-in ones do.
     """
 
+    __module__ = "gradproof.integrations"  # see `__getstate__`
+
     def __init__(
         self,
         sheet: Sheet | str | os.PathLike[str],
@@ -43,6 +45,23 @@ class BoostingLoss:
         wrt: str | None = None,
         **data: Any,
     ) -> None:
+        sheet = sheet if isinstance(sheet, Sheet) else Sheet(sheet)
+        if doubt := _doubt(*self._compile(sheet, of, wrt, data)):
+            warnings.warn(doubt, stacklevel=2)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A saved model holds its objective, so that names nothing private and holds no code."""
+        return self._state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._compile(**state)
+
+    def __deepcopy__(self, memo: Any) -> BoostingLoss:
+        return self  # it never changes, and the libraries copy their parameters often
+
+    def _compile(
+        self, sheet: Sheet, of: str | None, wrt: str | None, data: Values
+    ) -> tuple[SampleLoss, dict[Expr, Array]]:
         contents = parsed(sheet)
         f, scores, self._labels = _roles(contents, of, wrt, data)
         loss = sample_loss(f, scores)
@@ -57,8 +76,8 @@ class BoostingLoss:
         self._derivatives = Formulas([loss.summed, loss.gradient, loss.curvature])
         mean = loss.weighted_mean(symbol(_WEIGHTS, scores.shape[:1], Domain.NON_NEGATIVE))
         self._mean = Formulas([mean]) if mean else None
-        if doubt := _doubt(loss, given):
-            warnings.warn(doubt, stacklevel=2)
+        self._state = {"sheet": sheet, "of": of, "wrt": wrt, "data": self._values}
+        return loss, given
 
     # The libraries read these signatures: XGBoost the last name, LightGBM the number of arguments.
     def __call__(self, first: Any, second: Any, sample_weight: Any = None) -> tuple[Array, Array]:

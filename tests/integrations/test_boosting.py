@@ -1,4 +1,5 @@
 import pickle
+import re
 import tracemalloc
 
 import numpy as np
@@ -197,6 +198,14 @@ def test_lightgbm_matches_its_built_in_objective(lgb, task, weights):
     model = lgb.LGBMRegressor(objective=loss, n_estimators=10, **shared)
     model = pickle.loads(pickle.dumps(model.fit(X, labels, sample_weight=weights)))
     np.testing.assert_allclose(model.predict(X), scores, atol=1e-6)
+
+
+def test_a_pickle_names_nothing_private_and_keeps_the_constants():
+    sheet = "y: Real[m]\nf: Real[m]\nc: Positive[m]\nJ = sum(c * (f - y)**2)"
+    stored = pickle.dumps(BoostingLoss(sheet, wrt="f", c=[1, 2]), protocol=2)
+    assert not re.search(rb"gradproof[\w.]*\._", stored)
+    gradient, _ = pickle.loads(stored)([0, 0], [1, 1])
+    assert gradient.tolist() == [2, 4]
 
 
 def test_xgboost_with_several_classes(xgb):
