@@ -34,7 +34,7 @@ _PREAMBLE = r"""\documentclass[11pt]{article}
   {\par\medskip\begin{list}{}{\leftmargin=1em\topsep=0pt\parsep=0.35em}%
    \item\hspace{-1em}\verdict{#1} }
   {\end{list}}
-\newcommand{\note}[2]{\par\nopagebreak{\small\emph{#1:} #2\par}}
+\newcommand{\note}[2]{\par\nopagebreak{\small\raggedright\emph{#1:} #2\par}}
 \newcommand{\plot}[2]{\par\medskip\begin{minipage}{\linewidth}\centering
   \includegraphics[width=0.8\linewidth]{#1}\par\small #2\end{minipage}\par\medskip}
 \newcolumntype{L}{>{\raggedright\arraybackslash}X}
