@@ -32,6 +32,8 @@ class Argument:
     def converted(self, value: Any) -> Any:
         if isinstance(value, sp.MatrixBase | sp.NDimArray):
             value = np.array(value.tolist(), dtype=float)
+        if hasattr(value, "iloc"):  # a data frame would take positions for labels
+            value = np.asarray(value)
         if not any(self.units):
             return value + self.offset if self.offset else value
         array = value if hasattr(value, "ndim") else np.asarray(value)

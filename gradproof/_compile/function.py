@@ -7,7 +7,7 @@ from typing import Any
 
 from gradproof._compile.emitting.module import ModuleWriter, Routine
 from gradproof._compile.loading import load
-from gradproof._compile.pipeline import Pipeline
+from gradproof._compile.pipeline import for_expressions
 from gradproof._compile.targets import target_named
 from gradproof._errors import InputError
 from gradproof._expression.nodes import Expr, size_names, symbols, walk
@@ -38,8 +38,7 @@ def compile_function(
     library = target_named(target)
     roots = [exprs] if isinstance(exprs, Expr) else list(exprs)
     _check_arguments(args, roots)
-    named = [part for part in walk(*roots) if part.op == "named"]
-    results, definitions = Pipeline().optimised(roots, named)
+    results, definitions = for_expressions(roots)
     routine = Routine(
         "function",
         "The expression at these arguments.",

@@ -5,13 +5,15 @@ from __future__ import annotations
 from gradproof._expression.functions import (
     FUNCTIONS,
     Function,
+    erfc,
     exp,
     expm1,
     log,
     sigmoid,
     softplus,
+    sqrt,
 )
-from gradproof._expression.nodes import Expr, node
+from gradproof._expression.nodes import PI, Expr, node
 
 LOWEST = node("lowest", (), ())  # the score of a masked entry: the least number of its type
 
@@ -27,7 +29,15 @@ def _gumbel_ratio(x: Expr) -> Expr:
     return exp(x) / expm1(exp(x))
 
 
-# Two nested functions and their derivatives, each of which has a helper of its name.
+def _ndtr(x: Expr) -> Expr:
+    return erfc(-x / sqrt(2)) / 2
+
+
+def _mills_ratio(x: Expr) -> Expr:
+    return exp(-(x**2) / 2) / (sqrt(2) * sqrt(PI) * _ndtr(x))
+
+
+# Nested functions and their derivatives, each of which has a helper of its name.
 # The last of each is differentiated through its definition.
 log_softplus_bend = Function(
     "log_softplus_bend", None, lambda x: _softplus_ratio(x) * (sigmoid(-x) - _softplus_ratio(x))
@@ -45,6 +55,9 @@ log_gumbel_slope = Function("log_gumbel_slope", lambda x: (log_gumbel_bend(x),),
 log_gumbel = Function(
     "log_gumbel", lambda x: (log_gumbel_slope(x),), lambda x: log(-expm1(-exp(x)))
 )
+log_ndtr_bend = Function("log_ndtr_bend", None, lambda x: -_mills_ratio(x) * (x + _mills_ratio(x)))
+log_ndtr_slope = Function("log_ndtr_slope", lambda x: (log_ndtr_bend(x),), _mills_ratio)
+log_ndtr = Function("log_ndtr", lambda x: (log_ndtr_slope(x),), lambda x: log(_ndtr(x)))
 
 INTERNAL = {
     item.name: item

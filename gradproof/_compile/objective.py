@@ -12,10 +12,10 @@ from gradproof._compile.binding import BoundData
 from gradproof._compile.emitting.module import ModuleWriter, Routine
 from gradproof._compile.emitting.names import Namespace, identifier
 from gradproof._compile.loading import load
-from gradproof._compile.pipeline import Pipeline
+from gradproof._compile.pipeline import for_objective
 from gradproof._compile.targets import target_named
 from gradproof._errors import InputError
-from gradproof._expression.nodes import Expr, size, size_names, symbol, symbols, walk
+from gradproof._expression.nodes import Expr, definitions, size, size_names, symbol, symbols
 from gradproof._expression.shapes import Shape, describe
 from gradproof._printing.text import text
 
@@ -30,13 +30,11 @@ def export_module(f: Expr, x: Expr, target: str = "numpy") -> str:
     arguments = sorted(symbols(f, x), key=lambda each: (each is x, -each.ndim))
     carried = size_names(*arguments)
     arguments += [size(name) for name in size_names(f) if name not in carried]
-    named = [part for part in walk(f) if part.op == "named"]
+    named = definitions(f)
     taken = Namespace(identifier(each.name) for each in (*arguments, *named))
     taken.taken.update(carried)
     direction = symbol(taken.exact("v"), x.shape)
-    pipeline = Pipeline()
-    raw = pipeline.derivatives(f, x, direction)
-    (value, gradient, hessian, product), definitions = pipeline.optimised(raw, named)
+    (value, gradient, hessian, product), names = for_objective(f, x, direction)
 
     of, by = identifier(f.name) if f.op == "named" else "the objective", identifier(x.name)
     shape, square = _shape_text(x.shape), _shape_text(x.shape * 2)
@@ -57,7 +55,7 @@ def export_module(f: Expr, x: Expr, target: str = "numpy") -> str:
     formulas = [f"{part.name} = {text(part.args[0])}" for part in named]
     formulas += [text(f)] * (f.op != "named")
     title = f"The value and the derivatives of {of} by {by}, for {library.title}, from gradproof."
-    return ModuleWriter(routines, definitions, library).source(title, formulas)
+    return ModuleWriter(routines, names, library).source(title, formulas)
 
 
 class Objective:

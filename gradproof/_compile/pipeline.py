@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 
 from gradproof._calculus.raw import resolved
+from gradproof._compile.audit import differ
 from gradproof._compile.branches import with_matrices_guarded
 from gradproof._compile.derivatives import derivative, differential, jacobian
 from gradproof._compile.stability.arrays import ArrayStabiliser
@@ -13,8 +15,46 @@ from gradproof._compile.tensors.lifting import lifted
 from gradproof._compile.tensors.lowering import Lowering
 from gradproof._compile.tensors.regrouping import diagonals_alone, regrouped
 from gradproof._compile.tensors.sums import rewritten
+from gradproof._errors import InternalError
+from gradproof._expression.arrays import total
 from gradproof._expression.domains import Domain
-from gradproof._expression.nodes import Expr, substitute, symbol, walk, with_args
+from gradproof._expression.nodes import Expr, definitions, node, substitute, symbol, walk, with_args
+
+Emitted = tuple[list[Expr], dict[Expr, str]]  # the results, and the user's names for their parts
+
+
+def for_expressions(roots: Sequence[Expr]) -> Emitted:
+    return _audited(roots, Pipeline().optimised(roots, definitions(*roots)))
+
+
+def for_objective(f: Expr, x: Expr, direction: Expr) -> Emitted:
+    """The value, the gradient, the Hessian and its product with `direction`."""
+
+    def by_x(expr: Expr) -> Expr:
+        return node("grad", (expr, x), expr.shape + x.shape)  # `grad` would limit the order
+
+    pipeline = Pipeline()
+    emitted = pipeline.optimised(pipeline.derivatives(f, x, direction), definitions(f))
+    slope = by_x(f) * direction
+    return _audited([f, by_x(f), by_x(by_x(f)), by_x(total(slope) if x.shape else slope)], emitted)
+
+
+def _audited(written: Sequence[Expr], emitted: Emitted) -> Emitted:
+    """Only scalar rewrites are proved as they are made, so the whole is put to a test."""
+    if not differ(written, emitted[0]):
+        return emitted
+    arrays = lifted([resolved(with_matrices_guarded(each)) for each in written])
+    lowering = Lowering(arrays, final=False)
+    plain = [lowering.array(each, root.shape) for each, root in zip(arrays, written, strict=True)]
+    if differ(written, plain):
+        raise InternalError("the compiled code would differ from the formula")
+    warnings.warn(
+        "A rewrite changed this formula's value, which is a bug in gradproof. "
+        "The formula is compiled as written instead, so it may overflow or cancel.",
+        RuntimeWarning,
+        stacklevel=2,
+    )
+    return plain, {}
 
 
 class Pipeline:
@@ -22,7 +62,6 @@ class Pipeline:
         self._stabilised = ArrayStabiliser()
 
     def derivatives(self, f: Expr, x: Expr, direction: Expr) -> list[Expr]:
-        """The value, the gradient, the Hessian and its product with `direction`."""
         self._stabilised.variables.add(x)
         value, free = self._prepared(self._without_grads(f), x)
         gradient = _tidied(derivative(_differentiable(value), free))
@@ -30,9 +69,7 @@ class Pipeline:
         results = [value, gradient, hessian, product]
         return [substitute(each, {free: x}) for each in results]
 
-    def optimised(
-        self, roots: Sequence[Expr], named: Sequence[Expr] = ()
-    ) -> tuple[list[Expr], dict[Expr, str]]:
+    def optimised(self, roots: Sequence[Expr], named: Sequence[Expr] = ()) -> Emitted:
         """The expressions to emit, and the names of those among the definitions `named`."""
         named = [each for each in named if each.value is None]
         wanted = [self._without_grads(each) for each in (*roots, *named)]

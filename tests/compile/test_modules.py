@@ -154,6 +154,7 @@ def test_modules_are_clean_and_standalone(tmp_path):
     for target in target_names():
         chosen = [
             objective(CLASHES, "jnp"),
+            objective("t: Real; J = log(erfc(t))", "t"),
             objective("a_b: Real; J = 1e30 * a_b**3 + log(softplus(a_b)) + 2**-a_b", "a_b"),
             objective("x: Real[n]; a: Real[n]; J = -sum(x**3 * a) * sum(exp(-(x**2)))", "x"),
             *map(objectives().get, ["softmax-J-W", "gaussian-J-S"]),
@@ -167,6 +168,16 @@ def test_modules_are_clean_and_standalone(tmp_path):
         command = [sys.executable, "-m", "ruff", *task, "--isolated", "--no-cache", "."]
         run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert run.returncode == 0, run.stdout[-3000:]
+
+
+def test_a_data_frame_may_have_columns_of_several_types():
+    pandas = pytest.importorskip("pandas")
+    value = compile_objective(*objective(LOGISTIC, "w")).value
+    X = pandas.DataFrame({"a": [True, False, True], "b": pandas.array([2, -4, 1], "Int64")})
+    assert value(**DATA | {"X": X}) == value(**DATA | {"X": [[1, 2], [0, -4], [1, 1]]})
+    X.loc[0, "b"] = pandas.NA
+    with pytest.raises(ValueError, match="X must hold real numbers"):
+        value(**DATA | {"X": X})
 
 
 def test_a_module_shows_the_formula_and_holds_only_what_it_uses():

@@ -13,7 +13,7 @@ from tests.oracles import random_value, random_values
 from tests.soundness.generate import Maker
 
 # Random formulas are often undefined somewhere; those points are skipped.
-pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning", "error:A rewrite")
 
 
 def a_point(exprs, seed):

@@ -3,17 +3,17 @@
 Scalar rewrites are proved in each compilation. These rules are the same every time.
 """
 
-from string import ascii_lowercase
 from types import SimpleNamespace
 
 import pytest
 
+from gradproof._compile.audit import in_plain_operations
 from gradproof._compile.emitting.helpers import helpers_of
 from gradproof._compile.internal import INTERNAL, LOWEST
 from gradproof._compile.pipeline import Pipeline
 from gradproof._compile.targets import target_named
 from gradproof._expression import functions as fn
-from gradproof._expression.arrays import along, einsum, grad, total
+from gradproof._expression.arrays import along, grad, total
 from gradproof._expression.domains import Domain
 from gradproof._expression.nodes import node, substitute, symbol, walk, with_args
 from gradproof._kernel import prove_equal
@@ -35,20 +35,11 @@ def exponential(scores):
 
 
 def meaning(expr):
-    """The expression without the compiler's own operations."""
-    done = {}
+    """The expression without the compiler's own operations, and with masks that are exact."""
+    done, expr = {}, in_plain_operations(expr)
     for part in walk(expr):
         new = with_args(part, map(done.get, part.args))
-        if part.op in INTERNAL:
-            new = INTERNAL[part.op].definition(*new.args)
-        elif part.op == "centred":
-            (u, p), axes = new.args, tuple(a - part.args[1].ndim for a in part.args[1].data.axes)
-            mean = total(p * u, axes, True) if part.data == "centred" else p * total(u, axes, True)
-            new = u - mean
-        elif part.op in ("gram", "grams"):
-            more = ascii_lowercase[10 : 9 + new.args[1].ndim]
-            new = einsum(f"ia,ib,i{more}->{more}ab", new.args[0], *new.args)
-        elif part.op in ("softmax", "logsumexp") and LOWEST in walk(new):
+        if part.op in ("softmax", "logsumexp") and LOWEST in walk(new):
             terms = exponential(new.args[0])
             whole = total(terms, *part.data)
             new = terms / whole if part.op == "softmax" else fn.log(whole)
@@ -100,6 +91,8 @@ RULES = {
     "labels that vanish": ("log(c*sigmoid(t) + (1 - c)*sigmoid(-t))", "equal"),
     "log-softplus": ("log(softplus(t) / 2)", "log_softplus"),
     "log-Gumbel": ("log(1 - exp(-2*exp(t)))", "log_gumbel"),
+    "a normal tail": ("1 - (1 + erf(t)) / 2", "erfc"),
+    "its logarithm": ("log(0.5 + erf(t / sqrt(2)) / 2)", "log_ndtr"),
 }
 
 

@@ -102,14 +102,29 @@ def test_a_mask_hides_scores_of_any_size():
 @pytest.mark.parametrize(
     "formula", ["sum(log(1 + sum(M * E, axis=1))) - sum(Y*Z)", "sum(log(2 - sum(M * P, axis=1)))"]
 )
-@pytest.mark.parametrize("mask", [0, 1])
-def test_a_mask_may_hide_all_or_none_of_a_row(formula, mask):
+def test_a_mask_may_hide_all_or_none_of_a_row(formula):
+    assert_right_under(formula, [[0, 0, 0], [1, 1, 1]])
+
+
+@pytest.mark.parametrize(
+    "formula", ["sum(log(F + exp(c)))", "sum(log(sum(M * P, axis=1) + exp(c)))", "sum(F / (1 + F))"]
+)
+def test_a_probability_may_be_exactly_one(formula):
+    assert_right_under(formula, [[0, 1, 0], [1, 1, 1]])
+
+
+def assert_right_under(formula, masks):
     f, Z = objective(f"{SHEET}; J = {formula}", "Z")
-    given = {"Z": [ROWS[0]], "M": [[mask] * 3], "Y": [[0, 1, 0]]}
+    given = {"Z": [ROWS[0]] * 2, "M": masks, "Y": [[0, 1, 0]] * 2, "c": 0.5}
     point = {each.name: given[each.name] for each in symbols(f)}
-    found = computed(compile_objective(f, Z), point, DIRECTION)
-    for name, wanted in exact_derivatives(f, Z, point, DIRECTION).items():
+    found = computed(compile_objective(f, Z), point, DIRECTION * 2)
+    for name, wanted in exact_derivatives(f, Z, point, DIRECTION * 2).items():
         np.testing.assert_allclose(found[name], wanted, atol=1e-14)
+
+
+def test_the_complement_of_a_diagonal_probability():
+    f, A = objective("A: Real[m, m]; J = sum(log(1 - diag(softmax(A, axis=1))))", "A")
+    assert compile_objective(f, A).value(A=[[800, 0], [0, 40]]) == pytest.approx(-840, rel=1e-14)
 
 
 def test_a_weight_of_zero_has_a_derivative():

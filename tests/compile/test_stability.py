@@ -183,11 +183,15 @@ def test_other_targets_are_as_accurate(family, target):
         ("log(-log(p))", (-800.0, 0.0, 40.0, 800.0)),
         ("log(1 - exp(-exp(t)))", (0.0, -2.2, -2.4, 3.0, 40.0, -40.0, -800.0)),
         ("log(exp(2*exp(t)) - 1)", (0.0, 3.0, -40.0, -800.0)),
+        ("log((1 + erf(t / sqrt(2))) / 2)", (0.0, -4.9, -5.1, 7.0, 40.0, -40.0)),
+        ("log(1 - (0.5 + 0.5*erf(t)))", (-7.0, 3.0, 40.0)),
+        ("log(erfc(t))", (-7.0, 0.5, 40.0)),
+        ("t * (1 + erf(t / sqrt(2)))", (0.0, -12.0, 40.0)),
         ("log(exp(t))", (0.0, 800.0, -1e5)),
         ("log(p / (1 - p))", (0.0, 40.0, -800.0)),
     ],
 )
-def test_log1p_and_expm1(formula, scores):
+def test_logarithms_and_tails(formula, scores):
     f, t = per_sample(formula, None)
     compiled = compile_objective(f, t)
     for score in scores:

@@ -22,8 +22,8 @@ def composed(part: Expr) -> Expr | None:
         return _method(last, part.data, part.args[0])
     if part.op == "sub" and (difference := _beside_peak(*part.args)):
         return difference
-    if _is_complement(part):
-        return _method(last, "complement")
+    if complement := _complement(part, "complement"):
+        return complement
     if part.op == "div" and part.args[0].value == 1 and last.op in ("expm1", "sinh"):
         return code(f"$_over_{last.op}({{0}})", part.shape, *last.args, stem="reciprocal")
     if part.op == "where":
@@ -55,7 +55,7 @@ def _logarithm(x: Expr) -> Expr | None:
         return code("$_log1mexp({0})", x.shape, *last.args, stem="log")
     if x.op == "abs" and last.op == "det":
         return code("$xp.linalg.slogdet({0})[1]", (), *last.args, stem="logdet")
-    return _method(last, "log_complement") if _is_complement(x) else None
+    return _complement(x, "log_complement")
 
 
 def _residual(condition: Expr, taken: Expr, otherwise: Expr) -> Expr | None:
@@ -74,8 +74,14 @@ def _residual(condition: Expr, taken: Expr, otherwise: Expr) -> Expr | None:
     return -_method(p, "residual", labels) if (taken, otherwise) == (1 - p, -p) else None
 
 
-def _is_complement(part: Expr) -> bool:
-    return part.op == "sub" and part.args[0].value == 1 and part.args[1].op == "softmax"
+def _complement(part: Expr, method: str) -> Expr | None:
+    """The method's call, if `part` is 1 - p for a softmax p or for its diagonal."""
+    if part.op != "sub" or part.args[0].value != 1:
+        return None
+    p = part.args[1]
+    if p.op == "diag" and p.args[0].op == "softmax" and p.ndim == 1:
+        return with_args(p, [_method(p.args[0], method)])
+    return _method(p, method) if p.op == "softmax" else None
 
 
 def _method(softmax: Expr, method: str, *args: Expr) -> Expr:

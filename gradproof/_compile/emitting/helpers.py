@@ -158,6 +158,27 @@ def _log_gumbel_bend(x):
     return $_log_gumbel_slope(x) * rate * ($_reciprocal_gap(rate) - 1)
 
 
+def _log_ndtr(x):
+    """The logarithm of the standard normal distribution function."""
+    z = abs(x) / $math.sqrt(2)
+    below = $xp.log($special.erfcx(z) / 2) - x**2 / 2
+    return $xp.where(x < 0, below, $xp.log1p(-$special.erfc(z) / 2))
+
+
+def _log_ndtr_slope(x):
+    z = abs(x) / $math.sqrt(2)
+    above = $xp.exp(-(x**2) / 2) / (2 - $special.erfc(z))
+    return $math.sqrt(2 / $math.pi) * $xp.where(x < 0, 1 / $special.erfcx(z), above)
+
+
+def _log_ndtr_bend(x):
+    """Below -5, x + slope cancels, and is taken from its continued fraction."""
+    slope, far, gap = $_log_ndtr_slope(x), $xp.clip(-x, 5, None), 0
+    for k in range(30, 0, -1):
+        gap = k / (far + gap)
+    return -slope * $xp.where(x < -5, gap, x + slope)
+
+
 class _Softmax:
     """The softmax `p` of z along an axis, and what else shares its exponentials."""
 

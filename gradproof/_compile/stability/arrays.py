@@ -13,9 +13,15 @@ from gradproof._calculus.build import ONE, SUMS, mul
 from gradproof._compile.internal import INTERNAL
 from gradproof._compile.stability.finishing import finished, with_nested_functions
 from gradproof._compile.stability.normalisers import Normalisers
-from gradproof._compile.stability.probabilities import picked, probability_forms, substitutes
+from gradproof._compile.stability.probabilities import (
+    needs_finite,
+    picked,
+    probability_forms,
+    substitutes,
+)
 from gradproof._compile.stability.reading import is_exponential
 from gradproof._compile.stability.search import Stabiliser
+from gradproof._compile.stability.tails import with_tails
 from gradproof._compile.tensors.entries import (
     SOFTMAXES,
     atom_of,
@@ -53,6 +59,7 @@ class ArrayStabiliser:
         normalisers = Normalisers(roots, self.variables)
 
         def change(formula: Expr) -> Expr:
+            formula = with_tails(formula)
             if not any(is_exponential(p.op) or p.op in SUMS for p in parts(formula)):
                 return formula
             for whole, some, others in normalisers.partitions(formula):
@@ -143,8 +150,9 @@ def _overflows(formula: Expr) -> bool:
 
 def _only_as_odds(formula: Expr, some: Expr, others: Expr) -> bool:
     """Whether it needs only the difference of two log-sum-exps, one of which may be -inf."""
-    rest = replaced(formula, dict.fromkeys([some - others, others - some], ONE).get)
-    return not {some, others} & set(entries(rest))
+    odds = some - others, others - some
+    rest = replaced(formula, dict.fromkeys(odds, ONE).get)
+    return not {some, others} & set(entries(rest)) and not needs_finite(formula, *odds)
 
 
 def _cancels(meaning: Expr, result: Expr) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from itertools import product
 
-from gradproof._calculus.build import ONE, factors, mul
+from gradproof._calculus.build import ONE, SUMS, factors, mul
 from gradproof._compile.tensors.departures import balanced, centred
 from gradproof._compile.tensors.entries import (
     MASKED,
@@ -26,7 +26,7 @@ from gradproof._compile.tensors.entries import (
 from gradproof._compile.tensors.sums import summed, unit_indices
 from gradproof._expression.domains import Domain
 from gradproof._expression.functions import greater, log, sigmoid, softplus, where
-from gradproof._expression.nodes import Expr
+from gradproof._expression.nodes import Expr, walk
 
 _DOMINANT = Fraction(3, 4)  # at most one probability is larger, whatever the rounding
 
@@ -37,6 +37,17 @@ def probability_forms(odds: Expr, leaf: Expr) -> dict[Expr, Expr]:
     log_p, log_q = pick(entry(sibling("log_softmax", p.args[0]), p.data)), pick(log(1 - p))
     forms = {sigmoid(odds): leaf, sigmoid(-odds): pick(1 - p), odds: log_p - log_q}
     return forms | {softplus(-odds): -log_p, softplus(odds): -log_q}
+
+
+def needs_finite(formula: Expr, *odds: Expr) -> bool:
+    """Whether it adds to these log-odds, or holds them both bare and as a probability.
+
+    They are infinite where a mask leaves one class, and would then swamp a term or give NaN.
+    """
+    wrapped = {function(each) for each in odds for function in (sigmoid, softplus)}
+    found = walk(formula, into=lambda p: () if p in wrapped or p.op == "entry" else p.args)
+    added = [arg for part in found if part.op in (*SUMS, "logaddexp") for arg in part.args]
+    return any(each in (added if wrapped.isdisjoint(found) else found) for each in odds)
 
 
 def picked(leaf: Expr) -> tuple[Callable[[Expr], Expr], Expr] | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 
 from gradproof._calculus.build import ONE, SUMS, ZERO, add, factors, magnitude, mul, product
+from gradproof._compile.stability.probabilities import needs_finite
 from gradproof._compile.stability.quotients import MINUS, Unsuitable
 from gradproof._compile.stability.reading import Reader, is_exponential, is_power_of_number
 from gradproof._expression.conditions import dependent
@@ -31,11 +32,11 @@ def _cost(formula: Expr) -> int:
 
 
 class Stabiliser:
-    """`data` are the symbols that may be labels. Those in `fixed` never take a label's sign."""
+    """`data` are the symbols that may be labels. Those in `odds` stand for a softmax's entries."""
 
-    def __init__(self, data: Collection[Expr] = (), fixed: Collection[Expr] = ()) -> None:
+    def __init__(self, data: Collection[Expr] = (), odds: Collection[Expr] = ()) -> None:
         self.data = data
-        self._fixed = fixed
+        self._odds = odds
         self._done: dict[Expr, Expr] = {}
         self._proved: dict[Expr, Expr | None] = {}
         self._failures = 0
@@ -73,6 +74,8 @@ class Stabiliser:
             return None
         if _cost(proposal) > _cost(formula) * 5 // 4 + _SLACK:
             return None
+        if any(needs_finite(proposal, x, -x) for x in symbols(proposal) if x in self._odds):
+            return None
         same = proposal is formula or prove_equal(formula, proposal, steps=_PROOF_STEPS)
         return proposal if same else None
 
@@ -109,7 +112,7 @@ class Stabiliser:
         read = Reader(self.data, self)
         for ops in (("sigmoid", "softplus"), ("exp",)):
             calls = [part for part in walk(base) if part.op in ops]
-            calls = [call for call in calls if not set(walk(call)) & set(self._fixed)]
+            calls = [call for call in calls if not set(walk(call)) & set(self._odds)]
             flipped = read(_scaled_scores(base, calls, number(-1)))
             for parity in (1, -1) if calls else ():
                 if flipped == read(mul(parity, other)):

@@ -9,6 +9,8 @@ def _arrays(values):
     for name, value in values.items():
         try:
             array = arrays[name] = $xp.asarray(value)
+            if array.dtype == object:  # as from a data frame of mixed columns
+                array = arrays[name] = $xp.array(array.tolist())
         except ValueError:
             raise ValueError(f"{name} has rows of unequal lengths") from None
         if array.dtype.kind not in "biuf":
