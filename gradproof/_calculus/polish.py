@@ -117,10 +117,14 @@ class Polisher:
         return matrices.regrouped(rebuilt) if expr.op in matrices.LINEAR else rebuilt
 
     def _comparison(self, op: str, difference: Expr) -> Expr:
-        """Strict, as a derivative is claimed off its kinks, unless ties fill a whole region."""
+        """Strict if its ties are a kink, where no derivative is claimed.
+
+        They are not if they fill a whole region, or if no variable moves them.
+        """
         values = self.vocabulary.fingerprints.of(difference)
-        rarely_tied = values is not None and values.all()
-        return piecewise.threshold(_STRICT.get(op, op) if rarely_tied else op, difference)
+        moves = not set(walk(difference)).isdisjoint(self.vocabulary.variables)
+        is_kink = moves and values is not None and values.all()
+        return piecewise.threshold(_STRICT.get(op, op) if is_kink else op, difference)
 
     def _improved(self, expr: Expr) -> Expr:
         for proposal in self._proposals(expr):

@@ -11,7 +11,7 @@ import numpy as np
 from gradproof._calculus.build import ONE, ZERO, mul
 from gradproof._calculus.fingerprints import Fingerprints, Values, close
 from gradproof._calculus.length import Ruler
-from gradproof._expression.nodes import Expr, number, walk
+from gradproof._expression.nodes import Expr, grad_variables, number, walk
 from gradproof._expression.shapes import Shape
 from gradproof._printing.text import shown_args
 
@@ -69,6 +69,7 @@ class Vocabulary:
     """The sheet's definitions and the parts of the objective."""
 
     def __init__(self, roots: Sequence[Expr], names: Sequence[Expr]) -> None:
+        self.variables = grad_variables(*roots)
         self.fingerprints = Fingerprints()
         self.ruler = Ruler()
         parts = walk(*roots)

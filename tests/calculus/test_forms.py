@@ -221,3 +221,11 @@ def test_nested_einsums_never_run_out_of_letters():
         formula = f'einsum("ijk,iab,jac->bck", {formula}, T, T)'
     nested = read_sheet("T: Real[n, n, n]").formula(formula)
     assert regrouped(nested).shape == nested.shape
+
+
+def test_a_comparison_of_constants_keeps_its_ties():
+    source = (
+        "a: Positive; b: Positive; c: Real; p: Positive[2]; x: Real[2]\n"
+        "J = where(b**0 < a, where(c, c, 2), (p / x) @ (x * x))"
+    )
+    assert text(derived(source, "x").gradient.expr) == "(a <= 1) * p"
