@@ -90,7 +90,7 @@ class Convexity:
         if not reasons:
             ending = Reason("{} is affine in {}.", (self._f, names))
         else:
-            rule = "Affine maps and sums with non-negative weights keep curvature, so {} is "
+            rule = "Affine maps and sums keep curvature, and a negative weight flips it, so {} is "
             ending = Reason(rule + WORDS[side] + " in {}.", (self._f, names))
         self._attempt.certificate += dict.fromkeys([*reasons, ending])
         return True
