@@ -187,3 +187,10 @@ def test_tails_keep_their_digits(function, reference):
     points = np.array([-1e9, 1e-20, 10, 1e200])
     cubed = gp.lambdify(s, function(s) ** 3)  # which the stabiliser looks into
     assert_allclose(cubed(points), reference(points) ** 3, rtol=1e-14)
+
+
+def test_data_frames_stand_for_matrices_and_columns():
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame({"a": [True, False], "b": [2.0, 3.0], "y": [1, 0]}, index=[7, 5])
+    residual = gp.lambdify((X, y, w), r)
+    assert residual(frame[["a", "b"]], frame[["y"]], [1, 1]).tolist() == [[2], [3]]

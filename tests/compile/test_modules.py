@@ -113,7 +113,7 @@ def test_jax_checks_values_outside_jit_and_shapes_inside():
 def test_torch_keeps_the_device(name):
     torch = pytest.importorskip("torch")
     values = {key: torch.as_tensor(value).to("meta") for key, value in case(name)[0].items()}
-    compiled = compile_objective(*objectives()[name], "torch")
+    compiled = compiled_case(name, "torch")
     results = [*compiled.value_and_gradient(**values), compiled.hessian(**values)]
     assert [each.device.type for each in results] == ["meta"] * 3
 
