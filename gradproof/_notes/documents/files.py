@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -11,6 +12,8 @@ from gradproof._errors import InputError
 from gradproof._files import decode, read_bytes
 from gradproof._notes.documents.records import Line, Remark
 from gradproof._notes.documents.text import Text
+
+_NOT_OVER_ASCII = ("utf", "cp037", "cp273", "cp424", "cp500", "cp875", "cp1026", "cp1140")
 
 
 class Files:
@@ -27,9 +30,10 @@ class Files:
         try:
             content = decode(data, path)
         except InputError:
-            if not (guess := _guess(data)):
+            if b"\0" in data:
                 raise
-            content, encoding = guess
+            encoding = _guessed_encoding(data)
+            content = data.decode(encoding, errors="replace")
             self._guessed.add(path)
             self._remark(
                 Remark(f"this file is not UTF-8; it was read as {encoding}", Line(path, 1))
@@ -68,8 +72,10 @@ class Files:
         return Text(self.read(path), path)
 
 
-def _guess(data: bytes) -> tuple[str, str] | None:
+def _guessed_encoding(data: bytes) -> str:
+    """From the words outside ASCII alone, since LaTeX looks like noise in every encoding."""
     from charset_normalizer import from_bytes  # seldom needed
 
-    best = from_bytes(data).best()
-    return (str(best), best.encoding.replace("_", "-")) if best else None
+    words = [word for word in re.split(rb"[\s$]+", data) if not word.isascii()]
+    found = (match.encoding.replace("_", "-") for match in from_bytes(b" ".join(words)))
+    return next((each for each in found if not each.startswith(_NOT_OVER_ASCII)), "latin-1")

@@ -23,6 +23,7 @@ _COMPARISONS = {
     ">": functions.greater,
     ">=": functions.greater_equal,
 }
+_OPPOSITES = ({"=", "!="}, {"<", ">="}, {">", "<="})
 
 
 def condition(node: Node, frame: Frame) -> Tensor:
@@ -92,6 +93,10 @@ def covered(node: Node, frame: Frame) -> Tensor | None:
     """Where cases without an "otherwise" say anything. None when that is everywhere."""
     if not isinstance(node, Cases) or len(node.conditions) < len(node.values):
         return None
+    match node.conditions:
+        case Relation(operands, (first,)), Relation(others, (second,)) if operands == others:
+            if {first, second} in _OPPOSITES:
+                return None
     return reduce(either, (condition(each, frame) for each in node.conditions))
 
 

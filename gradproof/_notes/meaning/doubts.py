@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import permutations
 
 from gradproof._expression.claims import Comparison, Minimiser, WellShaped
@@ -52,7 +52,7 @@ def doubts(read: Read, question: Question, scope: Scope) -> Iterator[Caveat]:
         )
         return
     yield from _about_symbols(read, question, arrays)
-    yield from _about_relatives(arrays, read.claim.exprs)
+    yield from _about_relatives(read, arrays)
     yield from _about_conventions(read, question, scope)
     yield from _about_letters(read, arrays)
     yield from _about_words(read, question, scope)
@@ -215,8 +215,10 @@ def _about_values(missing: list[Array], scope: Scope) -> Iterator[Caveat]:
             yield Caveat(f"It may be meant for one value of {array.name}.", "claim")
 
 
-def _about_relatives(arrays: list[Array], exprs: Sequence[Expr]) -> Iterator[Caveat]:
+def _about_relatives(read: Read, arrays: list[Array]) -> Iterator[Caveat]:
     """Symbols that are read as independent, though their names suggest that they are not."""
+    assert read.claim is not None
+    exprs = read.claim.exprs
     variables = [x.name for x in grad_variables(*exprs)]
     shared = {x.name for x in symbols(exprs[0]) if x in symbols(exprs[-1])}
     for array, other in permutations(arrays, 2):
@@ -224,7 +226,7 @@ def _about_relatives(arrays: list[Array], exprs: Sequence[Expr]) -> Iterator[Cav
         if other.use.name.text.lower() != use.name.text.lower():
             continue
         is_part = use.family.lower().startswith(f"{other.use.family.lower()}_")
-        is_intercept = variables and use.entry == (0,) and array.name in shared
+        is_intercept = variables and array.name in shared and _is_an_intercept(array, read)
         is_part &= len(array.axes) < len(other.axes) and not is_intercept
         is_moved = not variables or array.name in variables or other.name in variables
         is_mean = not variables and "bar" in use.name.accents
@@ -239,6 +241,17 @@ def _about_relatives(arrays: list[Array], exprs: Sequence[Expr]) -> Iterator[Cav
     is_sampled = not variables and any(each.use.slots for each in arrays)
     if is_sampled and any(each.use.family == "mu" and not each.declaration for each in arrays):
         yield Caveat("mu may be the mean of the samples.", "mu = ...")
+
+
+def _is_an_intercept(array: Array, read: Read) -> bool:
+    """An entry 0 is a symbol of its own when no sum over the other entries may take it in."""
+    context, use = read.context, array.use
+    starts = {
+        index.start
+        for index, _, stem in context.accesses
+        if stem == use.stem and index not in context.free.values()
+    }
+    return use.entry == (0,) and (starts <= {1} or starts == {None})
 
 
 def _about_words(read: Read, question: Question, scope: Scope) -> Iterator[Caveat]:

@@ -41,14 +41,6 @@ CLASS = _cue(
     r"(?:positive|negative) (?:example|sample|class|label|case|instance|pair)s?|if|when|otherwise",
     "正例|负例|正样本|负样本|当(?!然|前)|若",
 )
-ENGLISH = _cue("the|its|and|with|should|gives|which|that")
-CASE = _cue(
-    r"cases?|(?:off-)?diagonal|same|equal\w*|differ(?:s|ent|ing)?|distinct|others?|sides?|branch\w*"
-    r"|reg(?:ion|ime)s?|pieces?|parts?|zones?|positive|negative|non-?zero|(?:small|large|great)\w*"
-    r"|less|inside|outside|within|beyond|above|below|near|far|(?:in)?active|violat\w+|\w*classified"
-    r"|class(?:es)?|own|target|margin|\w+liers?|assum\w+|suppos\w+|only|first|second|former|latter"
-    r"|quadratic|linear|tails?|remaining|rest|whe(?:re|ther)|away|cross|for (?:an?|any|all|each)"
-)
 INEXACT = _cue(
     r"up to|(?:ignor|dropp|omitt|neglect|discard|absorb)ing|approximat\w+|roughly"
     r"|(?:we|can|may|be|are|just|us) (?:\w+ )?(?:ignor|drop|omit|neglect|discard|absorb)\w*"
@@ -84,6 +76,12 @@ _DENIED = re.compile(
     r"(?:\bnot|\bnon|n't|\bno|不|非|未必)[^.,;。]{0,24}?(?:symmetr|对称)\w*|\basymmetr\w*",
     re.IGNORECASE,
 )
+_NEUTRAL = _cue(
+    r"the|its?|their|this|an?|of|to|in|by|as|and|so|then|thus|hence|therefore|we|is|are|be|has|have"
+    r"|with respect|gets?|gives?|finds?|reads?|yields?|obtains?|should|not|given|follows|chain rule"
+    r"|gradients?|derivatives?|partial|jacobian|hessian|differentiat\w+|entries|formula|claim\w*"
+    r"|loss|cost|objective|function|softmax|hinge|squared|huber|relu|weights?|inputs?|logits?"
+)
 _SENTENCE_END = re.compile(r"[.!?]\s+|[。！？]|\n\s*\n")
 
 
@@ -93,6 +91,11 @@ def may_state(domain: Domain, words: str) -> bool:
         return bool(_SYMMETRY.search(_DENIED.sub("", words)))
     cue = _LABELS if domain.is_discrete or domain.sums_to_one else _SIGNS
     return bool(cue.search(words))
+
+
+def says_something(words: str) -> bool:
+    """Whether there is more than "the gradient is", in whatever language."""
+    return sum(map(str.isalpha, _NEUTRAL.sub("", words))) > 3
 
 
 def sentences(words: str) -> list[str]:

@@ -145,16 +145,12 @@ class Survey:
         """Whether words or a heading, in whatever language, may single out a case for it."""
         passage = self.passages[position]
         is_first = position > 0 and self.passages[position - 1].section != passage.section
-        sentence = self.sentence(position)
-        if is_first or prose.CONDITION.search(sentence):
-            return True
-        if not prose.ENGLISH.search(passage.before):
-            return sum(map(str.isalpha, passage.lead[-1])) > 3
+        is_worded = sum(map(str.isalpha, passage.lead[-1])) > 3
         statements = [self.passages[each].statement for each in self.companions(position)]
         relations = {link.relation for each in statements if each for link in each.links}
-        words = f"{passage.before} {sentence}"
-        is_cued = prose.CASE.search(words) or prose.CONDITION.search(words)
-        return bool(is_cued or relations - {"in", "=", ":="})
+        is_specific = prose.says_something(passage.before) or relations - {"in", "=", ":="}
+        is_conditional = prose.CONDITION.search(self.sentence(position))
+        return bool(is_first or (is_worded and is_specific) or is_conditional)
 
     def may_split_indices(self, position: int) -> bool:
         """Whether the text around a statement treats i = j apart from i != j."""

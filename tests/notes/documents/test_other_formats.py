@@ -140,6 +140,7 @@ def test_unicode_encodings_and_line_endings_change_nothing(tmp_path, encoding, n
     [
         ("La dérivée de la fonction de coût est égale à", "cp1252"),
         ("我们对损失函数求导，可以得到下面的结果，其中", "gbk"),
+        (r"设 \{^_|\}\{^_|\}\{^_|\}", "gbk"),
         ("Производная функции потерь равна следующему", "cp1251"),
         ("損失関数を微分すると、次の式で表すことが可能", "shift_jis"),
     ],
