@@ -288,6 +288,7 @@ def test_derivatives_that_are_already_derived(formula):
         "P * (1 - P)",
         "(1 - P)**2 * log(P)",
         "E / S - E**2 / S**2",
+        "sum(E * (2*E / S - Y), axis=1, keepdims=True) / S",
         "Y / P * (E / S) - P * sum(Y / P * E / S, axis=1, keepdims=True)",
         'einsum("ik,kl->ikl", P, eye(K)) - einsum("ik,il,i->ikl", E, E, sum(E, axis=1)**-2)',
     ],

@@ -44,10 +44,14 @@ def needs_finite(formula: Expr, *odds: Expr) -> bool:
 
     They are infinite where a mask leaves one class, and would then swamp a term or give NaN.
     """
-    wrapped = {function(each) for each in odds for function in (sigmoid, softplus)}
-    found = walk(formula, into=lambda p: () if p in wrapped or p.op == "entry" else p.args)
+
+    def is_wrapped(part: Expr) -> bool:
+        is_share = part.op in ("sigmoid", "softplus", "tanh")
+        return is_share and any(factors(part.args[0]).powers == factors(x).powers for x in odds)
+
+    found = walk(formula, into=lambda p: () if is_wrapped(p) or p.op == "entry" else p.args)
     added = [arg for part in found if part.op in (*SUMS, "logaddexp") for arg in part.args]
-    return any(each in (added if wrapped.isdisjoint(found) else found) for each in odds)
+    return any(each in (found if any(map(is_wrapped, found)) else added) for each in odds)
 
 
 def picked(leaf: Expr) -> tuple[Callable[[Expr], Expr], Expr] | None:
