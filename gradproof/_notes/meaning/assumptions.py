@@ -108,7 +108,22 @@ def index_cases(question: Question, free: Sequence[Index], frame: Frame) -> list
                 Caveat(f"it is meant for {first.letter} {case} {second.letter} only")
             )
     stems = {stem for index, _, stem in frame.context.accesses if index in indices}
-    if len(indices) == 1 and stems & survey.from_zero and frame.choices.either("after entry 0", 1):
-        frame.context.liberties.append(Caveat(f"it is meant for {indices[0].letter} > 0 only"))
-        tests.append(branches.opposite(is_first(indices[0], frame)))
-    return tests
+    if len(indices) != 1 or not stems & survey.from_zero:
+        return tests
+    letter = indices[0].letter
+    if any(_starts_at_one(each, letter) for each in question.conditions):
+        frame.context.conditions.append(f"{letter} > 0")
+    elif frame.choices.either("after entry 0", 1):
+        frame.context.liberties.append(Caveat(f"it is meant for {letter} > 0 only"))
+    else:
+        return tests
+    return [*tests, branches.opposite(is_first(indices[0], frame))]
+
+
+def _starts_at_one(condition: Node, letter: str) -> bool:
+    match condition:
+        case Relation((index, tree.Listing(_, (first, *_))), ("=" | "in",)) | Relation(
+            (first, index, _), ("<=", "<=")
+        ):
+            return index == Name(letter) and literal(first) == 1
+    return False

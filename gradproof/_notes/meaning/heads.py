@@ -48,10 +48,20 @@ def head_of(node: Node, scope: Scope) -> Head | None:
     use, arguments = alphabet.called(node)
     if not is_definable(node.function) or node.function.font == "blackboard":
         return None
+    points = [alphabet.use(each) for each in arguments if isinstance(each, Name) and each.accents]
+    if scope.functions(use) and any(_is_a_point(each, use, scope) for each in points):
+        return None
     if all(map(is_parameter, arguments)) and len(set(arguments)) == len(arguments):
         return Head(scope.renamed(use.family) or use, arguments)
     is_new = not scope.functions(use) and standard_word(node.function) is None
     return Head(use, arguments) if is_new and len(arguments) == 1 else None
+
+
+def _is_a_point(argument: Use, function: Use, scope: Scope) -> bool:
+    """Whether `f(x^*) = ...` is about a value of f."""
+    own = [each for known in scope.functions(function) for each in known.parameters or ()]
+    alike = [each for each in own if isinstance(each, Name) and each.text == argument.name.text]
+    return {each.accents for each in alike} == {()} and bool(scope.definitions(argument.family))
 
 
 def logarithm_head(node: Node, scope: Scope) -> Head | None:

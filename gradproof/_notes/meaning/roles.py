@@ -209,16 +209,18 @@ class _Reader:
         if earlier is None or is_stated or is_copy or self._passage.is_hint:
             role = Role.DEFINITION if definition.standing is not Standing.LOOSE else Role.EQUATION
             self._remark(role, f"defines {definition.use.family}", number)
-        elif isinstance(goal := earlier.forms[0].tree, tree.Big) and "arg" in goal.operator:
-            self._ask(
-                number,
-                Stance.CHAINED,
-                definition,
-                replace(earlier.forms[0], start=sides[number].start),
-            )
+        elif goal := self._optimum(definition, earlier):
+            self._ask(number, Stance.CHAINED, definition, replace(goal, start=sides[number].start))
         else:
             self._ask(number, Stance.RESTATED, definition)
         return True
+
+    def _optimum(self, made: Definition, earlier: Definition) -> Side | None:
+        """The argmin that the name stands for, though a value may have been given since."""
+        near = filter(self._scope.is_near, self._scope.definitions(made.use.family))
+        forms = (each.forms[0] for each in (earlier, *near) if each is not made)
+        goals = (x for x in forms if isinstance(x.tree, tree.Big) and "arg" in x.tree.operator)
+        return next(goals, None)
 
     def _ask(
         self,

@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gradproof._notes.meaning.context import Caveat, Frame
+from gradproof._notes.meaning.functions import standard_word
 from gradproof._notes.meaning.names import Use
 from gradproof._notes.meaning.scope import Definition, Scope, Standing
+from gradproof._notes.syntax.tree import Name
 
 _OLDER = 2  # earlier definitions that are tried as well
 _FORMS = 4  # sides of a defining chain that are tried
@@ -40,12 +42,21 @@ def ways_to_read(
     is_near = scope.is_near(latest) or latest.hinted
     ways = [(way, 0) for way in _forms(use, latest, frame)] + cases
     for each in [] if latest.hinted else older[:_OLDER]:
-        is_other = set(each.mentions) != set(latest.mentions)
+        is_other = _symbols(each, scope) != _symbols(latest, scope)
         is_replaced = is_near and is_other and each.standing is Standing.FIRM
         ways.append((Way(each, 0, True, is_replaced), 0))
     if not _is_firm(latest, use):
         return [(Way(), 0), *ways]
     return ways + [(Way(is_assumed=True), 1)] * (not is_near and latest.parameters is None)
+
+
+def _symbols(definition: Definition, scope: Scope) -> set[str]:
+    """The free symbols that it rests on. With the same ones, a restatement may be the slip."""
+    return {
+        family
+        for family in scope.reached(definition.mentions)
+        if not (scope.definitions(family) or family == "e" or standard_word(Name(family)))
+    }
 
 
 def _general(use: Use, definitions: Sequence[Definition], scope: Scope) -> list[Definition]:

@@ -51,7 +51,9 @@ def test_linear_models_with_hints():
 
 
 def test_margin_notes_need_hints():
-    assert not refuted(verdicts("svm-margin"))
+    plain = verdicts("svm-margin")
+    assert not refuted(plain)
+    assert not unproved(plain, [27])
     lines = verdicts("svm-margin", hinted=True)
     assert refuted(lines) == [8, 23, 27, 34]
     assert lines[27] == ["refuted", "proved"]
