@@ -62,6 +62,15 @@ def test_poisson_predicts_the_mean():
     assert ours.evidence_.solver == "Newton's method"
 
 
+@pytest.mark.parametrize(
+    ("score", "scale"),
+    [("-X @ w", -1), ("2 * X @ w", 2), ("X / 4 @ -w", -1 / 4), ("w @ X.T", 1), ("-w @ X.T", -1)],
+)
+def test_any_spelling_of_the_product_takes_an_intercept(score, scale):
+    model = SheetModel(sheet(f"mean((y - ({score}))**2)"), fit_intercept=True).fit(X, Y)
+    assert_allclose(scale * theta_of(model), theta_of(models.LinearRegression().fit(X, Y)))
+
+
 def test_a_quadratic_takes_one_step():
     model = SheetModel(sheet("e @ e + 3*norm(w)**2"), fit_intercept=True).fit(X, Y)
     assert_allclose(theta_of(model), theta_of(models.Ridge(3).fit(X, Y)))

@@ -11,6 +11,7 @@ from gradproof._expression import arrays
 from gradproof._expression.domains import Domain
 from gradproof._expression.nodes import (
     Expr,
+    elementwise,
     size_names,
     substitute,
     symbol,
@@ -137,12 +138,29 @@ def names_in(*exprs: Expr) -> list[str]:
 
 
 def unfolded(expr: Expr) -> Expr:
-    """The expression with each definition replaced by its body."""
+    """The expression with each definition replaced by its body, and each product left bare."""
     done: dict[Expr, Expr] = {}
     for part in walk(expr):
         args = [done[arg] for arg in part.args]
-        done[part] = args[0] if part.op == "named" else with_args(part, args)
+        if part.op == "matmul":
+            done[part] = _bare_product(*args)
+        else:
+            done[part] = args[0] if part.op == "named" else with_args(part, args)
     return done[expr]
+
+
+def _bare_product(*factors: Expr) -> Expr:
+    """With signs and scalars outside it, as `-X @ w` is `(-X) @ w`, and `w @ X.T` as `X @ w`."""
+    for at, factor in enumerate(factors):
+        cores = [arg for arg in factor.args if arg.shape]
+        is_scaled = factor.op in ("neg", "mul") or (factor.op == "div" and factor.args[0].shape)
+        if is_scaled and len(cores) == 1:
+            inner = _bare_product(*factors[:at], *cores, *factors[at + 1 :])
+            return elementwise(factor.op, *(inner if arg.shape else arg for arg in factor.args))
+    left, right = factors
+    if left.ndim == 1 and right.ndim == 2 and right.op == "transpose":
+        return right.args[0] @ left
+    return left @ right
 
 
 def _data(sheet: ParsedSheet, used: list[Expr]) -> tuple[Expr, Expr]:
