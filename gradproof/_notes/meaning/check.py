@@ -103,7 +103,9 @@ class _Checker:
         passages = self._survey.passages
         for earlier in Scope(self._plan.history, made.position - 1, 0).functions(made.use)[:1]:
             words = f"differs from its definition on line {passages[earlier.position].line}"
-            message = f"{made.use.family} is restated here, and {words}."
+            letter = self._survey.alphabet.use(made.use.name).family
+            name = letter if letter == made.use.family else f"{letter}(...)"  # as in P(y = 1 | x)
+            message = f"{name} is restated here, and {words}."
             yield Notice(passages[made.position].source, start, message)
 
     def _unread(self) -> Iterator[tuple[int, Step]]:
