@@ -7,7 +7,7 @@ from fractions import Fraction
 
 from gradproof._expression.conditions import Condition, conditions, dependent
 from gradproof._expression.functions import FUNCTIONS
-from gradproof._expression.nodes import Expr, as_expr, unnamed, walk
+from gradproof._expression.nodes import Expr, as_expr, has_grad, unnamed, walk
 from gradproof._kernel.atoms import Signs
 from gradproof._kernel.attempt import Attempt
 from gradproof._kernel.bending import WORDS, Bending, is_elementwise
@@ -28,8 +28,7 @@ class Convexity:
         self._attempt = attempt
         self._conditions = conditions(f)
         self._written = walk(f)
-        has_grads = any(part.op == "grad" for part in self._written)
-        self._f = attempt.normaliser.primitives.of(f) if has_grads else f
+        self._f = attempt.normaliser.primitives.of(f) if has_grad(f) else f
         self._variables = variables
         self._bending = Bending(attempt, f, variables)
         self._known: dict[tuple[Expr, int, bool], Reasons] = {}

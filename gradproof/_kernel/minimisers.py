@@ -10,7 +10,7 @@ from gradproof._expression.conditions import conditions, kinks
 from gradproof._expression.domains import Domain
 from gradproof._expression.functions import FUNCTIONS
 from gradproof._expression.lowering import lower
-from gradproof._expression.nodes import Expr, substitute, symbol, symbols, unnamed, walk
+from gradproof._expression.nodes import Expr, has_grad, substitute, symbol, symbols, unnamed
 from gradproof._kernel.atoms import Signs
 from gradproof._kernel.attempt import Attempt
 from gradproof._kernel.convexity import Convexity
@@ -84,7 +84,7 @@ def _by_slope(attempt: Attempt, convexity: Convexity, f: Expr, x: Expr, point: E
 
 def _at(attempt: Attempt, expr: Expr, x: Expr, point: Expr) -> Expr:
     """Its value at the point. Derivatives by x are carried out first."""
-    by_x = any(part.op == "grad" for part in walk(expr))
+    by_x = has_grad(expr)
     return substitute(attempt.normaliser.primitives.of(expr) if by_x else expr, {x: point})
 
 

@@ -10,6 +10,7 @@ from gradproof._expression.claims import Claim, Comparison, Curvature, Minimiser
 from gradproof._expression.conditions import conditions
 from gradproof._expression.domains import Domain
 from gradproof._expression.nodes import Expr, unnamed, walk
+from gradproof._expression.shapes import are_comparable
 from gradproof._kernel.atoms import Signs
 from gradproof._kernel.attempt import Attempt, NowhereDefinedError
 from gradproof._kernel.convexity import Convexity
@@ -33,7 +34,7 @@ def prove(claim: Claim, steps: int = _limits.KERNEL_STEPS) -> Proof | Unproved:
     match claim:
         case Comparison(left, "==", right):
             return prove_equal(left, right, steps)
-        case Comparison(left, relation, right) if _comparable(left, right):
+        case Comparison(left, relation, right) if are_comparable(left.shape, right.shape):
             gap = left - right if relation == ">=" else right - left
             return _run((gap,), steps, _inequality_arguments(gap))
         case Curvature():
@@ -48,7 +49,7 @@ def prove(claim: Claim, steps: int = _limits.KERNEL_STEPS) -> Proof | Unproved:
 
 
 def prove_equal(left: Expr, right: Expr, steps: int = _limits.KERNEL_STEPS) -> Proof | Unproved:
-    if not _comparable(left, right):
+    if not are_comparable(left.shape, right.shape):
         return Unproved("the shapes differ")
 
     def argue(sides: tuple[Expr, Expr], hidden: list[Expr], attempt: Attempt) -> bool:
@@ -95,10 +96,6 @@ def _layers(*exprs: Expr) -> list[Expr]:
         if is_product or not after_product.isdisjoint(part.args):
             after_product.add(part)
     return products
-
-
-def _comparable(left: Expr, right: Expr) -> bool:
-    return left.shape == right.shape or not (left.shape and right.shape)
 
 
 def _has_signs(expr: Expr, allowed: Signs, attempt: Attempt) -> bool:
