@@ -87,6 +87,8 @@ class Bending:
         attempt = self._attempt
         free = {inner: symbol(self._new_name("r"), inner.shape) for inner in inners}
         g = substitute(node, free)
+        if g in dependent([g], self._variables):  # its sign could then come from the root's domain
+            return False
         needed = [condition.expr for condition in conditions(g)]
         if kinks(g, *free.values()) or dependent(needed, tuple(free.values())) & set(needed):
             return False

@@ -216,8 +216,8 @@ class Convexity:
             fixed = self._moving.isdisjoint((order, exponent))
             if fixed and all(signs.within(each, Signs.NONNEGATIVE) for each in needed):
                 return self._all([(base, 1)], Reason("{} is convex: it is a p-norm.", (node,)))
-        quadratic = (self._bending.is_nonnegative_quadratic(radicand, c) for c in self._cuts(node))
-        if exponent.value == Fraction(1, 2) and any(quadratic):
+        cuts = self._cuts(radicand) if exponent.value == Fraction(1, 2) else []
+        if any(self._bending.is_nonnegative_quadratic(radicand, cut) for cut in cuts):
             return [Reason("{} is convex, as the root of a non-negative quadratic.", (node,))]
         return None
 
