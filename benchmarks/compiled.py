@@ -16,6 +16,7 @@ from scipy import special
 from sklearn._loss import HalfBinomialLoss, HalfMultinomialLoss
 from sklearn.linear_model._linear_loss import LinearModelLoss
 
+from benchmarks import tables
 from gradproof._compile.objective import compile_objective
 from gradproof._expression.nodes import symbols, walk
 from gradproof._read.sheet import read_sheet
@@ -49,17 +50,13 @@ def best_times(calls, rounds=4):
     return best
 
 
-def print_table(heading, rows):
-    print(f"| {' | '.join(heading)} |\n|{'---|' * len(heading)}")
-    for row in rows:
-        print(f"| {' | '.join(map(cell_text, row))} |", flush=True)
-    print()
-
-
 def cell_text(cell):
     if isinstance(cell, str):
         return cell
     return f"{cell:#.3g}" if cell < 99.9 else f"{cell:,.0f}"
+
+
+print_table = partial(tables.print_table, cell_text=cell_text)
 
 
 def objective_of(name):

@@ -19,6 +19,7 @@ from sklearn import linear_model, svm
 from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
+from benchmarks.tables import print_table
 from gradproof import models
 
 ALL_CORES = "--all-cores" in sys.argv
@@ -157,13 +158,6 @@ def growth(name):
     sets = (data(kind, rows, 0.0) for rows in (m, 10 * m))
     small, large = (min(seconds(ours, X, y) for _ in range(3)) for X, y in sets)
     return [name, f"{m:,}", f"{1e3 * small:,.0f}", f"{1e3 * large:,.0f}", f"{large / small:.1f}×"]
-
-
-def print_table(heading, rows):
-    print(f"| {' | '.join(heading)} |\n|{'---|' * len(heading)}")
-    for row in rows:
-        print(f"| {' | '.join(map(str, row))} |", flush=True)
-    print()
 
 
 def main(names):
