@@ -17,7 +17,7 @@ from pathlib import Path
 from gradproof._files import notes_format
 from gradproof._notes.documents import outermost, read_document
 from gradproof._notes.documents.records import Document, Formula
-from gradproof._notes.meaning import check_document
+from gradproof._notes.policy import check_document
 
 DERIVATIVE = re.compile(r"\\partial|\\nabla|\\frac\{\s*d")
 SCRIPT = re.compile(r"[_^]\{[^{}]*\}|\\(?:label|tag|text)\{[^{}]*\}")

@@ -9,7 +9,7 @@ from gradproof._api.placed import NoteClaim, Notice
 from gradproof._notes.documents import Document, Formula, Line
 from gradproof._notes.findings import Findings, Step
 from gradproof._notes.hints import Hint
-from gradproof._notes.meaning import check_document
+from gradproof._notes.policy import check_document
 
 # What may stand between a side and the relation on the next row.
 _LAYOUT = re.compile(r"&|\\\\(\[\w+\])?|\\(nonumber|notag)|\\(label|tag)\{[^{}]*\}")

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
 from gradproof._checking.result import Result
-from gradproof._notes.documents.records import Formula
+from gradproof._notes.documents.records import Document, Formula
 from gradproof._notes.hints import Hint
 
 
@@ -76,3 +77,15 @@ class Findings:
     remarks: tuple[Remark, ...] = ()
     notices: tuple[Notice, ...] = ()
     faults: tuple[Fault, ...] = ()
+
+    @classmethod
+    def of(cls, document: Document, found: Iterable[Step | Remark | Notice | Fault]) -> Findings:
+        """From what was found in the document, in any order."""
+        places = {id(item): place for place, item in enumerate(document.items)}
+        ordered = sorted(found, key=lambda each: (places[id(each.formula)], each.start))
+        return cls(
+            tuple(each for each in ordered if isinstance(each, Step)),
+            tuple(each for each in ordered if isinstance(each, Remark)),
+            tuple(each for each in ordered if isinstance(each, Notice)),
+            tuple(each for each in ordered if isinstance(each, Fault)),
+        )

@@ -12,7 +12,7 @@ import pytest
 
 from gradproof._errors import InternalError
 from gradproof._files import NOTES_FORMATS
-from gradproof._notes.meaning import check
+from gradproof._notes.policy import check
 
 HOOKS = Path(__file__).parents[2] / ".pre-commit-hooks.yaml"
 RIGHT = r"\frac{d}{dx} x^3 = 3 x^2"

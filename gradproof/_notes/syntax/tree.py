@@ -296,3 +296,14 @@ def _nodes(values: tuple[object, ...]) -> Iterator[Node]:
             yield value
         elif isinstance(value, tuple):
             yield from _nodes(value)
+
+
+def literal(node: Node) -> Fraction | None:
+    match node:
+        case Number(value):
+            return value
+        case Negative(Number(value)):
+            return -value
+        case Binary("/", Number(above), Number(below)) if below:
+            return above / below
+    return None

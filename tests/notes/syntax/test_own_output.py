@@ -6,7 +6,7 @@ import pytest
 
 from gradproof._expression.nodes import elementwise, number, symbol, walk, with_args
 from gradproof._notes.documents import parse_document
-from gradproof._notes.meaning import check_document
+from gradproof._notes.policy import check_document
 from gradproof._notes.syntax import parse_formula
 from gradproof._notes.syntax.tree import Name, Unreadable
 from gradproof._printing.indices import index_latex

@@ -1,0 +1,112 @@
+"""The end of a reading: stacking samples into matrices, and fixing every length and name."""
+
+from __future__ import annotations
+
+from gradproof._expression.sizes import constant, names, plus
+from gradproof._notes.reading.context import Array, Caveat, Context
+from gradproof._notes.reading.failures import MisfitError, UnclearError
+from gradproof._notes.reading.sizes import Axis, run_along
+from gradproof._notes.reading.tensors import Index
+from gradproof._notes.scope.names import capitalised
+
+_SUFFIXES = ("scalar", "vector", "matrix")
+
+
+def close(context: Context) -> None:
+    if letters := [letter for letter in context.counts if letter in context.free]:
+        raise UnclearError(f"the index {letters[0]} is used as a number")
+    if letters := [letter for letter in context.free if (letter, 0) in context.arrays]:
+        raise UnclearError(f"the index {letters[0]} is used as a number")
+    for array in list(context.arrays.values()):
+        _stack(array, context)
+    _run_indices(context)
+    _match_counts(context)
+    _name(context)
+
+
+def _stack(part: Array, context: Context) -> None:
+    """The samples x_i are the rows of X, or its columns, and so are its entries x_ij."""
+    family = part.use.family
+    stated = context.scope.stacking(family)
+    base = family.partition("_of_")[0]
+    wholes = [stated.whole] if stated else [capitalised(base), capitalised(part.use.name.text)]
+    found = (context.arrays.get((name, len(part.axes))) for name in wholes)
+    whole = next((each for each in found if each and each is not part), None)
+    if whole is None or not part.use.slots or whole.stacked_in:
+        return
+    if stated:
+        as_columns = stated.columns
+    else:
+        as_columns = len(part.axes) == 2 and context.choices.either(("stacked as columns", family))
+        hint = f"{whole.use.family} stacks {base}" + " as columns" * as_columns
+        context.premises.append(Caveat(hint, hint))
+        context.is_stacking_guessed = True
+    axes = part.axes[::-1] if as_columns else part.axes
+    if not all(mine.match(its) for mine, its in zip(axes, whole.axes, strict=True)):
+        raise MisfitError(f"{whole.use.family} cannot stack {family}", certain=False)
+    part.stacked_in, part.as_columns = whole, as_columns
+    if part.declaration and (whole.declaration is None or part.domain.is_discrete):
+        whole.declaration = (
+            whole.declaration if as_columns and part.domain.sums_to_one else part.declaration
+        )
+
+
+def _run_indices(context: Context) -> None:
+    """Shorter axes come first, so that an index of n entries may then skip one of n + 1."""
+    sizes = context.sizes
+
+    def is_first(axis: Axis) -> bool:
+        return any(each.root is axis.root for each in context.firsts)
+
+    def order(access: tuple[Index, Axis, str]) -> tuple[bool, int]:
+        length = access[1].root.length
+        return length is None, constant(length or 0)
+
+    for index, axis, stem in sorted(context.accesses, key=order):
+        length = index.axis.root.length
+        may_skip = (
+            index.start == 1 and not axis.root.length and stem in context.scope.survey.from_zero
+        )
+        if (
+            may_skip
+            and length
+            and names(length)
+            and (is_first(axis) or context.choices.either(("has an entry 0", stem)))
+        ):
+            axis.match(sizes.axis(plus(length, 1), declared=False))
+        run_along(index.axis, axis)
+    if any(index.start == 1 and is_first(index.axis) for index, _, _ in context.accesses):
+        raise MisfitError("an entry 0 is picked from entries that start at 1", certain=False)
+
+
+def _match_counts(context: Context) -> None:
+    """The m of a factor 1/m may be the length of an axis that nothing else names."""
+    sizes = context.sizes
+    plain = [
+        family for family, rank in context.arrays if not rank and family in ("m", "n", "N", "d")
+    ]
+    for name in dict.fromkeys([*context.counts, *plain]):
+        if not sizes.has(name) and sizes.loose():
+            options = [(None, 0), *((axis, 0) for axis in sizes.loose())]
+            if axis := context.choices.choose(("length", name), options):
+                axis.match(sizes.axis(name, declared=False))
+                hint = f"x: Real[{name}]"
+                context.premises.append(Caveat(f"{name} is the length of an array", hint))
+                context.doubts.append(Caveat(f"{name} may count something else.", hint))
+
+
+def _name(context: Context) -> None:
+    """Names in sheet syntax, all different."""
+    taken = {*context.defined, *context.counts}
+    families = [family for family, _ in context.arrays]
+    for (family, rank), array in context.arrays.items():
+        if array.stacked_in:
+            continue
+        name = family.replace("lambda", "lam")
+        if rank == 2 and array.use.slots and capitalised(family) not in (*families, *taken):
+            name = capitalised(name)
+        while name in taken or context.sizes.has(name):
+            name += f"_{_SUFFIXES[min(rank, 2)]}"
+        array.name = name
+        taken.add(name)
+    context.sizes.name_all(taken)

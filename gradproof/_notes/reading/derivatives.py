@@ -1,0 +1,264 @@
+"""Derivatives, in either layout."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from operator import add, truediv
+
+from gradproof._expression.nodes import Expr, named, substitute, walk
+from gradproof._expression.operations import arrays
+from gradproof._indexed.labelled import Label, Labelled
+from gradproof._notes.reading import tensors
+from gradproof._notes.reading.context import Argument, Caveat, Frame, Whole
+from gradproof._notes.reading.failures import MisfitError, UnclearError
+from gradproof._notes.reading.indexing import indexed
+from gradproof._notes.reading.tensors import Tensor
+from gradproof._notes.reading.unfolding import resolve
+from gradproof._notes.scope.history import ANYTHING
+from gradproof._notes.scope.shapes import COLUMN, MATRIX, ROW, ROW_VECTOR, VECTOR, Form
+from gradproof._notes.syntax import tree
+from gradproof._notes.syntax.tree import Call, Derivative, Name, Node, Transpose
+
+# The kinds of derivative that have two layouts.
+GRADIENT, MATRIX_GRADIENT, JACOBIAN, NABLA = "gradient", "by a matrix", "Jacobian", "nabla"
+
+_USUAL_VARIABLES = ("w", "theta", "beta", "W", "Theta", "x")
+_POINT = Name("point")  # stands for the argument at which a derivative is taken
+
+
+def differentiated(node: Derivative, frame: Frame, is_term: bool = False) -> Tensor:
+    """A term of a sum may be the derivative of a constant. Elsewhere that is not believed."""
+    if not node.variables:
+        return _by_its_argument(node.operand, node.order, frame)
+    value = frame.value(node.operand)
+    if len(value.form) == 1:
+        frame.context.jacobians.append(node)
+    variables = node.variables * (node.order if len(node.variables) == 1 else 1)
+    if (
+        len(variables) == 2
+        and isinstance(first := variables[0], Name)
+        and variables[1] == replace(first, primes=1)
+    ):
+        variables = first, Transpose(first)
+    if len(variables) == 2 and isinstance(variables[0], Transpose):
+        variables = variables[::-1]
+    for variable in variables:
+        is_fixed = node.nabla or len(variables) > 1
+        value = _derivative(value, variable, frame, is_fixed, is_term)
+    return _as_nabla(value, len(variables), frame) if node.nabla else value
+
+
+def _as_nabla(value: Tensor, order: int, frame: Frame) -> Tensor:
+    if not value.form:
+        frame.context.unusual("gradient by a scalar", 1)
+    is_row = order == 1 and value.form == VECTOR and _is_unusual(NABLA, frame)
+    return tensors.transposed(value) if is_row else value
+
+
+def _derivative(
+    f: Tensor, variable: Node, frame: Frame, is_fixed: bool, is_term: bool = False
+) -> Tensor:
+    is_transposed = isinstance(variable, Transpose)
+    variable = variable.base if isinstance(variable, Transpose) else variable
+    if isinstance(variable, Call) and not variable.function.text.startswith(("log", "ln")):
+        use, arguments = frame.alphabet.called(variable)
+        x = resolve(use, frame, arguments)
+    elif isinstance(variable, Name):
+        x = resolve(frame.alphabet.use(variable), frame)
+    else:
+        return _by_a_function(f, variable, frame)
+    value = tensors.transposed(x.tensor) if is_transposed else x.tensor
+    if is_transposed and not value.form:
+        frame.context.unusual("transposed scalar", 3)
+    return _laid_out(f, x._replace(tensor=value), frame, is_fixed or is_transposed, is_term)
+
+
+def _by_a_function(f: Tensor, variable: Node, frame: Frame) -> Tensor:
+    """By `sigma^2` or `log s`, which is a function of one scalar."""
+    names = [each for each in tree.walk(variable) if isinstance(each, Name)]
+    names = [
+        each for each in names if each.text not in ("log", "ln") and not frame.alphabet.index(each)
+    ]
+    g = frame.value(variable)
+    if len(names) != 1 or g.form or not isinstance(variable, tree.Power | Call):
+        raise UnclearError("a derivative is taken by something that is not a name")
+    if g.indices:
+        raise UnclearError("a derivative by a function of an entry is not understood")
+    above, below = (_derivative(each, names[0], frame, True) for each in (f, g))
+    return tensors.entrywise(truediv, above, below)
+
+
+def _laid_out(f: Tensor, x: Whole, frame: Frame, is_fixed: bool, is_term: bool) -> Tensor:
+    own: dict[Label, Label] = {label: object() for label in x.tensor.axes}
+    raw = _gradient(f, tensors.relabelled(x.tensor, own), frame, is_term)
+    form = x.tensor.form
+    if len(f.form) + len(form) > 2:
+        raise MisfitError("a derivative has more axes than a matrix", certain=False)
+    places: dict[Label, Label] = {own[label]: label for label in form}
+    if f.form and not form:
+        frame.context.unusual("array by a scalar", 1)
+    elif f.form:
+        places = _jacobian(f, own[form[0]], form, frame, is_fixed)
+    elif (
+        form
+        and not is_fixed
+        and _is_unusual(MATRIX_GRADIENT if form == MATRIX else GRADIENT, frame)
+    ):
+        places = {own[label]: ROW if label == COLUMN else COLUMN for label in form}
+    places |= {own[label]: label for label in x.tensor.indices}
+    labels = [own[label] for label in x.labels]
+    return indexed(Whole(tensors.relabelled(raw, places), labels, x.slots, x.stem), frame)
+
+
+def _jacobian(
+    f: Tensor, label: Label, form: Form, frame: Frame, is_fixed: bool
+) -> dict[Label, Label]:
+    (own,) = f.form
+    if {f.form, form} == {VECTOR, ROW_VECTOR}:
+        return {label: form[0]}
+    if not is_fixed and frame.choices.either("entrywise derivative", 2):
+        frame.context.liberties.append(Caveat("a vector is differentiated entry by entry"))
+        return {label: own}
+    if _is_unusual(JACOBIAN, frame):
+        return {own: COLUMN, label: ROW}
+    return {own: ROW, label: COLUMN}
+
+
+def _is_unusual(kind: str, frame: Frame) -> bool:
+    """Usually a gradient has the shape of its variable, and a Jacobian a row for each output."""
+    stated = frame.scope.numerator_layout()
+    if stated is not None:
+        return kind != NABLA and stated != (kind == JACOBIAN)
+    frame.context.layouts[kind] = frame.choices.either(("layout", kind))
+    return frame.context.layouts[kind]
+
+
+def _gradient(f: Tensor, x: Tensor, frame: Frame, is_term: bool) -> Tensor:
+    def build() -> Labelled:
+        function, variable = f.build(), x.build()
+        if variable.array.op not in ("symbol", "named"):
+            raise UnclearError("a derivative is taken by something that is not a variable")
+        _check_dependence(function.array, variable.array, frame, is_term)
+        return Labelled(
+            _grad(function.array, variable.array, frame), function.labels + variable.labels
+        )
+
+    return Tensor(f.axes | x.axes, build)
+
+
+def _grad(f: Expr, x: Expr, frame: Frame) -> Expr:
+    """By a symmetric matrix, books differ on whether its two triangles move together."""
+    if x.domain.is_symmetric and frame.choices.either("entries move alone"):
+        free = named(x.name, x)
+        return arrays.grad(substitute(f, {x: free}), free)
+    return arrays.grad(f, x)
+
+
+def _check_dependence(f: Expr, x: Expr, frame: Frame, is_term: bool) -> None:
+    """A name that the prose defines may depend on the variable, though its formula does not."""
+    context = frame.context
+    parts = walk(f, into=lambda part: () if part is x else part.args)
+    names = {part.name for part in parts if part.op == "symbol"}
+    inside = [array for array in context.arrays.values() if array.name in names]
+    own = [a.use.family.lower() for a in context.arrays.values() if a.name == x.name] or [
+        x.name.lower()
+    ]
+    for array in inside:
+        if array.name != x.name and {ANYTHING, *own} & {each.lower() for each in array.depends}:
+            family = array.use.family.partition("_of_")[0]
+            doubt = next((each for each in context.doubts if f" {family} " in each.words), None)
+            reason = doubt.words[:-1] if doubt else f"{family} is not defined"
+            raise UnclearError(reason, f"{family} = ...")
+    if x.domain.is_discrete:
+        raise UnclearError(f"{x.name} is a label, and has no derivative")
+    if x in parts:
+        return
+    unknown = [array.use.family for array in inside]
+    # Another reading has the variable in it.
+    context.is_fallback |= any(
+        each.lower() in own or (frame.scope.definitions(each) and not is_term) for each in unknown
+    )
+    if not is_term or any(array.use.name.accents for array in inside if len(inside) == 1):
+        if len(unknown) == 1:
+            raise UnclearError(
+                f"{unknown[0]} is not defined in terms of {x.name}", f"{unknown[0]} = ..."
+            )
+        raise UnclearError(f"what is differentiated is not shown to depend on {x.name}")
+    if unknown:
+        context.premises.append(Caveat(f"{x.name} does not change {', '.join(unknown)}"))
+        context.doubts.append(Caveat(f"{', '.join(unknown)} may depend on {x.name}."))
+
+
+def _by_its_argument(operand: Node, order: int, frame: Frame) -> Tensor:
+    """`nabla f(x)`, where the variable is left to the reader."""
+    parameters: tuple[Node, ...] = ()
+    if isinstance(operand, Call | Name):
+        function = operand.function if isinstance(operand, Call) else operand
+        definitions = frame.scope.functions(frame.alphabet.use(function))
+        parameters = (definitions and definitions[0].parameters) or ()
+        labels = [each for each in function.lower if isinstance(each, Name)]
+        parameters = parameters or tuple(each for each in labels if not frame.alphabet.index(each))
+    if isinstance(operand, Call) and len(operand.arguments) == 1 and len(parameters) == 1:
+        if not isinstance(operand.arguments[0], Name):
+            return _at_argument(operand, order, frame, is_entrywise=False)
+        parameters = operand.arguments
+    elif isinstance(operand, Call) and all(isinstance(each, Name) for each in operand.arguments):
+        parameters = operand.arguments
+    value = frame.value(operand)
+    candidates = list(parameters) or [
+        replace(array.use.name, lower=(), upper=()) if array.use.slots else array.use.name
+        for array in frame.context.arrays.values()
+    ]
+    if not candidates or operand in candidates:  # the f of a bare nabla f is not defined
+        raise UnclearError("the variable of a gradient is not stated")
+    variable = frame.choices.choose(("variable", operand), _ranked(candidates, frame))
+    for _ in range(order):
+        value = _derivative(value, variable, frame, is_fixed=True)
+    return _as_nabla(value, order, frame)
+
+
+def _ranked(candidates: list[Node], frame: Frame) -> list[tuple[Node, int]]:
+    def rank(node: Node) -> int:
+        text = node.text if isinstance(node, Name) else ""
+        return _USUAL_VARIABLES.index(text) if text in _USUAL_VARIABLES else len(_USUAL_VARIABLES)
+
+    ordered = sorted(dict.fromkeys(candidates), key=rank)
+    return [(node, int(rank(node) > rank(ordered[0]))) for node in ordered]
+
+
+def primed(call: Call, frame: Frame) -> Tensor:
+    """`f'(z)`, the derivative of f at z."""
+    if len(call.arguments) != 1:
+        raise UnclearError("a prime on a function of several arguments is not understood")
+    plain = replace(call, function=replace(call.function, primes=0))
+    return _at_argument(plain, call.function.primes, frame, is_entrywise=True)
+
+
+def _at_argument(call: Call, order: int, frame: Frame, is_entrywise: bool) -> Tensor:
+    """The argument gets a name, and the derivative is the partial one by that name."""
+    sizes, argument = frame.sizes, frame.value(call.arguments[0])
+    if argument.literal:  # the engine does not differentiate by what it sees to be a constant
+        argument = tensors.entrywise(
+            add, argument, tensors.scalar(arrays.total(arrays.zeros((1,))))
+        )
+    point = tensors.with_name(sizes, "u", argument) if not _is_variable(call, frame) else argument
+    given = Argument(frame.alphabet.use(_POINT), point)
+    inner = replace(frame, arguments={**frame.arguments, _POINT.text: given})
+    value = (
+        frame.value(call) if point is argument else inner.value(replace(call, arguments=(_POINT,)))
+    )
+    if any(index not in point.axes for index in value.indices):
+        raise UnclearError("a prime on one of many functions is not understood")
+    for _ in range(order):
+        if value.form == point.form and (is_entrywise or not value.form):
+            value = _gradient(tensors.contracted(sizes, [value], value.axes), point, frame, False)
+        elif point.indices:
+            raise UnclearError("a gradient at one of many points is not understood")
+        else:
+            value = _laid_out(value, Whole(point), frame, True, False)
+    return value
+
+
+def _is_variable(call: Call, frame: Frame) -> bool:
+    argument = call.arguments[0]
+    return isinstance(argument, Name) and not (argument.lower or argument.upper or frame.arguments)

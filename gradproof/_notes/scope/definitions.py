@@ -1,0 +1,257 @@
+"""Whether `name = ...` defines the name, and how firmly."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from gradproof._notes.scope import prose
+from gradproof._notes.scope.heads import (
+    Head,
+    head_of,
+    is_parameter,
+    logarithm_head,
+    objective_head,
+)
+from gradproof._notes.scope.history import ANYTHING, Definition, History, Scope, Standing
+from gradproof._notes.scope.names import Use
+from gradproof._notes.scope.questions import side_of, side_with
+from gradproof._notes.scope.standard import standard_word
+from gradproof._notes.syntax import Side, Statement, tree
+from gradproof._notes.syntax.tree import Derivative, Name, Node, literal
+
+_RECENT = 12  # earlier statements about a name that are compared with its definition
+_STAND_IN = Name("argument")
+
+
+class Made(NamedTuple):
+    definition: Definition
+    restated: Definition | None
+
+
+class Definer:
+    """Adds definitions to the history, statement by statement."""
+
+    def __init__(self, history: History) -> None:
+        self._history = history
+        self._survey = history.survey
+        self._company: dict[str, list[list[str]]] = defaultdict(list)  # of each family so far
+        self._unknowns: set[str] = set()  # families that were differentiated by, or minimised over
+
+    def note(self, position: int, trees: Sequence[Node]) -> None:
+        """Remembers which names a statement has used together."""
+        alphabet, scope = self._survey.alphabet, self._scope(position)
+        families = scope.reached(f for each in trees for f in alphabet.families(each))
+        for family in families:
+            self._company[family].append(families)
+        for part in (part for each in trees for part in tree.walk(each)):
+            if isinstance(part, Derivative | tree.Big):
+                self._unknowns.update(f for each in part.variables for f in alphabet.families(each))
+
+    def is_case(self, position: int) -> bool:
+        """Whether the statement follows "if" or "when"."""
+        return bool(prose.CONDITION.search(self._survey.passages[position].lead[-1][-16:]))
+
+    def _is_special(self, position: int) -> bool:
+        """As the second statement of "if a = 0, then m = g", or the first of "m = g if ..."."""
+        survey = self._survey
+        values = (
+            each
+            for each in survey.companions(position)
+            if len(trees := survey.passages[each].trees) == 2 and literal(trees[1]) is not None
+        )
+        after = survey.passages[position].after
+        is_before_its_case = after[:1].islower() and prose.CONDITION.match(after)
+        return bool(is_before_its_case) or any(map(self.is_case, (position, *values)))
+
+    def define(
+        self, position: int, statement: Statement, trees: Sequence[Node], number: int, is_firm: bool
+    ) -> Made | None:
+        """The definition that a link makes, if any."""
+        scope, sides = self._scope(position), statement.sides
+        first, second = trees[number : number + 2]
+        left, right = head_of(first, scope), head_of(second, scope)
+        if not (left or number):
+            left = logarithm_head(first, scope) or objective_head(first, second, scope)
+        count = _equal_sides(statement, number)
+        is_reversed = statement.links[number].relation == "=:"
+        if right and number + 2 == count and self._is_new(right, first, scope):
+            is_reversed |= not left or not self._is_new(left, second, scope)
+        if right and is_reversed:
+            is_used = right.use.family in self._company and not right.use.name.accents
+            made = self._add(position, right, [sides[number]], statement, is_firm, is_used)
+            if made or all(map(is_parameter, right.parameters or ())):
+                return made  # f(x) = g(h(x)) does not define g, and may define f
+        is_leading = all(head_of(each, scope) for each in trees[:number])
+        known = left and self._known(left, scope)
+        is_anew = is_leading and known and not (known.hinted or scope.is_near(known))
+        if left and (not number or is_anew or ((is_leading or left.parameters) and not known)):
+            forms = sides[number + 1 : count]
+            # In J = MSE = ..., both names are new.
+            is_alias = (
+                right
+                and standard_word(right.use.name) in (None, "sigma")
+                and not self._known(right, scope)
+            )
+            return self._add(
+                position, left, forms[1:] if is_alias and forms[1:] else forms, statement, is_firm
+            )
+        return self._implied(position, first, second, sides[number + 1])
+
+    def _implied(self, position: int, left: Node, right: Node, side: Side) -> Made | None:
+        """`dL/dw = d(...)/dw` says what L is."""
+        if not (isinstance(left, Derivative) and isinstance(right, Derivative)):
+            return None
+        scope, families = self._scope(position), self._survey.alphabet.families
+        head = head_of(left.operand, scope)
+        variables = [[families(each) for each in node.variables] for node in (left, right)]
+        if not head or variables[0] != variables[1] or head_of(right.operand, scope):
+            return None
+        mentions = tuple(families(right.operand))
+        if head.use.family in scope.reached(mentions) or not all(
+            isinstance(each, Name) for each in head.parameters or ()
+        ):
+            return None
+        earlier = self._known(head, scope)
+        if earlier and scope.is_near(earlier) and set(earlier.mentions) == set(mentions):
+            return None  # it copies the definition, perhaps with a slip
+        forms = (side_of(right.operand, side),)
+        made = Definition(
+            position, head.use, forms, head.parameters, Standing.IMPLIED, mentions=mentions
+        )
+        self._history.add(made)
+        return Made(made, earlier)
+
+    def _add(
+        self,
+        position: int,
+        head: Head,
+        forms: Sequence[Side],
+        statement: Statement,
+        is_firm: bool,
+        is_loose: bool = False,
+    ) -> Made | None:
+        scope, parameters = self._scope(position), head.parameters
+        if head.is_squared or head.log_sign:
+            forms = [side_with(each, head.solved) for each in forms]
+        if parameters and not all(map(is_parameter, parameters)):
+            forms = [side_of(_replaced(each.tree, parameters[0]), each) for each in forms]
+            parameters = (_STAND_IN,)
+            if _STAND_IN not in tree.walk(forms[0].tree):
+                return None
+        mentions = self._mentions(forms[0])
+        own = [
+            self._survey.alphabet.use(each).family
+            for each in parameters or ()
+            if isinstance(each, Name)
+        ]
+        if head.use.family in scope.reached(each for each in mentions if each not in own):
+            return None
+        forms = [each for each in forms if head.use.family not in self._mentions(each)]
+        standing = Standing.FIRM
+        if not is_firm:
+            is_conditional = self._is_special(position) or _is_conditional(statement, scope)
+            is_constant = parameters is None and {*mentions} <= {"pi"}
+            is_number = not isinstance(forms[0].tree, tree.Matrix | tree.Transpose)
+            if is_conditional or ((is_constant or not mentions) and is_number):
+                standing = Standing.CASE
+            elif parameters is None and (is_loose or self._is_solved(head.use, mentions, scope)):
+                standing = Standing.LOOSE
+        earlier = self._known(head, scope) if standing is Standing.FIRM else None
+        is_hinted = self._survey.passages[position].is_hint
+        made = Definition(
+            position,
+            head.use,
+            tuple(forms),
+            parameters,
+            standing,
+            is_hinted,
+            mentions,
+            bool(head.log_sign),
+        )
+        self._history.add(made)
+        return Made(made, earlier)
+
+    def _mentions(self, side: Side) -> tuple[str, ...]:
+        if isinstance(side.tree, tree.Unreadable):
+            return (ANYTHING,)
+        return tuple(self._survey.alphabet.families(side.tree))
+
+    def _scope(self, position: int) -> Scope:
+        return Scope(self._history, position, position)
+
+    def _known(self, head: Head, scope: Scope) -> Definition | None:
+        """The firm definition that the head already has."""
+        use, is_variable = head.use, head.parameters is None
+        for each in scope.definitions(use.family) if is_variable else scope.functions(use):
+            is_alike = not use.slots or (each.parameters is None) == is_variable
+            if each.standing is Standing.FIRM and each.use.depth <= use.depth and is_alike:
+                return each
+        return None
+
+    def _is_new(self, head: Head, other: Node, scope: Scope) -> bool:
+        """Whether a name on the right may be what the link defines."""
+        has_derivative = any(isinstance(part, Derivative) for part in tree.walk(other))
+        is_used = head.use.family in self._company
+        if head.use.stem == "I" or (standard_word(head.use.name) and head.parameters is not None):
+            return False
+        if head.use.family in self._survey.sizes and is_used:  # tr(H) = n
+            return False
+        if has_derivative and (is_used or head.use.name.text not in ("delta", "g", "H")):
+            return False
+        return not scope.definitions(head.use.family) and bool(
+            self._survey.alphabet.families(other)
+        )
+
+    def _is_solved(self, use: Use, mentions: Sequence[str], scope: Scope) -> bool:
+        """Whether an unknown gets a value in terms of the names that it stood among."""
+        declared = [each.domain for each in scope.declarations(use.family) if each.domain]
+        if declared and declared[0].is_discrete:
+            return True
+        if use.family not in self._unknowns:
+            return False
+        if any(
+            each.standing is Standing.LOOSE and scope.is_near(each)
+            for each in scope.definitions(use.family)
+        ):
+            return True
+        leaves = [each for each in scope.reached(mentions) if not scope.definitions(each)]
+        leaves = [
+            each
+            for each in leaves
+            if each not in self._survey.sizes and standard_word(Name(each)) is None
+        ]
+        company = self._company[use.family][-_RECENT:]
+        together = {each.lower() for families in company for each in families}
+        return 2 * sum(each.lower() in together for each in leaves) > len(leaves)
+
+
+def _equal_sides(statement: Statement, number: int) -> int:
+    """How many sides of the chain there are until a link after this one is no equality."""
+    links = statement.links
+    others = (
+        n for n in range(number + 1, len(links)) if links[n].relation not in ("=", ":=", "equiv")
+    )
+    return next(others, len(links)) + 1
+
+
+def _is_conditional(statement: Statement, scope: Scope) -> bool:
+    """Whether it holds only under a condition on values, and not just for each index."""
+    for condition in statement.conditions:
+        if isinstance(condition, tree.Relation):
+            is_range = (
+                isinstance(condition.operands[-1], tree.Listing) or "in" in condition.relations
+            )
+            if not is_range and len(condition.operands) == 2:
+                return True
+        elif isinstance(condition, tree.Logic | tree.Unreadable):
+            return True
+    return False
+
+
+def _replaced(node: Node, pattern: Node) -> Node:
+    """`g(a + b) = ...` defines g, when `a + b` stands whole on the right."""
+    if node == pattern:
+        return _STAND_IN
+    return tree.map_children(node, lambda child: _replaced(child, pattern))

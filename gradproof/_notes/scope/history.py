@@ -1,0 +1,218 @@
+"""What a document has said about its names, as seen from each of its statements.
+
+Statements are numbered in reading order. Records are only ever appended, so any statement can be
+read again at any time.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any, TypeVar, cast
+
+from gradproof._expression.domains import Domain
+from gradproof._expression.sizes import Size
+from gradproof._notes.hints import Stack
+from gradproof._notes.scope.names import Use
+from gradproof._notes.scope.shapes import Form
+from gradproof._notes.scope.survey import Survey
+from gradproof._notes.syntax.statements import Side
+from gradproof._notes.syntax.tree import Node
+
+ANYTHING = "*"  # among the families that an unreadable definition mentions
+
+_BESIDE = 6  # statements for which "when y = 1" may still hold
+_REMEMBERED = 6  # records of one name that a look-up considers
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    position: int
+    use: Use
+
+
+Kind = TypeVar("Kind", bound=Record)
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True, eq=False)
+class Declaration(Record):
+    """`lengths` has an item for each axis of `form`, or for each axis of a hint's array."""
+
+    form: Form | None = None
+    lengths: tuple[Size | None, ...] = ()
+    domain: Domain | None = None
+    hinted: bool = False
+    restricted: bool = False  # it lies in a set that no domain describes
+    integer: bool = False  # its domain holds more than its values
+    ends: tuple[int, ...] = ()  # of an interval: it holds them, and its domain does not
+    semidefinite: bool = False  # its domain says only that it is symmetric
+    tuple_like: bool = False  # written (a, b, c), which may be a row or a column
+
+    @property
+    def rank(self) -> int:
+        return self.use.depth + len(self.lengths)
+
+    def contradicts(self, other: Declaration) -> bool:
+        is_alike = (self.use.depth, self.use.bold) == (other.use.depth, other.use.bold)
+        return is_alike and None not in (self.form, other.form) and self.lengths != other.lengths
+
+    def __str__(self) -> str:
+        lengths = ", ".join(str(length or "?") for length in self.lengths)
+        domain = (self.domain or Domain.REAL).value
+        return f"{self.use.family}: {domain}" + f"[{lengths}]" * bool(lengths)
+
+
+class Standing(Enum):
+    """How far a definition can be relied on."""
+
+    FIRM = auto()
+    LOOSE = auto()  # the name may as well be free: a label, or the solution of an equation
+    IMPLIED = auto()  # by a step such as dL/dw = d(...)/dw, which may leave terms out
+    CASE = auto()  # it holds in one case only, as in "when y = 1"
+
+
+@dataclass(frozen=True, eq=False)
+class Definition(Record):
+    """`forms` are the sides of a chain, all said to be equal."""
+
+    forms: tuple[Side, ...] = ()
+    parameters: tuple[Node, ...] | None = None
+    standing: Standing = Standing.FIRM
+    hinted: bool = False
+    mentions: tuple[str, ...] = ()
+    is_by_logarithm: bool = False  # as in log L = ...
+
+
+@dataclass(frozen=True, eq=False)
+class Stacking(Record):
+    """`use` is the part."""
+
+    stack: Stack
+
+
+@dataclass(frozen=True, eq=False)
+class Renaming(Record):
+    target: Use
+
+
+@dataclass
+class History:
+    survey: Survey
+    records: dict[tuple[type, str], list[Record]] = field(default_factory=lambda: defaultdict(list))
+    forgotten: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))  # "": all
+    redeclared: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))  # by hints
+    functions: dict[str, str] = field(default_factory=dict)  # the latest family of each stem
+    layouts: list[tuple[int, bool]] = field(default_factory=list)
+    redeclares: bool = False  # it uses its letters again for other shapes
+
+    def add(self, record: Record) -> None:
+        earlier = self.records[type(record), record.use.family]
+        if isinstance(record, Declaration) and not record.hinted:
+            self.redeclares |= any(
+                isinstance(each, Declaration) and record.contradicts(each) for each in earlier[-1:]
+            )
+        earlier.append(record)
+        if isinstance(record, Definition) and record.parameters is not None:
+            self.functions[record.use.stem] = record.use.family
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The history at one statement. Records up to `horizon` belong to its "where" clause."""
+
+    history: History
+    position: int
+    horizon: int
+    memo: dict[Hashable, Any] | None = None  # given once the history is complete
+
+    def remembered(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        """For what all readings of a step have in common."""
+        if self.memo is None:
+            return compute()
+        if key not in self.memo:
+            self.memo[key] = compute()
+        return cast(Value, self.memo[key])
+
+    @property
+    def survey(self) -> Survey:
+        return self.history.survey
+
+    def declarations(self, family: str) -> list[Declaration]:
+        """The likeliest first."""
+        return self._visible(Declaration, family)
+
+    def definitions(self, family: str) -> list[Definition]:
+        return self._visible(Definition, family)
+
+    def functions(self, use: Use) -> list[Definition]:
+        """The definitions of a called name. `h(x)` may be short for `h_theta(x)`, and back."""
+        if found := self.definitions(use.family):
+            return found
+        other = self.history.functions.get(use.stem, use.stem)
+        labels = (use.family if other == use.stem else other).removeprefix(use.stem)
+        is_short = use.stem in (use.family, other) and not any(map(str.isdigit, labels))
+        is_count = labels.lstrip("_") in self.survey.sizes
+        if not is_short or is_count or use.name.text in ("P", "p", "q"):
+            return []
+        return [each for each in self.definitions(other) if each.parameters is not None]
+
+    def stacking(self, part: str) -> Stack | None:
+        return next((each.stack for each in self._visible(Stacking, part)), None)
+
+    def renamed(self, family: str) -> Use | None:
+        return next((each.target for each in self._visible(Renaming, family)), None)
+
+    def numerator_layout(self) -> bool | None:
+        """The layout, if a hint has stated it."""
+        stated = [each for position, each in self.history.layouts if position <= self.position]
+        return stated[-1] if stated else None
+
+    def is_near(self, record: Record) -> bool:
+        return self.survey.is_near(record.position, self.position)
+
+    def is_beside(self, record: Record) -> bool:
+        return abs(self.position - record.position) <= _BESIDE and self.is_near(record)
+
+    def sections_since(self, record: Record) -> int:
+        passages = self.survey.passages
+        return passages[self.position].section - passages[record.position].section
+
+    def reached(self, families: Iterable[str]) -> list[str]:
+        """These families, and all that their definitions rest on."""
+        given = tuple(families)
+        return self.remembered(given, lambda: self._reached(given))
+
+    def _reached(self, families: Iterable[str]) -> list[str]:
+        found = dict.fromkeys(families)
+        pending = list(found)
+        while pending:
+            known = self.definitions(pending.pop())
+            for definition in [each for each in known if each.standing is Standing.FIRM][:1]:
+                fresh = [family for family in definition.mentions if family not in found]
+                found.update(dict.fromkeys(fresh))
+                pending += fresh
+        return list(found)
+
+    def _visible(self, kind: type[Kind], family: str) -> list[Kind]:
+        return self.remembered((kind.__name__, family), lambda: self._look_up(kind, family))
+
+    def _look_up(self, kind: type[Kind], family: str) -> list[Kind]:
+        records = self.history.records.get((kind, family), [])
+        now = bisect_right(records, self.position, key=lambda record: record.position)
+        ends = [self.history.forgotten.get(each, []) for each in (family, "")]
+        if kind in (Declaration, Definition):
+            ends.append(self.history.redeclared.get(family, []))
+        since = max(map(self._last, ends))
+        behind = [r for r in records[max(0, now - _REMEMBERED) : now][::-1] if r.position > since]
+        ahead = [r for r in records[now : now + 1] if r.position <= self.horizon]
+        is_where = bool(ahead) and self.survey.explains(ahead[0].position, self.position)
+        ordered = [*ahead, *behind] if is_where else [*behind, *ahead]
+        return [record for record in ordered if isinstance(record, kind)]
+
+    def _last(self, positions: list[int]) -> int:
+        count = bisect_right(positions, self.position)
+        return positions[count - 1] if count else -1
