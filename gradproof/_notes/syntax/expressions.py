@@ -7,9 +7,10 @@ from dataclasses import replace
 from fractions import Fraction
 
 from gradproof import _limits
-from gradproof._notes.syntax import operators
+from gradproof._notes.syntax import operators, probability
 from gradproof._notes.syntax.calls import certain, closed, unscripted, with_core
 from gradproof._notes.syntax.choices import Choices
+from gradproof._notes.syntax.integrals import INTEGRALS, integral
 from gradproof._notes.syntax.operands import Item, Prefix
 from gradproof._notes.syntax.reach import bind
 from gradproof._notes.syntax.scripts import scripted
@@ -33,6 +34,7 @@ from gradproof._notes.syntax.tree import (
     Derivative,
     Dots,
     Evaluated,
+    Expectation,
     Factorial,
     Indicator,
     Listing,
@@ -49,6 +51,11 @@ from gradproof._notes.syntax.vocabulary import FUNCTIONS
 _ONE = Number(Fraction(1))
 _BARE = ("log", "ln", "exp", "sin", "cos", "det", "tr", "Tr", "trace")  # often without brackets
 _TWO = Number(Fraction(2))
+_CONSTANT = re.compile(
+    r"\W*(consts?|cst|cste|cte|常数|(a |some )?constants?( terms?| w\.?r\.?t.*| in .*| with .*)?"
+    r"|.*(independent of|indep\.? of|not depend(ent|ing)? on|terms without) .*)\W*",
+    re.IGNORECASE,
+)
 _NUMBER = re.compile(r"(\d{1,50}(\.\d{1,50})?|\.\d{1,50})(e-\d{1,3})?")
 
 
@@ -153,6 +160,8 @@ class _Factors:
                 return operators.nabla(token.kind, self._scripts(), self.parse)
             case "letter" if big := operators.stands_for_big(token, self._ahead(), self._choices):
                 return operators.big(big, self._scripts(), self.parse)
+            case "letter" if probability.is_expectation(token, self._ahead()):
+                return self._expectation()
             case "letter" | "word" | "text" | "accent" | "number":
                 return self._indicator(token) or self._named(token)
             case "fraction":
@@ -195,6 +204,10 @@ class _Factors:
 
     def _big(self, operator: str) -> Item:
         scripts = self._scripts()
+        if operator in INTEGRALS:
+            found, rest = integral(scripts, self._tokens[self._position :], self.parse)
+            self._tokens[self._position :] = rest
+            return found
         ahead = self._next()
         if operator in ("min", "max") and not scripts and ahead.kind == "bracket":
             return self._postfixed(self._call(Name(operator), self._take(), known=True))
@@ -205,6 +218,23 @@ class _Factors:
         ):
             return scripted(Name("Sigma"), scripts, self.parse, named=True)
         return operators.big(operator, scripts, self.parse)
+
+    def _expectation(self) -> Item:
+        scripts = self._scripts()
+        under = probability.under(scripts, self.parse)
+        raised = scripted(Node(), without(scripts, "_"), self.parse, named=False)
+        ahead, after = self._next(), at(self._tokens, self._position + 1)
+        bracketed = ahead.kind == "bracket"
+        if bracketed and after.kind in ("^", "bracket") and not holds(ahead.inner, "bar"):
+            # E(x - m)^2 is a variance more often than a square.
+            wide = ahead.text == "()" and holds(ahead.inner, "sign")
+            if ahead.text == "()" or holds(ahead.inner, "sign"):
+                bracketed = self._choices.pick("how far the expectation reaches", (not wide, wide))
+        if bracketed:
+            found = probability.expectation(self._take().inner, under, self.parse)
+            return self._postfixed(with_core(raised, found))
+        variables = probability.drawn(under)
+        return Prefix("expectation", lambda x: with_core(raised, Expectation(x, under)), variables)
 
     def _indicator(self, token: Token) -> Node | None:
         if token.text not in ("1", "I", "chi", "delta", "Ind"):
@@ -228,8 +258,10 @@ class _Factors:
         name, ahead = unscripted(head), self._next()
         if not isinstance(name, Name):
             return self._postfixed(head)
-        known = name.text in FUNCTIONS or (name.font == "blackboard" and name.text in ("E", "V"))
-        script = None if head is name else head
+        if ahead.kind == "bracket" and (standard := probability.standard_name(name, ahead)):
+            name, head = standard, with_core(head, standard)
+        known = name.text in (*FUNCTIONS, "KL") or (name.font, name.text) == ("blackboard", "V")
+        script = None if head == name else head
         called = ahead.kind == "bracket" and (known or _takes_arguments(head, ahead))
         if called and not self._only_groups(name):
             known = known or token.font == "operator"
@@ -246,6 +278,8 @@ class _Factors:
                 raise Malformed(f"{token.text[:20]} is not a number that can be read")
             return Number(Fraction(token.text), font)
         if token.kind != "accent":
+            if _CONSTANT.fullmatch(token.text):
+                return Name("const")
             return Name(token.text, font)
         node = self.parse(token.inner)
         if token.text == "underline":

@@ -11,12 +11,13 @@ from gradproof._notes.syntax import vocabulary as known
 from gradproof._notes.syntax.brackets import is_compound, match_brackets
 from gradproof._notes.syntax.lexer import Lexeme, lex
 from gradproof._notes.syntax.physics import fraction_parts
-from gradproof._notes.syntax.tokens import TOO_DEEP, Malformed, Token, Tokens, at, without
+from gradproof._notes.syntax.tokens import TOO_DEEP, Malformed, Token, Tokens, at, holds, without
 from gradproof._notes.syntax.words import join_words, prose_token
 
 _FACING = {r"\lvert": "left", r"\rvert": "right"}
 _SPELLED = ("letter", "foreign", "digit", "word")
 _INFIX = {r"\over": "fraction", r"\choose": "binomial"}
+_AVERAGES = ("E", "V", "Var", "Cov")
 _NEGATED = {"=": "!=", "in": "notin"}
 _WITH_COLUMNS = ("array", "alignat", "alignedat", "subarray", "tabular")
 _PROSE = re.compile(r"[A-Za-z]{2}|[A-Za-z][. ][A-Za-z]|[^\W\x00-\x7fΑ-ω]")
@@ -261,7 +262,8 @@ class _Reader:
         sign = at(without(base, "space"), 0)
         if sign.kind in ("relation", "keyword"):
             return self._token(sign.kind, sign.text, start, note)
-        if not any(each.kind in ("big", "nabla", "bad") for each in self.finished(base)):
+        finished = self.finished(base)
+        if not holds(finished, "big", "nabla", "bad") and at(finished, 0).text not in _AVERAGES:
             return self._token("bad", f"the meaning of {text} here is not known", start)
         return base + self._token(known.STACKS[text], "", start, note)
 

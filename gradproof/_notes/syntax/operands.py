@@ -13,6 +13,7 @@ from gradproof._notes.syntax.tree import (
     Binary,
     Call,
     Derivative,
+    Expectation,
     Name,
     Node,
     Number,
@@ -25,7 +26,7 @@ from gradproof._notes.syntax.tree import (
 class Prefix:
     """An operator that waits for its operand.
 
-    `kind` is "function", "negative", "derivative", "nabla" or the operator of a `Big`.
+    `kind` is "function", "negative", "derivative", "nabla", "expectation" or that of a `Big`.
     """
 
     kind: str
@@ -39,6 +40,7 @@ Term = tuple[str, Items]
 
 TIGHT = ("function", "negative")
 DERIVATIVES = ("derivative", "nabla")
+ACCUMULATING = ("sum", "prod", "int", "expectation")
 _USUAL_INDICES = tuple(map(Name, "ijk"))
 
 
@@ -86,7 +88,7 @@ def terms_reached(prefix: Prefix, body: Items, later: Sequence[Term]) -> list[in
     if prefix.kind in DERIVATIVES:
         named = len(body) == 1 and isinstance(body[0], Call | Name)
         return [0] if bracketed or named else [0, needed, len(later) * bool(needed)]
-    if prefix.kind not in ("sum", "prod"):
+    if prefix.kind not in ACCUMULATING:
         over_index = any(variable in _USUAL_INDICES for variable in prefix.variables)
         return [needed, len(later)] if over_index else [len(later), needed]
     return [0] if bracketed and not needed else [needed, *range(len(later) + 1)]
@@ -96,6 +98,10 @@ def _has_rival(prefix: Prefix, term: Items) -> bool:
     r"""`\sum_i a_i + \sum_i b_i` is two sums."""
     if prefix.kind in DERIVATIVES:
         return any(map(_is_derivative, term))
+    if prefix.kind == "expectation":
+        return any(map(_is_expectation, term))
+    if prefix.kind == "int" and any(isinstance(x, Big) and x.operator == "int" for x in term):
+        return True
     others = (other.variables for _, other in wide_prefixes(term) if not _is_derivative(other))
     return any(each == prefix.variables or set(each) & set(prefix.variables) for each in others)
 
@@ -104,6 +110,9 @@ def body_ends(prefix: Prefix, items: Items, inner: bool) -> list[int]:
     """Whether a factor without the index is inside a sum matters only if the sum is `inner`:
     a divisor, or the argument of a function."""
     using = [k + 1 for k, item in enumerate(items) if _mentions([item], prefix.variables)]
+    if prefix.kind == "expectation":
+        rival = next((k for k, item in enumerate(items) if k and _is_expectation(item)), len(items))
+        return [rival - isinstance(items[rival - 1], str), len(items), run_length(items), 1]
     if (prefix.kind == "sum" and not inner) or "arg" in prefix.kind or not using:
         return [len(items)]
     for position, _ in wide_prefixes(items):
@@ -135,6 +144,12 @@ def _is_derivative(item: Item) -> bool:
     return item.kind in DERIVATIVES if isinstance(item, Prefix) else isinstance(item, Derivative)
 
 
+def _is_expectation(item: Item) -> bool:
+    if isinstance(item, Node):
+        return isinstance(unscripted(item), Expectation)
+    return isinstance(item, Prefix) and item.kind == "expectation"
+
+
 def _is_named(prefix: Prefix, item: Item) -> bool:
     """Whether the item is a function or a quantity, other than the variable itself."""
     core = unscripted(item) if isinstance(item, Node) else None
@@ -162,7 +177,7 @@ def argument_ends(items: Items) -> list[int]:
     after = items[run:]
     whole = _is_density(items[run - 1]) or not isinstance(items[0], Bars | Binary | Call)
     ends = [run if whole else 1, *range(1, run + 1)]
-    if after and isinstance(after[0], Prefix) and after[0].kind in ("sum", "prod"):
+    if after and isinstance(after[0], Prefix) and after[0].kind in ACCUMULATING:
         return [*ends, len(items)]
     if after and _is_density(after[0]):
         return [run + run_length(after), *ends]

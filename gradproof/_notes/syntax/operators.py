@@ -37,14 +37,16 @@ _CAPITALS = {"Sigma": "sum", "Pi": "prod"}
 
 
 def big(operator: str, scripts: Tokens, parse: Parse) -> Prefix:
-    below, above = _below_and_above(scripts)
+    below, above = below_and_above(scripts)
     variables: list[Node] = []
     conditions: list[Node] = []
     start, stop = None, parse(above) if above else None
     pieces = _limits_below(below)
     for position, piece in enumerate(pieces):
         match limit := parse(piece):
-            case Relation((index, first), ("=",)) if _is_index(index) and start in (None, first):
+            case Relation((index, first), ("=",)) if start in (None, first) and (
+                _is_index(index) or (stop and not variables and isinstance(index, Name))
+            ):
                 start = first
                 variables.append(index)
                 if _counts_on(rest := pieces[position + 1 :]):
@@ -58,6 +60,9 @@ def big(operator: str, scripts: Tokens, parse: Parse) -> Prefix:
             ):
                 start, stop = ends
                 variables.append(index)
+            case Relation((Listing(_, items), _), ("in",)) if not variables:
+                variables += items
+                conditions.append(limit)
             case Relation((index, *_), _):
                 binds = _is_index(index) if variables else isinstance(index, Name)
                 variables += [index] * (binds and not conditions and not start)
@@ -98,19 +103,19 @@ def stands_for_big(letter: Token, ahead: Tokens, choices: Choices) -> str | None
     scripts = list(takewhile(lambda token: token.kind in ("^", "_"), ahead[:2]))
     if not operator or letter.font or not holds(scripts, "_"):
         return None
-    below, above = _below_and_above(scripts)
+    below, above = below_and_above(scripts)
     if holds(below, "relation"):
         return operator
     body = ahead[len(scripts) :]
     if len(below) != 1 or holds(above, "sign", "mark", "fraction", "bracket"):
         return None
-    if holds(body[:1], "sign", "operator") or not _uses(body, below[0].text):
+    if holds(body[:1], "sign", "operator") or not uses(body, below[0].text):
         return None
     return choices.pick(rf"whether \{letter.text} is a name", (operator, None))
 
 
-def _uses(tokens: Tokens, letter: str) -> bool:
-    return any(t.text == letter or any(_uses(part, letter) for part in t.parts) for t in tokens)
+def uses(tokens: Tokens, letter: str) -> bool:
+    return any(t.text == letter or any(uses(part, letter) for part in t.parts) for t in tokens)
 
 
 def _limits_below(below: Tokens) -> list[list[Token]]:
@@ -124,7 +129,7 @@ def _counts_on(rest: Sequence[Tokens]) -> bool:
     return written in (["..."], ["2", "..."])
 
 
-def _below_and_above(scripts: Tokens) -> tuple[Tokens, Tokens]:
+def below_and_above(scripts: Tokens) -> tuple[Tokens, Tokens]:
     below = [script.inner for script in scripts if script.kind == "_"]
     above = [script.inner for script in scripts if script.kind == "^"]
     if len(below) > 1 or len(above) > 1 or holds(scripts, "prime"):
@@ -134,7 +139,7 @@ def _below_and_above(scripts: Tokens) -> tuple[Tokens, Tokens]:
 
 def nabla(kind: str, scripts: Tokens, parse: Parse) -> Prefix:
     r"""`\nabla`, `\nabla_w^2` or `\partial_w`."""
-    below, above = _below_and_above(scripts)
+    below, above = below_and_above(scripts)
     order = _order(above)
     variables: tuple[Node, ...] = ()
     match parse(below) if below else None:

@@ -20,7 +20,7 @@ from gradproof._notes.syntax.tree import (
 )
 
 _ARGUMENT = "what the function applies to"
-_NOUNS = {"sum": "sum", "prod": "product", **dict.fromkeys(DERIVATIVES, "derivative")}
+_NOUNS = {"int": "integral", "prod": "product", **dict.fromkeys(DERIVATIVES, "derivative")}
 
 
 def bind(items: Items, choices: Choices) -> Node:

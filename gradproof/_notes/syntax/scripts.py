@@ -7,9 +7,19 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from gradproof._notes.syntax.calls import MINUS_ONE
-from gradproof._notes.syntax.tokens import NAMES, Malformed, Token, Tokens, at, holds, split_at
+from gradproof._notes.syntax.tokens import (
+    NAMES,
+    Malformed,
+    Token,
+    Tokens,
+    at,
+    holds,
+    split,
+    split_at,
+)
 from gradproof._notes.syntax.tree import (
     Add,
+    Blank,
     Entry,
     Name,
     Negative,
@@ -18,6 +28,7 @@ from gradproof._notes.syntax.tree import (
     Power,
     Prime,
     Product,
+    Relation,
     Space,
     Transpose,
 )
@@ -74,7 +85,18 @@ def _index(tokens: Tokens, parse: Parse) -> Node:
     first = at(tokens, 0)
     if len(tokens) == 1 and not first.parts and first.kind not in ("letter", "number", "bad"):
         return Name(first.text)  # a word, or a sign as in x_+, X_{:,j} and w_{\max}
-    return parse(tokens)
+    return subscript(tokens, parse)
+
+
+def subscript(tokens: Tokens, parse: Parse) -> Node:
+    """One item of a subscript, which may also be `t|t-1`, `<t` or `t:`."""
+    pieces, cuts = split(tokens, lambda token: token.is_a("bar", "|"))
+    if not cuts:
+        pieces, cuts = split(tokens, lambda token: token.kind == "relation")
+        if not cuts or all(pieces):
+            return parse(tokens)
+    operands = tuple(subscript(piece, parse) if piece else Blank() for piece in pieces)
+    return Relation(operands, tuple(cut.text for cut in cuts))
 
 
 def _label(tokens: Tokens) -> Name | None:

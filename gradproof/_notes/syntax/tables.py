@@ -49,7 +49,7 @@ def _bra_ket(tokens: Tokens, parse: Parse) -> Node:
 
 def _with_separators(brackets: str, tokens: Tokens) -> list[Token]:
     r"""With the separators that `[a \; b]` and `1, 2 \dots n` leave out."""
-    spaced = brackets in ("[]", "()") and not holds(tokens, "separator", "bar", *INFIXES)
+    spaced = brackets in ("[]", "()") and not holds(tokens, "separator", "bar", "big", *INFIXES)
     listed = holds(tokens, "separator")
     out: list[Token] = []
     for token in tokens:

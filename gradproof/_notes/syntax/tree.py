@@ -156,10 +156,12 @@ class Bars(Node):
 
 @dataclass(frozen=True)
 class Big(Node):
-    r"""A "sum", "prod", "min", "max", "argmin" or "argmax" over `variables`, perhaps none.
+    r"""A "sum", "prod", "min", "max", "argmin", "argmax" or "int" over `variables`, perhaps none.
 
     `\sum_{i=1, i \ne k}^n` has the variable i, the `start` 1, the `stop` n and one condition.
     `\sum_{x \in D}` has the variable x and the condition `x \in D`.
+    The variables of an integral are its differentials, and a region is a condition. One over the
+    whole line has no bounds.
     """
 
     operator: str
@@ -168,6 +170,16 @@ class Big(Node):
     start: Node | None = None
     stop: Node | None = None
     conditions: tuple[Node, ...] = ()
+
+
+@dataclass(frozen=True)
+class Expectation(Node):
+    r"""`\mathbb{E}_{z \sim q}[f | x]`. `under` holds the items of the subscript, and `given` those
+    after the bar."""
+
+    body: Node
+    under: tuple[Node, ...] = ()
+    given: tuple[Node, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -194,7 +206,10 @@ class Evaluated(Node):
 
 @dataclass(frozen=True)
 class Relation(Node):
-    """A chain inside an expression or a condition. `relations` are as in `Link`."""
+    """A chain inside an expression or a condition. `relations` are as in `Link`.
+
+    In a subscript there are also `1:T`, `t|t-1` with the relation "|", and `<t` with a `Blank`.
+    """
 
     operands: tuple[Node, ...]
     relations: tuple[str, ...]

@@ -93,6 +93,9 @@ _SIGNS = {
     "big": {
         "sum": r"\sum ∑",
         "prod": r"\prod ∏",
+        "int": r"\int \intop ∫",
+        "iint": r"\iint ∬",
+        "iiint": r"\iiint ∭",
         "min": r"\min \inf \minimize",
         "max": r"\max \sup \maximize",
         "argmin": r"\argmin",
@@ -119,7 +122,8 @@ FUNCTIONS = _set(
 
 WORDS = FUNCTIONS | _set(
     "min max arg argmin argmax logistic cost Cost loss Loss MSE RMSE MAE RSS SSE SSR SST TSS NLL "
-    "BCE KL LSE ELBO MLE MAP OLS net out err obj Obj reg sum avg std old new Pr eta phi psi rho tau"
+    "BCE KL LSE ELBO MLE MAP OLS net out err obj Obj reg sum avg std old new Pr eta phi psi rho "
+    "tau cst DKL"
 )
 """Names that are one word even when they are written as bare letters."""
 
@@ -154,10 +158,10 @@ KEYWORDS = {
 BARE_KEYWORDS = _set("if for otherwise else where with when and or then")
 OPTIMA = _spellings(
     {
-        "min": "min minimize minimise Minimize",
-        "max": "max maximize maximise Maximize",
-        "argmin": "argmin Argmin",
-        "argmax": "argmax Argmax",
+        "min": "min minimize minimise Minimize inf",
+        "max": "max maximize maximise Maximize sup",
+        "argmin": "argmin Argmin ArgMin argMin arginf",
+        "argmax": "argmax Argmax ArgMax argMax argsup",
     }
 )
 
@@ -259,7 +263,7 @@ CASES = _set("cases dcases rcases")
 
 UNREAD = _spellings(
     {
-        "integrals are not checked": r"\int \iint \iiint \oint \intop ∫",
+        "contour integrals are not checked": r"\oint ∮",
         "limits are not checked": r"\lim \limsup \liminf",
         "a formula with two signs is not checked": r"\mp ∓",
         "operations on sets are not checked": r"\cup \cap \bigcup \bigcap \setminus \backslash ∪ ∩",
@@ -272,6 +276,9 @@ UNREAD = _spellings(
 PHRASES: dict[tuple[str, ...], tuple[str, str]] = {
     ("arg", "min"): ("big", "argmin"),
     ("arg", "max"): ("big", "argmax"),
+    ("V", "a", "r"): ("word", "Var"),
+    ("C", "o", "v"): ("word", "Cov"),
+    ("const", "."): ("word", "const"),
     ("s", ".", "t"): ("keyword", "subject to"),
     ("subject to", "."): ("keyword", "subject to"),
     ("cdot", "cdot", "cdot"): ("dots", "..."),

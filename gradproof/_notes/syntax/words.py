@@ -11,7 +11,7 @@ from gradproof._notes.syntax.tokens import Token, Tokens, holds
 
 _LONGEST_FIRST = sorted(
     {*known.FUNCTIONS, *known.OPTIMA, "cost", "loss", "Loss", "MSE", "logistic"}
-    - {"sec", "var", "lg"},
+    - {"sec", "var", "lg", "inf", "sup"},
     key=lambda word: (-len(word), word),
 )
 # `ylogp` is y log p, but `using` holds no sine.

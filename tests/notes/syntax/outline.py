@@ -69,6 +69,8 @@ def show(node):
                 f" if {items(conditions)}" if conditions else ""
             )
             return f"{operator}[{items(variables)}{bounds}]({show(body)})"
+        case t.Expectation(body, under, given):
+            return f"E[{items(under)}]({show(body)}{'|' * bool(given)}{items(given)})"
         case t.Derivative(operand, variables, order, nabla):
             return f"{'nabla' if nabla else 'D'}{order}[{items(variables)}]({show(operand)})"
         case t.Evaluated(operand, at):

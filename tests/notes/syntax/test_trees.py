@@ -18,7 +18,7 @@ NAMES = {
     r"\log^2 x + \log_2 x + \sigma^{-1}(p)": "(pow(log<x>,2) + log_[2]<x> + pow(sigma,-1)?<p>)",
     r"x^{\odot 2} + \sqrt[3]{x} + n!": ("(eachpow(x,2) + pow(x,(1 / 3)) + Factorial(n))"),
     r"|a||b| + \lambda||w||_1 + D_{KL}(p \| q)": (
-        "((abs(a) abs(b)) + (lambda norm(w,1)) + D_[KL]<p||q>)"
+        "((abs(a) abs(b)) + (lambda norm(w,1)) + KL<p||q>)"
     ),
     r"\Sigma_k^{-1} x_k + \Sigma w + \sum^{-1} x": (
         "((pow(Sigma_[k],-1) x_[k]) + (Sigma w) + (pow(Sigma,-1) x))"
@@ -44,8 +44,25 @@ OPERATORS = {
         "matrix(T(x_[1]);...;T(x_[m]))"
     ),
     r"J \to \min_w": "J -> min[w](_)",
+    r"\int a + b \, dx + \int_0^1 f \mathrm{d}x": "(int[x]((a + b)) + int[x from 0 to 1](f))",
+    r"\int dx\, f = \int_z z = \int \frac{dx}{x}": "int[x](f) = int[z](z) = int[x]((1 / x))",
+    r"\int_{-\infty}^\infty \int_A f \, dx \, dy": "int[x,y if A](f)",
+    r"\int_x p \int_y g \, dx \, dy": "int[x]((p int[y](g)))",
+    r"\underset{z \sim q}{\mathbb{E}}[f | x] + E^2[x] + E(w)": (
+        "(E[z sim q](f|x) + pow(E[](x),2) + E?<w>)"
+    ),
+    r"\mathbb{V}_q[x] + cov(x, y) + \mathcal{D}_{KL}[q \mid\mid p]": (
+        "(Var_[q]<x> + Cov<x,y> + KL<q||p>)"
+    ),
+    r"a + \text{(terms independent of w)} = a + const.": "(a + const) = (a + const)",
+    r"x_{1:T} + x_{<t} + x_{t|s}": "(x_[1 : T] + x_[_ < t] + x_[t | s])",
+    r"\sum_{z_i=1}^K \sum_{(x,y) \in D} x": (
+        "sum[z_[i] from 1 to K](sum[x,y if list(x,y) in D](x))"
+    ),
 }
 READINGS = {
+    r"\mathbb{E} x y": "E[]((x y)) OR (E[](x) y)",
+    r"\mathbb{E}(x - m)^2": "E[](pow((x + -m),2)) OR pow(E[]((x + -m)),2)",
     r"\sum_i a_i + b_i": "sum[i]((a_[i] + b_[i])) OR (sum[i](a_[i]) + b_[i])",
     r"\sum_i a_i + b": "(sum[i](a_[i]) + b) OR sum[i]((a_[i] + b))",
     r"\sum_i (a_i + b_i) + c": "(sum[i]((a_[i] + b_[i])) + c)",
@@ -129,7 +146,7 @@ FAULTS = {
     r"a = \foo b = d": r"a = !\foo is not understood! = d",
     "a = b + = d": "a = !+= is not read; write the update in full!",
     "a = x^10 = d": "a = !^10 needs braces to show where it ends! = d",
-    r"a = \int f = d": "a = !integrals are not checked! = d",
+    r"a = \oint f = d": "a = !contour integrals are not checked! = d",
     r"a = \frac{\partial f}{x} = d": r"a = !\partial stands outside a derivative! = d",
     r"a = \overline{xy} = d": "a = !a bar is understood only on a name! = d",
     "a = 1 2 = d": "a = !two numbers stand side by side! = d",
