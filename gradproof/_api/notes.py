@@ -3,64 +3,100 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import fields
+from typing import Any
 
-from gradproof._api.placed import NoteClaim, Notice
+from gradproof._api.placed import Finding, NoteClaim, NoteFault, NoteRemark, Notice
+from gradproof._notes import findings
 from gradproof._notes.documents import Document, Formula, Line
-from gradproof._notes.findings import Findings, Step
+from gradproof._notes.findings import Fault, Remark, Role, Step
 from gradproof._notes.hints import Hint
-from gradproof._notes.policy import check_document
+from gradproof._notes.policy import findings_in
 
 # What may stand between a side and the relation on the next row.
 _LAYOUT = re.compile(r"&|\\\\(\[\w+\])?|\\(nonumber|notag)|\\(label|tag)\{[^{}]*\}")
 
 
-@dataclass(frozen=True)
 class CheckedNotes:
-    document: Document
-    findings: Findings
-    claims: tuple[NoteClaim, ...]  # one for each of the findings' steps
-    notices: tuple[Notice, ...]  # those of the findings, and then the reader's
-    faults: tuple[tuple[Line, Exception], ...]  # errors of our own, each of which cost one step
+    """What was found in a document, each kind in the order of the document."""
+
+    def __init__(self, document: Document, found: Iterable[Finding]) -> None:
+        self.document = document
+        self.findings = sorted(found, key=lambda each: (each.item, each.start))
+        every = [each.what for each in self.findings]
+        self.claims = tuple(each for each in every if isinstance(each, NoteClaim))
+        self.remarks = tuple(each for each in every if isinstance(each, NoteRemark))
+        self.notices = tuple(each for each in every if isinstance(each, Notice))
+        self.faults = tuple(each for each in every if isinstance(each, NoteFault))
 
 
 def check_notes(document: Document) -> CheckedNotes:
-    findings = check_document(document)
-    placed = [(_line(found.formula, found.start), found.message) for found in findings.notices]
-    placed += [(remark.line, remark.message) for remark in document.remarks]
-    notices = (
-        Notice(line.file, line.number, message, line.cell or None, line.in_cell or None)
-        for line, message in placed
-    )
-    claims = tuple(map(_claim, findings.steps))
-    faults = tuple((_line(fault.formula, fault.start), fault.error) for fault in findings.faults)
-    return CheckedNotes(document, findings, claims, tuple(notices), faults)
+    return CheckedNotes(document, findings_of(document))
+
+
+def findings_of(document: Document) -> Iterator[Finding]:
+    """Each as soon as it is final, which is not always in the order of the document."""
+    numbers = {
+        id(each): number
+        for number, item in enumerate(document.items)
+        for each in (item, *(item.marks if isinstance(item, Formula) else ()))
+    }
+    for found in findings_in(document):
+        if not (isinstance(found, Remark) and found.role is Role.MENTION):
+            yield Finding(numbers[id(found.formula)], found.start, _placed(found))
+    for remark in document.remarks:
+        yield Finding(len(document.items), 0, _notice(remark.line, remark.message))
+
+
+def _placed(
+    found: Step | Remark | findings.Notice | Fault,
+) -> NoteClaim | NoteRemark | Notice | NoteFault:
+    if isinstance(found, Step):
+        return _claim(found)
+    if isinstance(found, Remark):
+        written = _written(found.formula, [(found.start, found.end)])
+        return NoteRemark(**written, role=str(found.role), reading=found.reading)
+    line = _line(found.formula, found.start)
+    if isinstance(found, Fault):
+        return NoteFault(line.file, line.number, found.error)
+    return _notice(line, found.message)
+
+
+def _notice(line: Line, message: str) -> Notice:
+    return Notice(line.file, line.number, message, line.cell or None, line.in_cell or None)
 
 
 def _claim(step: Step) -> NoteClaim:
-    formula = step.formula
-    if isinstance(formula, Hint):
-        first = last = _line(formula, 0)
-        source, latex = formula.text, ""
-    else:
-        first, last = formula.extent(step.start, step.end)
-        spans = _spans(step, formula)
-        source = " ".join(formula.written(start, end) for start, end in spans)
-        latex = " ".join(word for start, end in spans for word in formula.latex[start:end].split())
+    spans = _spans(step, step.formula) if isinstance(step.formula, Formula) else []
     return NoteClaim(
         **{field.name: getattr(step.result, field.name) for field in fields(step.result)},
-        file=first.file,
-        line=first.number,
-        end_line=last.number,
-        cell=first.cell or None,
-        cell_line=first.in_cell or None,
-        source=source,
-        latex=latex,
+        **_written(step.formula, spans),
         subject=step.subject,
         reading=step.reading,
         hint=step.hint,
         on_purpose=step.on_purpose,
     )
+
+
+def _written(formula: Formula | Hint, spans: Sequence[tuple[int, int]]) -> dict[str, Any]:
+    """The text of these spans and the place of the last, as fields of a claim or a remark."""
+    if isinstance(formula, Hint):
+        first = last = _line(formula, 0)
+        source, latex = formula.text, ""
+    else:
+        first, last = formula.extent(*spans[-1])
+        source = " ".join(formula.written(start, end) for start, end in spans)
+        latex = " ".join(word for start, end in spans for word in formula.latex[start:end].split())
+    return {
+        "file": first.file,
+        "line": first.number,
+        "end_line": last.number,
+        "cell": first.cell or None,
+        "cell_line": first.in_cell or None,
+        "source": source,
+        "latex": latex,
+    }
 
 
 def _spans(step: Step, formula: Formula) -> list[tuple[int, int]]:

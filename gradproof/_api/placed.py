@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from gradproof._api.verdicts import CheckedClaim
 from gradproof._checking.result import Verdict
@@ -40,11 +41,32 @@ class NoteClaim(CheckedClaim):
 
     def __str__(self) -> str:
         verdict = f"{self.verdict} (wrong on purpose)" if self.on_purpose else self.verdict
-        source = self.source
-        if len(source) > 2 * _EXCERPT and self.verdict is not Verdict.REFUTED:
-            source = f"{source[:_EXCERPT]} ... {source[-_EXCERPT:]}"
+        source = self.source if self.verdict is Verdict.REFUTED else _shortened(self.source)
         heading = f"{self.file}:{self.line}: {verdict}  {_in_cell(self)}{source}"
         return "\n  ".join([heading, *self.details()])
+
+
+@dataclass(frozen=True, kw_only=True)
+class NoteRemark:
+    """A relation in notes that is taken as given, and so is not checked."""
+
+    file: str
+    line: int
+    end_line: int
+    source: str
+    role: str  # such as "definition"
+    reading: str = ""
+    latex: str = ""  # with the author's macros expanded
+    cell: int | None = None
+    cell_line: int | None = None
+
+    @property
+    def reason(self) -> str:
+        article = "an" if self.role[0] in "aeiou" else "a"
+        return f"Not checked: taken as {article} {self.role}."
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {self.role}  {_in_cell(self)}{_shortened(self.source)}"
 
 
 @dataclass(frozen=True)
@@ -59,5 +81,28 @@ class Notice:
         return f"{self.file}:{self.line}: notice  {_in_cell(self)}{self.message}"
 
 
-def _in_cell(found: NoteClaim | Notice) -> str:
+@dataclass(frozen=True)
+class NoteFault:
+    """An error of our own, which cost one step."""
+
+    file: str
+    line: int
+    error: Exception
+
+
+class Finding(NamedTuple):
+    """It names its formula by number, which holds in another process too."""
+
+    item: int  # in `Document.items`; one past the last for a notice about no formula
+    start: int  # in that formula
+    what: NoteClaim | NoteRemark | Notice | NoteFault
+
+
+def _shortened(source: str) -> str:
+    if len(source) <= 2 * _EXCERPT:
+        return source
+    return f"{source[:_EXCERPT]} ... {source[-_EXCERPT:]}"
+
+
+def _in_cell(found: NoteClaim | NoteRemark | Notice) -> str:
     return f"(cell {found.cell}, line {found.cell_line})  " if found.cell else ""

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import os
 import sys
+from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import closing, contextmanager, redirect_stdout
 from typing import TYPE_CHECKING
 
-from gradproof._api.placed import Notice
-from gradproof._api.verdicts import check_assertion
+from gradproof._api.placed import Finding, NoteFault, Notice
 from gradproof._cli import inputs, terminal
+from gradproof._cli.jobs import Event, Failure, Job, NotesJob, SheetJob, events
 from gradproof._cli.listings import Listing
+from gradproof._cli.skips import counted
 from gradproof._cli.terminal import Status
 from gradproof._errors import InputError
 from gradproof._files import is_sheet, notes_format
 from gradproof._outputs import Outputs, descriptor
-from gradproof._read.sheet import read_sheet
 
 if TYPE_CHECKING:
     from gradproof._api.notes import CheckedNotes
@@ -24,10 +25,16 @@ if TYPE_CHECKING:
 
 
 def check_paths(
-    paths: Sequence[str], listing: Listing, *, hints: str | None, html: str | None, force: bool
+    paths: Sequence[str],
+    listing: Listing,
+    *,
+    hints: str | None,
+    html: str | None,
+    force: bool,
+    workers: int | None,
 ) -> Status:
-    run = _Run(listing)
-    files = run.files(paths)
+    run = _Run(listing, paths)
+    files = run.files()
     notes = [file for file in files if notes_format(file)]
     if not notes and not listing.errors and (hints or html):
         raise InputError(f"{'--hints' if hints else '--html'} is for notes, and none were given")
@@ -38,15 +45,15 @@ def check_paths(
         outputs = Outputs([*files, *sources, *filter(None, [hints])], force, terminal.warn)
         if html is not None:
             _test_page(html, outputs)
-        for file in files:
-            with run.surviving(file):
-                if file in documents:
-                    run.check_notes(documents[file], is_named=file in paths)
-                elif not notes_format(file):
-                    run.check_sheet(file)
+        jobs = [
+            NotesJob(documents[file]) if file in documents else SheetJob(file)
+            for file in files
+            if file in documents or not notes_format(file)
+        ]
+        run.check(jobs, workers, typeset=bool(html))
         if html and run.notes:
             with run.surviving(html):
-                outputs.write({html: run.page(paths, hints)})
+                outputs.write({html: run.page(hints)})
         if is_empty := listing.strict and not (listing.claims or listing.errors):
             listing.error("error: nothing was checked, and --strict needs a claim", None)
         listing.finish()
@@ -65,15 +72,18 @@ def _test_page(path: str, outputs: Outputs) -> None:
 
 
 class _Run:
-    def __init__(self, listing: Listing) -> None:
+    def __init__(self, listing: Listing, paths: Sequence[str]) -> None:
         self.notes: list[CheckedNotes] = []
         self.status = Status.OK
         self._listing = listing
+        self._paths = paths
+        self._found: list[Finding] = []  # in the document that is being listed
+        self._is_cut_short = False
 
-    def files(self, paths: Sequence[str]) -> list[str]:
+    def files(self) -> list[str]:
         """Each once, with the folders opened."""
         found: dict[str, str] = {}
-        for path in paths:
+        for path in self._paths:
             with self.surviving(path):
                 is_folder = path != "-" and os.path.isdir(path)
                 for file in inputs.files_in(path) if is_folder else [path]:
@@ -97,48 +107,71 @@ class _Run:
                 hinted[document.path] = with_hints(document, placed)
         return hinted
 
-    def check_sheet(self, path: str) -> None:
-        sheet = read_sheet(*inputs.read_source(path), tolerant=True)
-        for error in sheet.bad_claims:
-            with self.surviving(sheet.file):
-                raise error
-        if not sheet.assertions and not sheet.bad_claims:
-            message = "this sheet makes no claims; a claim starts with assert"
-            self._listing.notice(Notice(sheet.file, 1, message))
-        for assertion in sheet.assertions:
-            with self.surviving(f"{sheet.file}:{assertion.line}"):
-                self._listing.claim(check_assertion(sheet, assertion))
+    def check(self, jobs: Sequence[Job], workers: int | None, typeset: bool) -> None:
+        """Lists one file at a time, as it is checked. What others find meanwhile has to wait."""
+        waiting = [deque[Event | None]() for _ in jobs]
+        done = [0] * len(jobs)
+        listed = finished = 0
+        with (
+            terminal.ProgressBar(sum(job.size for job in jobs)) as bar,
+            closing(events(jobs, workers, typeset)) as arrivals,
+        ):
+            for number, event in arrivals:
+                waiting[number].append(event)
+                while listed < len(jobs) and waiting[listed]:
+                    if (first := waiting[listed].popleft()) is None:
+                        self._end(jobs[listed])
+                        listed += 1
+                    else:
+                        self._list(first)
+                job = jobs[number]
+                done[number] = job.size if event is None else job.done_after(event, done[number])
+                finished += event is None
+                bar.show(sum(done), f"{finished}/{len(jobs)} files" if len(jobs) > 1 else "")
 
-    def check_notes(self, document: Document, is_named: bool) -> None:
-        from gradproof._api.notes import check_notes
+    def _list(self, event: Event) -> None:
+        if isinstance(event, Failure):
+            self._fail(event)
+            self._is_cut_short |= event.is_final
+        elif isinstance(event, Finding):
+            assert not isinstance(event.what, NoteFault)
+            self._listing.show(event.what)
+            self._found.append(event)  # the listing keeps them once they are in order
+        else:
+            self._listing.add(event)
 
-        self._listing.has_notes = True
-        self.notes.append(checked := check_notes(document))
-        for claim in checked.claims:
-            self._listing.claim(claim)
-        for notice in checked.notices:
-            self._listing.notice(notice)
-        for line, error in checked.faults:
-            with self.surviving(f"{line.file}:{line.number}"):
-                raise error
-        if is_named and not checked.claims and (count := len(document.formulas)):
-            message = f"no claim was found in its {count} formula{'s' * (count != 1)}"
-            self._listing.notice(Notice(document.path, 1, message))
+    def _end(self, job: Job) -> None:
+        if isinstance(job, NotesJob):
+            from gradproof._api.notes import CheckedNotes
 
-    def page(self, paths: Sequence[str], hints: str | None) -> str:
+            checked = CheckedNotes(job.document, self._found)
+            self._listing.has_notes = True
+            self._listing.keep(*checked.claims, *checked.remarks, *checked.notices)
+            if not self._is_cut_short:  # or a page would say that the rest makes no claim
+                self.notes.append(checked)
+                count = len(job.document.formulas)
+                if job.path in self._paths and count and not checked.claims:
+                    message = f"no claim was found in its {counted(count, 'formula')}"
+                    self._listing.add(Notice(job.path, 1, message))
+        self._found, self._is_cut_short = [], False
+
+    def _fail(self, failure: Failure) -> None:
+        self._listing.error(failure.message, failure.place)
+        self.status = max(self.status, failure.status)
+
+    def page(self, hints: str | None) -> str:
         from gradproof._report.annotated import annotated_page
         from gradproof._report.annotated.privacy import Project
 
-        return annotated_page(self.notes, Project([path for path in paths if path != "-"], hints))
+        paths = [path for path in self._paths if path != "-"]
+        return annotated_page(self.notes, Project(paths, hints))
 
     @contextmanager
     def surviving(self, place: str) -> Iterator[None]:
-        """An error in one file or claim must not hide the verdicts of the others."""
+        """An error in one file must not hide the verdicts of the others."""
         try:
             yield
         except OSError:
             raise  # the output is gone; a file that cannot be read raises InputError
         except Exception as error:
-            message, status = terminal.failure(error, place)
-            self._listing.error(message, error.place if isinstance(error, InputError) else None)
-            self.status = max(self.status, status)
+            self._fail(Failure.of(error, place))

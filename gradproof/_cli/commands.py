@@ -126,6 +126,9 @@ def check(
     quiet: Annotated[
         bool, typer.Option("--quiet", "-q", help="List only failures and notices.")
     ] = False,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", "-v", help="List every step and definition of notes.")
+    ] = False,
     as_json: Json = False,
     listing: Annotated[
         Listing, typer.Option("--format", help="github writes annotations for GitHub Actions.")
@@ -134,6 +137,16 @@ def check(
         str | None, typer.Option(metavar="FILE", help="Also write the notes as an annotated page.")
     ] = None,
     force: Force = False,
+    jobs: Annotated[
+        int | None,
+        typer.Option(
+            "--jobs",
+            "-j",
+            metavar="N",
+            min=1,
+            help="Check N files at once. Default: as many as repay the start.",
+        ),
+    ] = None,
 ) -> None:
     """Prove or refute each claim of sheets and of notes.
 
@@ -141,6 +154,7 @@ def check(
     Examples:
       gradproof check logistic.sheet
       gradproof check notes.md --html checked.html
+      gradproof check notes.md --verbose
       gradproof check paper.tex --hints paper.hints
       gradproof check --strict --json sheets/
       gradproof check --format github .
@@ -156,8 +170,11 @@ def check(
 
         if as_json and listing is Listing.GITHUB:
             raise InputError("give --json or --format, not both")
-        shown = LISTINGS[Listing.JSON if as_json else listing](strict=strict, quiet=quiet)
-        raise typer.Exit(check_paths(paths, shown, hints=hints, html=html, force=force))
+        if quiet and verbose:
+            raise InputError("give --quiet or --verbose, not both")
+        shown = LISTINGS[Listing.JSON if as_json else listing](strict, quiet, verbose)
+        status = check_paths(paths, shown, hints=hints, html=html, force=force, workers=jobs)
+        raise typer.Exit(status)
 
 
 @app.command(cls=_Command)

@@ -12,12 +12,15 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from enum import IntEnum
-from typing import TextIO
+from typing import TYPE_CHECKING, ClassVar, Self, TextIO
 
 import typer
 
 from gradproof import _progress
 from gradproof._errors import InputError
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 _COLOURS = {"proved": "green", "refuted": "red", "tested": "yellow", "skipped": "yellow"}
 _PATIENCE = 1  # seconds before progress is shown
@@ -65,7 +68,12 @@ def printable(text: str) -> str:
 
 
 def say(text: str, stream: TextIO | None = None) -> None:
-    print(printable(text), file=stream or sys.stdout, flush=True)
+    write(printable(text), stream)
+
+
+def write(line: str, stream: TextIO | None = None) -> None:
+    ProgressBar.erase()
+    print(line, file=stream or sys.stdout, flush=True)
 
 
 def warn(text: str) -> None:
@@ -100,6 +108,55 @@ def progress() -> Iterator[None]:
     finally:
         if width:
             print(f"\r{'':{width}}\r", end="", file=sys.stderr, flush=True)
+
+
+class ProgressBar:
+    """On a terminal, a bar on standard error for work that takes long. Output erases it."""
+
+    _visible: ClassVar[Progress | None] = None
+
+    def __init__(self, total: int) -> None:
+        self._bar = _rich_bar(total) if sys.stderr.isatty() else None
+        self._start = time.monotonic()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.erase()
+
+    def show(self, done: int, text: str) -> None:
+        if self._bar and time.monotonic() - self._start >= _PATIENCE:
+            self._bar.update(self._bar.task_ids[0], completed=done, description=text)
+            ProgressBar._visible = self._bar
+            self._bar.start()
+
+    @classmethod
+    def erase(cls) -> None:
+        if cls._visible:
+            cls._visible.stop()
+            cls._visible = None
+
+
+def _rich_bar(total: int) -> Progress | None:
+    from rich import progress as rich
+    from rich.console import Console
+
+    if not (console := Console(file=sys.stderr)).is_interactive:
+        return None
+    columns = rich.BarColumn(), rich.TaskProgressColumn(), "{task.description}"
+    bar = rich.Progress(
+        "Checking",
+        *columns,
+        rich.TimeElapsedColumn(),
+        console=console,
+        refresh_per_second=4,
+        transient=True,
+        redirect_stdout=False,  # it would send our output to standard error
+        redirect_stderr=False,
+    )
+    bar.add_task("", total=total or None)
+    return bar
 
 
 def coloured(verdict: str) -> str:

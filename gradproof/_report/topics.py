@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import os
-import signal
-import threading
-import time
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from operator import itemgetter
 
 from joblib import Parallel, cpu_count, delayed
 
+from gradproof import _workers
 from gradproof._api.topic.blocks import Block, Chapter, Heading, Kind, Role, Statement
 from gradproof._api.topic.scripts import load_script, script_paths
 from gradproof._errors import InputError
@@ -33,12 +30,12 @@ def topics_document(
     tasks = (delayed(_built)(name, pictures) for name in chosen)
     # joblib would warn of unfinished tasks when the run is terminated.
     warnings.filterwarnings("ignore", ".*tasks", UserWarning, "joblib")
-    with _termination_delayed(), _interrupts_ignored():
+    with _workers.starting():
         finished = Parallel(
             workers,
             return_as="generator_unordered",
             batch_size=1,
-            initializer=_end_with,
+            initializer=_workers.end_with,
             initargs=(os.getpid(),),
         )(tasks)
     built = []
@@ -47,40 +44,6 @@ def topics_document(
         progress(f"[{len(built)}/{len(chosen)}] {chapter.title}")
     chapters = tuple(chapter for _, chapter in sorted(built, key=itemgetter(0)))
     return Document("Linear models, derived and checked", chapters)
-
-
-@contextmanager
-def _interrupts_ignored() -> Iterator[None]:
-    """Workers that start now stay deaf to Ctrl-C. They print no traceback, and we stop them."""
-    previous = signal.signal(signal.SIGINT, signal.SIG_IGN)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, previous)
-
-
-@contextmanager
-def _termination_delayed() -> Iterator[None]:
-    """A pool that is only half started cannot be stopped in good order."""
-    received: list[int] = []
-    previous = signal.signal(signal.SIGTERM, lambda number, _: received.append(number))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, previous)
-        if received:
-            signal.raise_signal(signal.SIGTERM)
-
-
-def _end_with(parent: int) -> None:
-    """A parent that is killed outright cannot stop its workers, so each one watches for that."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
 
 
 def _built(name: str, pictures: Kind | None) -> tuple[tuple[float, str], Chapter]:

@@ -76,7 +76,8 @@ def test_a_skip_is_counted_and_fails_only_a_strict_run(gradproof):
 def test_the_hint_of_a_skip_settles_it(gradproof):
     text = "$(y - p)^2 = y - 2 y p + p^2$"
     Path("a.md").write_text(text)
-    (hint,) = re.findall("Hint: (.*)", gradproof("check", "a.md").stdout)
+    (hint,) = re.findall("Hint: (.*)", gradproof("check", "a.md", "--verbose").stdout)
+    assert f"   1  {hint}\n" in gradproof("check", "a.md").stdout
     Path("a.md").write_text(f"{hint}\n{text}")
     assert gradproof("check", "a.md", "--strict").exit_code == 0
 
@@ -104,7 +105,7 @@ def test_a_folder_checks_a_chapter_once_and_survives_a_bad_file(gradproof):
     Path("book/chapter.tex").write_text(r"$\frac{d}{dx} \cube = 3 x^2$")
     Path("book/main.tex").write_text(r"\def\cube{x^3}\input{chapter}\input{gone}")
     result = found(gradproof, "book")
-    (claim,), (notice,), (error,) = result.values()
+    (claim,), (notice,), (error,) = result["claims"], result["notices"], result["errors"]
     assert (Path(claim["file"]).name, claim["verdict"]) == ("chapter.tex", "proved")
     assert list(notice) == ["file", "line", "message"]
     assert "bad.md:1:17: error" in error

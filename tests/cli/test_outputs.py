@@ -42,7 +42,7 @@ def no_work(monkeypatch):
         pytest.fail("the work began before the destination was tested")
 
     monkeypatch.setattr(Sheet, "export", work)
-    monkeypatch.setattr(notes, "check_notes", work)
+    monkeypatch.setattr(notes, "findings_of", work)
     monkeypatch.setattr(writing, "sheets_document", work)
 
 

@@ -37,6 +37,7 @@ def test_each_formula_has_its_reading_and_verdict():
     assert [card["class"] for card in cards] == ["plain", "proved", "plain", "refuted", "skipped"]
     assert [each["href"] for tag, each in found if tag == "a"] == [f"#{cards[3]['id']}"]
     assert "Squares</h2>" in page and ">definition<" in page and "Read as" in page
+    assert page.count("Not checked: taken as a definition.") == 1
 
 
 @pytest.mark.parametrize(

@@ -9,10 +9,9 @@ from dataclasses import dataclass, field
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from gradproof._api.notes import CheckedNotes
-from gradproof._api.placed import NoteClaim, Notice
+from gradproof._api.placed import NoteClaim, NoteRemark, Notice
 from gradproof._checking.result import Verdict
 from gradproof._notes.documents import Document, Formula, Heading, Line
-from gradproof._notes.findings import Remark, Role
 from gradproof._notes.hints import Hint
 from gradproof._report.annotated import typesetting
 from gradproof._report.annotated.privacy import Project, bare, public_items, public_part
@@ -34,14 +33,17 @@ class Card:
     anchor: str
     line: Line
     marks: list[Hint] = field(default_factory=list)
-    claims: list[NoteClaim] = field(default_factory=list)
-    roles: list[Remark] = field(default_factory=list)
+    relations: list[NoteClaim | NoteRemark] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
+
+    @property
+    def claims(self) -> list[NoteClaim]:
+        return [each for each in self.relations if isinstance(each, NoteClaim)]
 
     @property
     def is_in_prose(self) -> bool:
         is_inline = isinstance(self.item, Formula) and not self.item.display
-        return is_inline and not (self.claims or self.roles or self.notices)
+        return is_inline and not (self.relations or self.notices)
 
     @property
     def verdict(self) -> str:
@@ -67,6 +69,7 @@ def annotated_page(notes: Sequence[CheckedNotes], project: Project | None = None
     environment.tests.update(
         heading=lambda item: isinstance(item, Heading),
         formula=lambda item: isinstance(item, Formula),
+        remark=lambda item: isinstance(item, NoteRemark),
         hint=lambda item: isinstance(item, Hint),
     )
     sources = dict.fromkeys(file for checked in notes for file in checked.document.sources)
@@ -81,6 +84,7 @@ def annotated_page(notes: Sequence[CheckedNotes], project: Project | None = None
     page = environment.get_template("page.jinja").render(
         title=notes[0].document.path if len(notes) == 1 else f"{len(notes)} documents",
         counts=[(verdict, counts[verdict], meaning) for verdict, meaning in _MEANINGS.items()],
+        roles=Counter(each.role for checked in notes for each in checked.remarks).most_common(),
         refuted=[card for card in cards if card.verdict is Verdict.REFUTED],
         notices=notices,
         private=private,
@@ -97,9 +101,9 @@ def _parts(
 ) -> list[Heading | Card]:
     """The headings and the cards, in order."""
     parts: list[Heading | Card] = []
-    cards: dict[int, Card] = {}  # by the identity of each formula, hint and mark
+    cards: dict[int, Card] = {}  # by the number of each formula and hint
     whole: set[int] = set()  # those of them that owe nothing to a private file
-    for item, shown in public_items(checked.document, public, project):
+    for index, (item, shown) in enumerate(public_items(checked.document, public, project)):
         if isinstance(item, Heading) or isinstance(shown, Heading):
             parts += [shown] if isinstance(shown, Heading) else []
             continue
@@ -107,17 +111,16 @@ def _parts(
         parts.append(card := Card(shown, f"at-{number}-{len(parts)}", line))
         marks = item.marks if isinstance(item, Formula) else ()
         card.marks = [mark for mark in marks if project.holds(mark.place.file)]
-        cards |= dict.fromkeys(map(id, (item, *marks)), card)
+        cards[index] = card
         if shown and _latex(shown) == _latex(item):
-            whole.update(map(id, (item, *card.marks)))
-    for step, claim in zip(checked.findings.steps, checked.claims, strict=True):
-        cards[id(step.formula)].claims.append(claim if id(step.formula) in whole else bare(claim))
-    for remark in checked.findings.remarks:
-        if remark.role is not Role.MENTION and id(remark.formula) in whole:
-            cards[id(remark.formula)].roles.append(remark)
-    for found, notice in zip(checked.findings.notices, checked.notices, strict=False):
-        if id(found.formula) in whole:
-            cards[id(found.formula)].notices.append(notice)
+            whole.add(index)
+    for index, _, found in checked.findings:
+        if isinstance(found, NoteClaim):
+            cards[index].relations.append(found if index in whole else bare(found))
+        elif isinstance(found, NoteRemark) and index in whole:
+            cards[index].relations.append(found)
+        elif isinstance(found, Notice) and index in whole:
+            cards[index].notices.append(found)
     return [part for part in parts if isinstance(part, Heading) or part.item or part.claims]
 
 
