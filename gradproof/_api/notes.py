@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import fields
 from typing import Any
 
@@ -55,7 +55,7 @@ def _placed(
     if isinstance(found, Step):
         return _claim(found)
     if isinstance(found, Remark):
-        written = _written(found.formula, [(found.start, found.end)])
+        written = _written(found)
         return NoteRemark(**written, role=str(found.role), reading=found.reading)
     line = _line(found.formula, found.start)
     if isinstance(found, Fault):
@@ -68,10 +68,9 @@ def _notice(line: Line, message: str) -> Notice:
 
 
 def _claim(step: Step) -> NoteClaim:
-    spans = _spans(step, step.formula) if isinstance(step.formula, Formula) else []
     return NoteClaim(
         **{field.name: getattr(step.result, field.name) for field in fields(step.result)},
-        **_written(step.formula, spans),
+        **_written(step),
         subject=step.subject,
         reading=step.reading,
         hint=step.hint,
@@ -79,13 +78,15 @@ def _claim(step: Step) -> NoteClaim:
     )
 
 
-def _written(formula: Formula | Hint, spans: Sequence[tuple[int, int]]) -> dict[str, Any]:
-    """The text of these spans and the place of the last, as fields of a claim or a remark."""
+def _written(link: Step | Remark) -> dict[str, Any]:
+    """Its place and its text, as fields of a claim or a remark."""
+    formula = link.formula
     if isinstance(formula, Hint):
         first = last = _line(formula, 0)
         source, latex = formula.text, ""
     else:
-        first, last = formula.extent(*spans[-1])
+        first, last = formula.extent(link.start, link.end)
+        spans = _spans(link, formula)
         source = " ".join(formula.written(start, end) for start, end in spans)
         latex = " ".join(word for start, end in spans for word in formula.latex[start:end].split())
     return {
@@ -99,11 +100,12 @@ def _written(formula: Formula | Hint, spans: Sequence[tuple[int, int]]) -> dict[
     }
 
 
-def _spans(step: Step, formula: Formula) -> list[tuple[int, int]]:
-    """A later step of a chain takes its left side from the step before."""
-    left = _LAYOUT.sub(lambda found: " " * len(found[0]), formula.latex[step.left : step.start])
+def _spans(link: Step | Remark, formula: Formula) -> list[tuple[int, int]]:
+    """A later link of a chain takes its left side from the link before."""
+    first = link.start if link.left is None else link.left
+    left = _LAYOUT.sub(lambda found: " " * len(found[0]), formula.latex[first : link.start])
     length = len(left.rstrip())
-    return [(step.left, step.left + length)] * bool(length) + [(step.start, step.end)]
+    return [(first, first + length)] * bool(length) + [(link.start, link.end)]
 
 
 def _line(origin: Formula | Hint, offset: int) -> Line:

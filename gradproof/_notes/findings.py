@@ -49,6 +49,7 @@ class Remark:
     end: int
     role: Role
     reading: str = ""
+    left: int | None = None  # where its left side starts, if `start` is at its relation
 
 
 @dataclass(frozen=True)
