@@ -2,7 +2,7 @@
 
 | Stage | Modules |
 |---|---|
-| Characters to nested tokens | `lexer`, `markup`, `physics`, `words`, `brackets` |
+| Characters to nested tokens | `lexer`, `markup`, `conventions`, `physics`, `words`, `brackets` |
 | Tokens to statements and their sides | `layout`, `formulas`, `chains` |
 | A side to a tree | `expressions`, `scripts`, `operators`, `tables`, `series` |
 | Integrals and expectations | `integrals`, `probability` |

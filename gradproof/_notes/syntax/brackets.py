@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import replace
 
 from gradproof._notes.syntax.tokens import (
@@ -22,15 +23,44 @@ _AWAITING = (*INFIXES, "separator", "big", "nabla", "partial", "bar")
 def match_brackets(tokens: Tokens) -> Tokens:
     out: list[Token] = []
     opened: list[int] = []
-    for token in _with_angles(tokens):
+    tokens = _with_angles(tokens)
+    unclosed = Counter[str]()  # by kind, the openings that outnumber the closings
+    for token in tokens:
+        unclosed[token.text] += (token.kind == "open") - (token.kind == "close")
+    for position, token in enumerate(tokens):
+        if token.kind == "relation" and _begins_row(tokens, position):
+            opened.clear()
         if token.kind == "open":
             opened.append(len(out))
         elif token.kind == "close" and opened:
+            inner = out[opened[-1]].text
+            if inner != token.text and unclosed[token.text] < 0 == unclosed[inner]:
+                out.append(token)  # it is the stray one in [a) + b]
+                continue
+            is_stray = inner != token.text and unclosed[inner] > 0 == unclosed[token.text]
+            if is_stray and opened[1:] and out[opened[-2]].text == token.text:
+                opened.pop()  # as in [(a + b]
             start = opened.pop()
             out[start:] = _enclosed(out[start], out[start + 1 :], token)
             continue
         out.append(token)
     return _match_bars(_unpaired(out))
+
+
+def _begins_row(tokens: Tokens, position: int) -> bool:
+    before = without(tokens[max(0, position - 3) : position], "tab")
+    return at(before, len(before) - 1).kind == "row"
+
+
+def repairs(tokens: Tokens) -> tuple[Tokens, Tokens] | None:
+    """If one bracket has no partner: the tokens without it, and with a partner at their far end."""
+    faults = [position for position, token in enumerate(tokens) if token.kind == "bad"]
+    if len(faults) != 1 or not (lone := tokens[faults[0]]).facing:
+        return None
+    before, after = tokens[: faults[0]], tokens[faults[0] + 1 :]
+    inside = after if lone.facing == "left" else before
+    pair = Token("bracket", "()", lone.start, lone.end, (inside,))
+    return [*before, *after], [*before, pair] if lone.facing == "left" else [pair, *after]
 
 
 def is_compound(tokens: Tokens) -> bool:
@@ -63,8 +93,8 @@ def _enclosed(opening: Token, inside: Tokens, closing: Token) -> list[Token]:
     interval = brackets in ("[)", "(]") and sum(each.kind == "separator" for each in inside) == 1
     if opening.text != closing.text and not interval:
         reason = f"the bracket {brackets[0]} is closed by {brackets[1]}"
-        return [replace(opening, kind="bad", text=reason, end=closing.end)]
-    parts = (_match_bars(inside),)
+        return [replace(opening, kind="bad", text=reason, end=closing.end, facing="")]
+    parts = (_match_bars([_lone(each) for each in inside]),)
     return [replace(opening, kind="bracket", text=brackets, end=closing.end, parts=parts)]
 
 
@@ -76,13 +106,17 @@ def _unpaired(tokens: Tokens) -> list[Token]:
             out[-1] = replace(token, text="cases", start=out[-1].start, space=out[-1].space)
         else:
             out.append(token)
-    return [_lone(token) if token.kind in ("open", "close") else token for token in out]
+    return list(map(_lone, out))
 
 
 def _lone(token: Token) -> Token:
     if token.kind == "open":
-        return replace(token, kind="bad", text=f"the bracket {token.text} is never closed")
-    return replace(token, kind="bad", text=f"the bracket {_CLOSING[token.text]} was never opened")
+        reason = f"the bracket {token.text} is never closed"
+        return replace(token, kind="bad", text=reason, facing="left")
+    if token.kind == "close":
+        reason = f"the bracket {_CLOSING[token.text]} was never opened"
+        return replace(token, kind="bad", text=reason, facing="right")
+    return token
 
 
 def _match_bars(tokens: Tokens) -> Tokens:
@@ -93,7 +127,7 @@ def _match_bars(tokens: Tokens) -> Tokens:
     while position < len(tokens):
         token, after = tokens[position], at(tokens, position + 1)
         position += 1
-        if token.kind in ("relation", *BREAKS):
+        if token.kind in ("relation", "separator", *BREAKS):
             opened.clear()
         if token.kind != "bar":
             out.append(token)

@@ -6,9 +6,10 @@ import re
 from dataclasses import replace
 from functools import partial
 
-from gradproof._notes.syntax.choices import Choices, all_readings
+from gradproof._notes.syntax.choices import REPAIR, Choices, all_readings
 from gradproof._notes.syntax.expressions import parse
 from gradproof._notes.syntax.operators import big
+from gradproof._notes.syntax.scripts import subscript
 from gradproof._notes.syntax.statements import Link, Reading, Side
 from gradproof._notes.syntax.tokens import (
     NAMES,
@@ -23,6 +24,11 @@ from gradproof._notes.syntax.tokens import (
 from gradproof._notes.syntax.tree import Blank, Node
 
 _DEFINING = re.compile(r"def\w*\.?|Delta|定义|记为?", re.IGNORECASE)
+# \cancelto{0}{x} and \underbrace{x}_{=0} assume what the next step relies on.
+_NOTED_VALUE = re.compile(
+    r"\\cancelto|(?:under|over)brace.{1,400}?\}\s*[_^]\s*\{\s*(?:=|\\approx)\s*(?:\\\w+\s*\{?)?[01I]\b",
+    re.DOTALL,
+)
 
 
 def chain(tokens: Tokens, latex: str) -> tuple[tuple[Side, ...], tuple[Link, ...]]:
@@ -34,7 +40,11 @@ def chain(tokens: Tokens, latex: str) -> tuple[tuple[Side, ...], tuple[Link, ...
         if cut.text == "in" and at(piece, 0).text in ("R", "IR"):
             piece[0] = replace(piece[0], text="R", font="blackboard")
     edges = [tokens[0].start, *(cut.end for cut in cuts)]
-    return tuple(map(_side, pieces, edges)), tuple(_link(cut, latex) for cut in cuts)
+    sides = [_side(piece, edge, latex) for piece, edge in zip(pieces, edges, strict=True)]
+    if at(cuts, 0).text == "sim" and holds(pieces[0], "bar"):  # x | z \sim N(z, 1)
+        readings, _ = all_readings(lambda c: subscript(pieces[0], partial(parse, choices=c)))
+        sides[0] = replace(sides[0], readings=readings)
+    return tuple(sides), tuple(_link(cut, latex) for cut in cuts)
 
 
 def usual_tree(tokens: Tokens) -> Node:
@@ -45,11 +55,17 @@ def is_equation_number(token: Token) -> bool:
     return token.is_a("bracket", "()") and [each.kind for each in token.inner] == ["number"]
 
 
-def _side(tokens: Tokens, edge: int) -> Side:
+def _side(tokens: Tokens, edge: int, latex: str) -> Side:
     if not tokens:
         return Side((Reading(Blank()),), edge, edge)
     readings, exhaustive = all_readings(partial(_parse_side, tokens))
-    return Side(readings, tokens[0].start, max(token.end for token in tokens), exhaustive)
+    start, end = tokens[0].start, max(token.end for token in tokens)
+    doubt = ""
+    if REPAIR in readings[0].choices:
+        doubt = "A bracket in it has no partner."
+    elif _NOTED_VALUE.search(latex, start, end):
+        doubt = "A note in it gives the value of one of its parts."
+    return Side(readings, start, end, exhaustive and not doubt, doubt)
 
 
 def _parse_side(tokens: Tokens, choices: Choices) -> Node:

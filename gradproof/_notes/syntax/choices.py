@@ -12,15 +12,17 @@ from gradproof._notes.syntax.tokens import TOO_DEEP, Malformed
 from gradproof._notes.syntax.tree import Node, Unreadable, children
 
 Option = TypeVar("Option")
+REPAIR = "what the bracket without a partner encloses"
 
 
 class Choices:
     """Takes the first option at each fork, but for the `departures`: an option by fork number."""
 
-    def __init__(self, departures: Mapping[int, int]) -> None:
+    def __init__(self, departures: Mapping[int, int], may_repair: bool = True) -> None:
         self._departures = departures
         self.forks: list[int] = []
         self.taken: list[str] = []
+        self.may_repair = may_repair
 
     def pick(self, question: str, options: Sequence[Option]) -> Option:
         """One of `options`, of which the first is the usual one."""

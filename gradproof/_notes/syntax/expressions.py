@@ -8,12 +8,13 @@ from fractions import Fraction
 
 from gradproof import _limits
 from gradproof._notes.syntax import operators, probability
-from gradproof._notes.syntax.calls import certain, closed, unscripted, with_core
-from gradproof._notes.syntax.choices import Choices
+from gradproof._notes.syntax.brackets import repairs
+from gradproof._notes.syntax.calls import certain, closed, settle_calls, unscripted, with_core
+from gradproof._notes.syntax.choices import REPAIR, Choices, shallow
 from gradproof._notes.syntax.integrals import INTEGRALS, integral
 from gradproof._notes.syntax.operands import Item, Prefix
 from gradproof._notes.syntax.reach import bind
-from gradproof._notes.syntax.scripts import scripted
+from gradproof._notes.syntax.scripts import indices, is_position, scripted
 from gradproof._notes.syntax.tables import condition, listing, table
 from gradproof._notes.syntax.tokens import (
     BREAKS,
@@ -28,23 +29,29 @@ from gradproof._notes.syntax.tokens import (
     without,
 )
 from gradproof._notes.syntax.tree import (
+    Add,
     Bars,
     Binary,
     Call,
     Derivative,
     Dots,
+    Entry,
     Evaluated,
     Expectation,
     Factorial,
     Indicator,
     Listing,
     Logic,
+    Matrix,
     Name,
     Node,
     Number,
     Power,
+    Product,
     Relation,
     Transpose,
+    children,
+    map_children,
 )
 from gradproof._notes.syntax.vocabulary import FUNCTIONS
 
@@ -63,7 +70,9 @@ def parse(tokens: Tokens, choices: Choices) -> Node:
     """An expression, a list or a condition."""
     tokens = without(tokens, *BREAKS)
     if fault := next((token for token in tokens if token.kind == "bad"), None):
-        raise Malformed(fault.text)
+        if not (repaired := _repaired(tokens, choices)):
+            raise Malformed(fault.text)
+        tokens = repaired
     if not tokens:
         raise Malformed("an operand is missing")
     factors = _Factors(tokens, choices)
@@ -72,6 +81,29 @@ def parse(tokens: Tokens, choices: Choices) -> Node:
     if holds(tokens, "separator"):
         return listing("", tokens, factors.parse)
     return bind(factors.items(), choices)
+
+
+def _repaired(tokens: Tokens, choices: Choices) -> Tokens:
+    """Without a stray bracket, if giving it a partner instead would mean the same."""
+    if not choices.may_repair or not (ways := repairs(tokens)):
+        return ()
+    try:
+        trees = [parse(way, Choices({}, may_repair=False)) for way in ways]
+    except Malformed:
+        return ()
+    if len({_flat(settle_calls(shallow(tree), lambda call: False)) for tree in trees}) > 1:
+        return ()
+    choices.taken.append(REPAIR)
+    return ways[0]
+
+
+def _flat(tree: Node) -> Node:
+    """Without the brackets in `(a + b) + c` and `a (b c)`."""
+    node = map_children(tree, _flat)
+    if not isinstance(node, Add | Product):
+        return node
+    nested = (children(each) if type(each) is type(node) else [each] for each in children(node))
+    return type(node)(tuple(part for parts in nested for part in parts))
 
 
 class _Factors:
@@ -114,8 +146,11 @@ class _Factors:
 
     def _scripts(self) -> list[Token]:
         scripts = []
-        while self._next().kind in SCRIPTS:
-            scripts.append(self._take())
+        while self._next().kind in SCRIPTS or self._next().is_a("mark", "T"):
+            token = self._take()  # \T is often defined with its caret
+            scripts.append(
+                replace(token, kind="^", parts=([token],)) if token.kind == "mark" else token
+            )
         if len(scripts) > _limits.DERIVATIVE_ORDER:
             raise Malformed(TOO_DEEP)
         return scripts
@@ -175,6 +210,8 @@ class _Factors:
 
     def _postfixed(self, node: Node) -> Node:
         node = scripted(node, self._scripts(), self.parse, named=False)
+        if isinstance(node, Call) and node.certain and is_position(self._next()):
+            node = Entry(node, indices([self._take()], self.parse))
         if self._next().kind == "factorial":
             self._take()
             return Factorial(node)
@@ -223,6 +260,8 @@ class _Factors:
         scripts = self._scripts()
         under = probability.under(scripts, self.parse)
         raised = scripted(Node(), without(scripts, "_"), self.parse, named=False)
+        if isinstance(raised, Power) and isinstance(raised.exponent, Name):  # as in E^\pi[G]
+            under, raised = (*under, raised.exponent), raised.base
         ahead, after = self._next(), at(self._tokens, self._position + 1)
         bracketed = ahead.kind == "bracket"
         if bracketed and after.kind in ("^", "bracket") and not holds(ahead.inner, "bar"):
@@ -262,6 +301,9 @@ class _Factors:
             name, head = standard, with_core(head, standard)
         known = name.text in (*FUNCTIONS, "KL") or (name.font, name.text) == ("blackboard", "V")
         script = None if head == name else head
+        if not (known or script) and token.font != "operator" and is_position(ahead):
+            self._tokens[self._position] = replace(ahead, kind="_", text="", parts=([ahead],))
+            return self._postfixed(scripted(name, self._scripts(), self.parse, named=True))
         called = ahead.kind == "bracket" and (known or _takes_arguments(head, ahead))
         if called and not self._only_groups(name):
             known = known or token.font == "operator"
@@ -295,6 +337,8 @@ class _Factors:
         pieces, cuts = split(bracket.inner, lambda token: token.kind in ("separator", "bar"))
         arguments = tuple(map(self.parse, pieces))
         separators = tuple(cut.text for cut in cuts)
+        if separators == ("||",) and name.text in ("p", "P", "q", "Pr"):
+            separators = ("|",)  # a bare bar would begin a table in Markdown
         call = Call(name, arguments, separators, bracket.text[0], script=script)
         plain = len(arguments) == 1 and not isinstance(arguments[0], Relation | Logic | Dots)
         return call if plain and not known else certain(call)
@@ -322,7 +366,7 @@ class _Factors:
             point = listing("()", ahead.inner, self.parse)
             points = point.items if isinstance(point, Listing) else (point,)
             options = (True,) if len(points) > 1 else (True, False)
-            at_point = isinstance(point, Name | Listing)
+            at_point = isinstance(point, Name | Listing | Matrix)
             if at_point and self._choices.pick("whether the bracket is an argument", options):
                 self._take()
                 if not found.variables and isinstance(found.operand, Name):
@@ -347,6 +391,8 @@ def _is_separator(token: Token) -> bool:
 
 def _takes_arguments(head: Node, bracket: Token) -> bool:
     """Whether the bracket after a name may hold its arguments."""
+    if bracket.text == "()" and at(bracket.inner, 0).is_a("environment", "pmatrix", "bmatrix"):
+        return True  # it has brackets of its own
     if bracket.text not in ("()", "[]", "{}") or holds(bracket.inner, "environment", "dots"):
         return bracket.text == "()" and holds(bracket.inner, "separator")
     if isinstance(head, Power) and head.base == Name("e"):

@@ -79,6 +79,8 @@ def _drafts(found: list[Clause], latex: str) -> list[_Draft]:
             draft.conditions.append(Unreadable("otherwise"))
         elif restricting:
             _restrict(draft, clause)
+        elif draft.tokens and (_is_subject(clause, following) or _is_object(previous, clause)):
+            draft.remarks.append(latex[tokens[0].start : tokens[-1].end])
         elif draft.tokens and not clause.is_chain and clause.cause in ("gap", "row", "comma"):
             _add_loose(drafts, clause, latex)
         else:
@@ -89,6 +91,18 @@ def _drafts(found: list[Clause], latex: str) -> list[_Draft]:
     return [draft for draft in drafts if draft.tokens]
 
 
+def _is_subject(clause: Clause, following: Clause) -> bool:
+    r"""Whether it begins a remark, as in `\quad A \text{ is symmetric}`."""
+    is_loose = not clause.is_chain and clause.cause in ("gap", "comma")
+    return is_loose and following.words.partition(" ")[0] in ("is", "are", "has", "does")
+
+
+def _is_object(previous: Clause, clause: Clause) -> bool:
+    r"""Whether it ends a remark, as in `\quad \text{Marginalise} \quad z`."""
+    is_word = previous.cause == "gap" and [each.kind for each in previous.tokens] == ["word"]
+    return is_word and clause.cause == "gap" and not clause.is_chain
+
+
 def _restricts(clause: Clause, draft: _Draft) -> bool:
     r"""Whether a later clause is a condition: `(x > 0)`, `i \ne k` or `j = 1, \dots, n`."""
     tokens = without(clause.tokens, *SCRIPTS)
@@ -97,8 +111,10 @@ def _restricts(clause: Clause, draft: _Draft) -> bool:
     if len(tokens) == 1 and tokens[0].kind == "bracket":
         return holds(tokens[0].inner, "relation")
     relations = [token.text for token in tokens if token.kind == "relation"]
-    if not relations or at(tokens, 1).kind != "relation" or draft.connective == "subject to":
+    if not relations or at(tokens, 1).kind != "relation":
         return False
+    if draft.connective == "subject to":
+        return relations == ["="] and holds(tokens, "dots")
     equation = any(token.is_a("relation", "=", ":=") for token in draft.tokens)
     if relations == ["="]:
         counts = at(tokens, 2).kind == "number" and holds(tokens, "separator", "dots")
@@ -117,17 +133,24 @@ def _restrict(draft: _Draft, clause: Clause) -> None:
     tokens: Tokens = clause.tokens
     if len(tokens) == 1 and tokens[0].kind == "bracket":
         tokens = tokens[0].inner
-    tokens = tokens[at(tokens, 0).is_a("keyword", "if", "for") :]
+    tokens = _after_words(tokens)
     if clause.cause == "or":
         draft.conditions[-1:] = [Unreadable('a condition has an "or"')]
     else:
         draft.conditions.append(usual_tree(tokens))
 
 
+def _after_words(tokens: Tokens) -> Tokens:
+    r"""The relation in `\text{since } a = b`."""
+    while at(tokens, 0).kind in ("keyword", "text") and at(tokens, 1).kind not in INFIXES:
+        tokens = tokens[1:]
+    return tokens
+
+
 def _add_loose(drafts: list[_Draft], clause: Clause, latex: str) -> None:
     """An expression that stands apart: a label, a remark, or perhaps the rest of the last side."""
     draft, tokens = drafts[-1], clause.tokens
-    if len(tokens) == 1 and is_equation_number(tokens[0]):
+    if is_equation_number(tokens[-1]) and not without(tokens[:-1], "dots"):
         return
     wordy = tokens[0].kind == "word" and not holds(tokens, *INFIXES, "bracket")
     aside = len(tokens) == 1 and tokens[0].kind in ("bracket", "dots") and clause.cause != "row"
@@ -135,7 +158,8 @@ def _add_loose(drafts: list[_Draft], clause: Clause, latex: str) -> None:
         draft.remarks.append(latex[tokens[0].start : tokens[-1].end])
     elif holds(draft.tokens, "relation") and clause.cause != "comma":
         reason = "it is not clear whether what stands apart from this side belongs to it"
-        draft.tokens.append(Token("bad", reason, tokens[0].start, tokens[-1].end))
+        fault = Token("bad", reason, tokens[0].start, tokens[-1].end)
+        draft.tokens.insert(sum(each.start < fault.start for each in draft.tokens), fault)
     else:
         drafts.append(_Draft(list(tokens)))
 
@@ -143,7 +167,7 @@ def _add_loose(drafts: list[_Draft], clause: Clause, latex: str) -> None:
 def _statement(draft: _Draft, latex: str) -> Statement:
     tokens, conditions = draft.tokens, list(draft.conditions)
     if _ends_with_condition(tokens):
-        conditions.insert(0, usual_tree(tokens[-1].inner))
+        conditions.insert(0, usual_tree(_after_words(tokens[-1].inner)))
         tokens = tokens[:-1]
     sides, links = chain(tokens, latex)
     return Statement(sides, links, draft.connective, tuple(conditions), tuple(draft.remarks))

@@ -90,17 +90,18 @@ def _run(tokens: Tokens, start: int) -> tuple[list[Tokens], int]:
             end += 1
         if at(tokens, end).is_a("operator", "/") or at(tokens, start - 1).is_a("operator", "/"):
             break
-        if at(tokens, end).kind == "dots" or (
-            at(tokens, end).is_a("bracket", "()") and not at(tokens, end).space
-        ):
+        if at(tokens, end).is_a("bracket", "()") and not at(tokens, end).space:
             raise Malformed("the measure of this integral is not understood")
         found.append(tokens[start:end])
         start = end
+        if at(tokens, end).kind == "dots":  # as in dx_1 \dots dx_n
+            found.append(tokens[end : end + 1])
+            start += 1
     return found, start
 
 
 def _variable(differential: Tokens) -> Tokens:
-    return differential[1 + (differential[1].kind == "^") :]
+    return differential[1 + (at(differential, 1).kind == "^") :] or differential
 
 
 def _limited(

@@ -102,7 +102,8 @@ def _joined(rows: list[list[Token]]) -> list[list[Token]]:
     aligned = False
     for row in rows:
         written = [position for position, token in enumerate(row) if token.kind != "tab"]
-        if not written:
+        is_open = bool(joined) and _last(joined[-1]).kind in _OPEN_ENDED
+        if not written or (not is_open and not without(row, "tab", "dots")):
             continue
         first, *rest = row[written[0] : written[-1] + 1]
         if joined and _goes_on(joined[-1], [first, *rest], aligned and row[0].kind == "tab"):
@@ -121,9 +122,15 @@ def _goes_on(previous: Tokens, row: Tokens, indented: bool) -> bool:
     last = _last(previous)
     if last.kind in _OPEN_ENDED and last.text != ":":
         return True
-    if row[0].is_a("sign", "-"):
+    first = _shown(row[0])
+    if first.is_a("sign", "-"):
         return last.kind != "separator" and (indented or not holds(row, "relation"))
-    return row[0].kind in ("sign", "operator")
+    return first.kind in ("sign", "operator")
+
+
+def _shown(token: Token) -> Token:
+    r"""What a reader sees first of it: the sign in `\underbrace{-a}`."""
+    return _shown(token.inner[0]) if token.kind == "group" else token
 
 
 def _last(tokens: Tokens) -> Token:
@@ -202,6 +209,8 @@ def _is_inside_a_side(piece: Clause, last: Token, token: Token) -> bool:
 
 def _stands_apart(row: Tokens, position: int, after_chain: bool) -> bool:
     token = row[position]
+    if token.kind == "group" and _shown(token).kind == "sign":
+        return False
     if token.is_a("sign", "-"):
         return after_chain and token.space >= WIDE and _begins_statement(row, position)
     if token.kind in (*INFIXES, *SCRIPTS, "tab"):

@@ -9,6 +9,7 @@ from dataclasses import replace
 from gradproof import _limits
 from gradproof._notes.syntax import vocabulary as known
 from gradproof._notes.syntax.brackets import is_compound, match_brackets
+from gradproof._notes.syntax.conventions import usual_meaning
 from gradproof._notes.syntax.lexer import Lexeme, lex
 from gradproof._notes.syntax.physics import fraction_parts
 from gradproof._notes.syntax.tokens import TOO_DEEP, Malformed, Token, Tokens, at, holds, without
@@ -21,6 +22,8 @@ _AVERAGES = ("E", "V", "Var", "Cov")
 _NEGATED = {"=": "!=", "in": "notin"}
 _WITH_COLUMNS = ("array", "alignat", "alignedat", "subarray", "tabular")
 _PROSE = re.compile(r"[A-Za-z]{2}|[A-Za-z][. ][A-Za-z]|[^\W\x00-\x7fΑ-ω]")
+_SIGNED_TERM = re.compile(r"\+\w|-(?i:const)")
+_UNITS = {"pt": 1.8, "em": 18, "ex": 8, "mm": 5, "cm": 50, "in": 130, "mu": 1, "px": 1}
 _LENGTH = re.compile(r" ?-?(\d+\.?\d*|\.\d+)? ?(pt|em|ex|mm|cm|in|mu|px) ?")
 
 
@@ -130,11 +133,16 @@ class _Reader:
                 return self._token("bad", "an arrow between two points is not understood", start)
             ends_word = known.FONTS[text] == "upright" and bool(tokens)
             return [*tokens, *[Token("space", "", self._end, self._end)] * ends_word]
-        if text in known.DROPPED or text == r"\hspace":
+        if text in known.DROPPED:
             self._skip("*")
             self._optional()
-            self._verbatim()
-            return self._decoration(r"\quad", start) if text == r"\hspace" else []
+            for _ in range(known.DROPPED[text]):
+                self._verbatim()
+            return []
+        if text == r"\hspace":
+            self._skip("*")
+            width = _width("".join(each.text for each in self._verbatim()))
+            return [Token("space", "", start, self._end, space=width)]
         if text in known.KERNS:
             self._skip_length()
             return []
@@ -224,7 +232,12 @@ class _Reader:
             else:
                 pieces[-1].append(lexeme)
         tokens = []
+        is_bold = any(each.text == r"\boldmath" for each in pieces[0])
         for position, piece in enumerate(pieces):
+            shown = [each for each in piece if each.text != " "]
+            if position % 2 == 0 and shown and _SIGNED_TERM.match("".join(x.text for x in shown)):
+                tokens += self._symbol(shown[0].text, shown[0].start)
+                piece = piece[piece.index(shown[1]) :]
             if not piece:
                 continue
             written = self._latex[piece[0].start : piece[-1].end]
@@ -235,7 +248,7 @@ class _Reader:
             else:
                 self._pending += [Lexeme("}", self._end, self._end), *reversed(piece)]
                 tokens += self.sequence("}")
-        return tokens
+        return _in_font(tokens, "bold") if is_bold else tokens
 
     def _environment(self, start: int) -> list[Token]:
         name = self._environment_name()
@@ -258,7 +271,11 @@ class _Reader:
             return self._token(*known.SYMBOLS[known.EXTENSIBLE[text]], start, note)
         if text not in known.STACKS:
             return None
-        note, base = self._argument(), self._argument()
+        note = self._argument()
+        is_braced = bool(re.match(r" ?\{? ?\\(under|over)brace", self._ahead()))
+        base = self._argument()
+        if is_braced:
+            return base
         sign = at(without(base, "space"), 0)
         if sign.kind in ("relation", "keyword"):
             return self._token(sign.kind, sign.text, start, note)
@@ -268,6 +285,8 @@ class _Reader:
         return base + self._token(known.STACKS[text], "", start, note)
 
     def _symbol(self, text: str, start: int) -> list[Token]:
+        if text in (r"\E", r"\N") and (tokens := self._applied(text, start)):
+            return tokens
         if text in known.SYMBOLS:
             kind, meaning = known.SYMBOLS[text]
             if kind == "row":
@@ -282,7 +301,34 @@ class _Reader:
         if text.isalnum() or text == r"\_":
             kind = "foreign" if not text.isascii() else "digit" if text.isdigit() else "letter"
             return self._token(kind, text[-1], start)
-        return self._token("bad", known.UNREAD.get(text, f"{text} is not understood"), start)
+        if text in known.UNREAD or not text.startswith("\\"):
+            return self._token("bad", known.UNREAD.get(text, f"{text} is not understood"), start)
+        return self._undefined(text, start)
+
+    def _applied(self, text: str, start: int) -> list[Token]:
+        r"""`\E{x}` has an argument, and `\N(0, 1)` is no set of numbers."""
+        if text == r"\E":
+            return self._undefined(r"\EE", start) if self._next() == "{" else []
+        called = re.match(r" ?(\\left|\\[bB]igg?l?)? ?\(", self._ahead())
+        return self._undefined(r"\normal", start) if called else []
+
+    def _undefined(self, command: str, start: int) -> list[Token]:
+        """Its usual meaning. If it has none, it takes the braces after it out of the chain."""
+        groups: list[list[Lexeme]] = []
+        while self._next() == "{":
+            opening = self._pending[-1]
+            groups.append([opening, *self._verbatim(), Lexeme("}", self._end - 1, self._end)])
+        if not (usual := usual_meaning(command, len(groups))):
+            return self._token("bad", f"{command} is not understood", start)
+        meaning, taken = usual
+        end = groups[taken - 1][-1].end if taken else start + len(command)
+        lexemes: list[Lexeme] = []
+        for position, piece in enumerate(re.split(r"#(\d)", meaning)):
+            own = [Lexeme(each.text, start, end) for each in lex(piece)]
+            lexemes += groups[int(piece) - 1][1:-1] if position % 2 else own
+        later = [each for group in groups[taken:] for each in group]
+        self._pending += reversed([*lexemes, Lexeme("}", end, end), *later])
+        return self.sequence("}")
 
     def _ahead(self) -> str:
         return "".join(each.text for each in self._pending[:-12:-1])
@@ -298,6 +344,14 @@ class _Reader:
         ahead = self._ahead().lstrip()
         if ahead.startswith("[") and _LENGTH.fullmatch(ahead[1:].partition("]")[0]):
             self._optional()
+
+
+def _width(length: str) -> int:
+    """A quad, unless the length is known to be shorter."""
+    quad = known.SPACES[r"\quad"]
+    if not (found := _LENGTH.fullmatch(length)):
+        return quad
+    return 0 if "-" in length else round(min(quad, float(found[1] or 1) * _UNITS[found[2]]))
 
 
 def _widened(token: Token, start: int, end: int) -> Token:

@@ -20,6 +20,7 @@ from gradproof._notes.syntax.tree import (
     Power,
     children,
 )
+from gradproof._notes.syntax.vocabulary import FUNCTIONS
 
 
 @dataclass(frozen=True)
@@ -181,6 +182,9 @@ def argument_ends(items: Items) -> list[int]:
         return [*ends, len(items)]
     if after and _is_density(after[0]):
         return [run + run_length(after), *ends]
+    if after and isinstance(after[0], Call) and after[0].function.text not in FUNCTIONS:
+        wide = run + run_length(after)  # \log \pi_k \phi(x; \mu_k), but \log \pi(a|s) Q(s, a)
+        return [wide, *ends] if isinstance(items[0], Name) else [*ends, wide]
     if after[1:] and isinstance(after[0], str) and isinstance(after[1], Node):
         return [*ends, run + 1 + run_length(after[1:])]
     return ends

@@ -3,6 +3,7 @@ r"""Operators that stand before their operand: sums and their kin, and derivativ
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from fractions import Fraction
 from itertools import takewhile
 
@@ -19,6 +20,7 @@ from gradproof._notes.syntax.tokens import (
     at,
     holds,
     split,
+    without,
 )
 from gradproof._notes.syntax.tree import (
     Big,
@@ -31,6 +33,7 @@ from gradproof._notes.syntax.tree import (
     Power,
     Product,
     Relation,
+    Transpose,
 )
 
 _CAPITALS = {"Sigma": "sum", "Pi": "prod"}
@@ -69,6 +72,8 @@ def big(operator: str, scripts: Tokens, parse: Parse) -> Prefix:
                 conditions.append(limit)
             case Number() if not (variables or start):
                 start = limit
+            case Dots() if variables and not (start or conditions):
+                variables.append(limit)
             case Number() | Dots():
                 raise Malformed("the range of an index is not understood")
             case Listing(_, items) | Product(items):
@@ -140,6 +145,9 @@ def below_and_above(scripts: Tokens) -> tuple[Tokens, Tokens]:
 def nabla(kind: str, scripts: Tokens, parse: Parse) -> Prefix:
     r"""`\nabla`, `\nabla_w^2` or `\partial_w`."""
     below, above = below_and_above(scripts)
+    if [each.text for each in above] == ["T"]:
+        gradient = nabla(kind, without(scripts, "^"), parse)
+        return replace(gradient, apply=lambda f: Transpose(gradient.apply(f)))
     order = _order(above)
     variables: tuple[Node, ...] = ()
     match parse(below) if below else None:
@@ -159,10 +167,15 @@ def derivative(above: Tokens, below: Tokens, parse: Parse) -> Node | Prefix | No
     """The derivative that a fraction stands for, if it stands for one."""
     above, below = _unwrapped(above), _unwrapped(below)
     mark = at(above, 0)
+    bare = without(below, *SCRIPTS)
+    if mark.kind == "partial" and len(bare) == 1 and bare[0].kind in NAMES:
+        below = [mark, *below]  # its second \partial is left out
     if not _is_differential(mark) or at(above, 1).kind == "_" or len(below) < 2:
         return None
     pieces, _ = split(below, lambda token: token.text == mark.text)
     plain = mark.kind != "partial"
+    if len(below) == 2 and not any(pieces) and mark.font == below[0].font != below[1].font:
+        pieces = [[], [below[1]]]  # an upright d before a variable d
     if pieces[0] or not all(pieces[1:]):
         if plain:
             return None

@@ -62,6 +62,8 @@ def standard_name(name: Name, bracket: Token) -> Name | None:
     if text in _MOMENTS:
         return Name(_MOMENTS[text], "", name.accents, name.lower, name.upper, name.primes)
     labels = "".join(each.text if isinstance(each, Name) else "?" for each in name.lower)
-    if (text + labels.lower()) in ("kl", "dkl") and holds(bracket.inner, "separator", "bar"):
+    spelled = text + labels.lower()
+    is_bare = name.text == "D" and not labels and any(x.is_a("bar", "||") for x in bracket.inner)
+    if is_bare or (spelled in ("kl", "dkl") and holds(bracket.inner, "separator", "bar")):
         return Name("KL", accents=name.accents, upper=name.upper)
     return None

@@ -9,6 +9,7 @@ from dataclasses import replace
 from gradproof._notes.syntax.calls import MINUS_ONE
 from gradproof._notes.syntax.tokens import (
     NAMES,
+    SCRIPTS,
     Malformed,
     Token,
     Tokens,
@@ -36,8 +37,11 @@ from gradproof._notes.syntax.tree import (
 Parse = Callable[[Tokens], Node]
 
 _MARKS = {"*": "star", "dagger": "dagger", "+": "plus", "-": "minus"}
+_E = Name("e")
+_OF_A_POLICY = frozenset([*"QVAJPRTBGqvdpr", "rho", "mu", "eta"])
 _SIGNS = ("+", "++", ">0", ">=0")
 _INDEX_LETTERS = frozenset("ijklmnpqrstabc")
+_POSITION = re.compile(r"[i-nt]([+-]1)?(,[i-nt]([+-]1)?)*")
 _INDICES = re.compile("[i-n]+")
 
 
@@ -79,6 +83,14 @@ def indices(tokens: Tokens, parse: Parse) -> tuple[Node, ...]:
     index = _index(tokens, parse)
     simple = all(token.kind in (*NAMES, "number", "_", "prime") for token in tokens)
     return index.factors if simple and isinstance(index, Product) else (index,)
+
+
+def is_position(bracket: Token) -> bool:
+    """Whether it selects an entry, as in `x[i]`, `A[i, j]` and `x[n-1]`."""
+    if not bracket.is_a("bracket", "[]") or bracket.space:
+        return False
+    written = "".join(token.text if not token.font else "?" for token in bracket.inner)
+    return bool(_POSITION.fullmatch(written))
 
 
 def _index(tokens: Tokens, parse: Parse) -> Node:
@@ -126,7 +138,7 @@ class _Labels:
 
 
 def _is_transpose(token: Token) -> bool:
-    return token.text == "T" and token.kind in ("letter", "mark")
+    return token.is_a("word", "tr") or (token.text == "T" and token.kind in ("letter", "mark"))
 
 
 def _is_mark(token: Token) -> bool:
@@ -144,6 +156,10 @@ def _pieces(tokens: Tokens) -> list[Tokens]:
         return [tokens]
     if _is_mark(first):
         return [[first], *_pieces(rest)]
+    for label, power in ((first, rest), (tokens[-1], tokens[:-1])):  # (t)-1 and 2(t)
+        is_label = label.is_a("bracket", "()") and [x.kind for x in label.inner] == ["letter"]
+        if is_label and "".join(each.text for each in power) in ("2", "-1"):
+            return [[label], power]
     if first.kind == "bracket" and len(first.inner) <= 3 and len(rest) == 1:
         second = rest[0].inner[0] if rest[0].kind == "^" and len(rest[0].inner) == 1 else rest[0]
         if _is_transpose(second) or _is_mark(second) or second.kind == "number":
@@ -156,8 +172,14 @@ def _raise(labels: _Labels, tokens: Tokens, parse: Parse) -> None:
     alone = len(tokens) == 1
     if alone and _is_transpose(first):
         labels.node = Transpose(node)
-    elif len(tokens) == 2 and first.is_a("sign", "-") and _is_transpose(tokens[1]):
-        labels.node = Transpose(Power(node, MINUS_ONE))
+    elif len(tokens) == 2 and first.kind == "sign" and _is_transpose(tokens[1]) and node != _E:
+        # A vector has no inverse: e_k^{-T} is the transpose of a filter's e_k^-.
+        is_marked = first.text == "+" or (name and name.text.islower())
+        if is_marked:
+            _raise(labels, [first], parse)
+        labels.node = Transpose(labels.node if is_marked else Power(node, MINUS_ONE))
+    elif name and name.text in _OF_A_POLICY and _is_policy(tokens):
+        labels.add(upper=(parse(tokens),))
     elif alone and first.kind == "prime":
         labels.node = replace(name, primes=name.primes + 1) if name else Prime(node)
     elif alone and first.text in _MARKS:
@@ -166,10 +188,15 @@ def _raise(labels: _Labels, tokens: Tokens, parse: Parse) -> None:
         labels.node = replace(name, accents=(*name.accents, _MARKS[first.text]))
     elif first.is_a("operator", "odot", "circ") and not alone:
         labels.node = Power(node, parse(tokens[1:]), entrywise=True)
-    elif not isinstance(node, Number) and node != Name("e") and (upper := _upper(tokens, parse)):
+    elif not isinstance(node, Number) and node != _E and (upper := _upper(tokens, parse)):
         labels.add(upper=upper)
     else:
         labels.node = Power(node, parse(tokens))
+
+
+def _is_policy(tokens: Tokens) -> bool:
+    r"""As in `Q^\pi` and `V^{\pi_\theta}`."""
+    return tokens[0].is_a("letter", "pi") and all(each.kind in SCRIPTS for each in tokens[1:])
 
 
 def _upper(tokens: Tokens, parse: Parse) -> tuple[Node, ...]:
@@ -178,7 +205,7 @@ def _upper(tokens: Tokens, parse: Parse) -> tuple[Node, ...]:
     if len(tokens) > 1:
         return (word,) if (word := _label(tokens)) else ()
     if first.kind in ("word", "text", "big"):
-        return (Name(first.text),)
+        return (Name(first.text.strip("()")),)
     if not first.is_a("bracket", "()", "[]", "<>") or holds(first.inner, "fraction", "^"):
         return ()
     found = indices(first.inner, parse)

@@ -22,12 +22,15 @@ class Side:
     It has several `readings`, the most usual first, when the notation leaves open how far a sum,
     a derivative, `\log` or `/` reaches. When they are too many, not all are listed and the side
     is not `exhaustive`. A side that cannot be parsed has one reading, an `Unreadable`.
+
+    A side with a `doubt` is not exhaustive either: the author may mean what no reading says.
     """
 
     readings: tuple[Reading, ...]
     start: int
     end: int
     exhaustive: bool = True
+    doubt: str = ""
 
     @property
     def tree(self) -> Node:

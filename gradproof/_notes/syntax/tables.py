@@ -50,7 +50,7 @@ def _bra_ket(tokens: Tokens, parse: Parse) -> Node:
 def _with_separators(brackets: str, tokens: Tokens) -> list[Token]:
     r"""With the separators that `[a \; b]` and `1, 2 \dots n` leave out."""
     spaced = brackets in ("[]", "()") and not holds(tokens, "separator", "bar", "big", *INFIXES)
-    listed = holds(tokens, "separator")
+    listed = holds(tokens, "separator") or (spaced and brackets == "[]" and holds(tokens, "dots"))
     out: list[Token] = []
     for token in tokens:
         pair = {token.kind, out[-1].kind} if out else {"separator"}
@@ -93,7 +93,7 @@ def table(environment: Token, parse: Parse) -> Node:
         return _cases(rows, parse)
     if environment.text not in MATRICES:
         return parse(environment.inner)
-    matrix = Matrix(tuple(filter(None, (_cells(row, parse) for row in rows))))
+    matrix = Matrix(tuple(filter(None, (_cells(row, parse, not rows[1:]) for row in rows))))
     if not matrix.rows:
         raise Malformed("a matrix has no entries")
     if environment.text in ("vmatrix", "Vmatrix"):
@@ -101,10 +101,12 @@ def table(environment: Token, parse: Parse) -> Node:
     return matrix
 
 
-def _cells(row: Tokens, parse: Parse) -> tuple[Node, ...]:
+def _cells(row: Tokens, parse: Parse, is_only: bool) -> tuple[Node, ...]:
     cells = [trimmed(cell) for cell in split_at(row, "tab")]
     if not holds(row, "tab") and holds(trimmed(row), "separator"):
         cells = list(split_at(trimmed(row), "separator"))
+    elif not holds(row, "tab") and is_only:  # as in x_1 \cdots x_n
+        cells = list(split_at(_with_separators("[]", trimmed(row)), "separator"))
     if ruled := _is_rule(trimmed(row)[-1]):
         cells = [_unruled(cell) for cell in cells]
     sketched = ruled or holds(row, "dots")

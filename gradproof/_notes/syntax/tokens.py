@@ -27,7 +27,7 @@ class Token:
     """A "bad" token has its reason as its `text`.
 
     `space` is the width before it, and 1 for a blank in the source. `facing` is "left" or "right"
-    for a bar that is known to open or to close.
+    for a bar that is known to open or to close, and for a bad bracket that has no partner.
     """
 
     kind: str

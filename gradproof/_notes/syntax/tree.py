@@ -32,8 +32,8 @@ class Name(Node):
     `font` is "", "bold", "arrow", "calligraphic", "blackboard" or "fraktur".
     `accents` holds "hat", "bar", "tilde", "dot", "ddot", "check", "star", "plus", "minus" or
     "dagger". `lower` holds the subscripts: two for `x_{ij}`, and one word for `w_{new}`.
-    `upper` holds the superscripts that label: `x^{(i)}`, `a^{[l]}`, `w^{(t+1)}`, `w^{new}`.
-    A bare `x^i` or `w^{t+1}` is a `Power`.
+    `upper` holds the superscripts that label: `x^{(i)}`, `a^{[l]}`, `w^{(t+1)}`, `w^{new}`,
+    `Q^\pi`. A bare `x^i` or `w^{t+1}` is a `Power`.
     """
 
     text: str

@@ -16,10 +16,10 @@ _GREEK_NAMES = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
     "upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
 )
-_GREEK = _GREEK_NAMES.split()
+GREEK = _GREEK_NAMES.split()
 _LETTERS = {
-    **{f"\\{form}{name}": name for name in _GREEK for form in ("", "var", "up")},
-    **dict(zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ", _GREEK, strict=True)),
+    **{f"\\{form}{name}": name for name in GREEK for form in ("", "var", "up")},
+    **dict(zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ", GREEK, strict=True)),
     **_spellings({"ell": r"\ell ℓ", "infty": r"\infty \infin ∞", "i": r"\imath", "j": r"\jmath"}),
     r"\dd": "d",
     r"\eps": "epsilon",
@@ -40,7 +40,7 @@ _SIGNS = {
     },
     "relation": {
         "=": r"= == \eq \equals",
-        ":=": r":= \coloneqq \coloneq \colonequals \triangleq \doteq \defeq ≔ ≜ ≝",
+        ":=": r":= \coloneqq \coloneq \colonequals \triangleq \doteq \defeq \eqdef ≔ ≜ ≝",
         "=:": r"=: \eqqcolon",
         "equiv": r"\equiv ≡",
         "<-": r"\leftarrow \gets \longleftarrow \larr \Leftarrow ←",
@@ -61,17 +61,17 @@ _SIGNS = {
         "preceq": r"\preceq \preccurlyeq ⪯ ≼",
         "in": r"\in \isin ∈ ∊",
         "notin": r"\notin ∉",
-        "subset": r"\subset \subseteq \subsetneq ⊂ ⊆",
+        "subset": r"\subset \sub \sube \subseteq \subsetneq ⊂ ⊆",
         "perp": r"\perp \bot ⊥",
-        ":": r": \colon",
+        ":": r": \colon \vcentcolon",
     },
     "keyword": {
-        "implies": r"\Rightarrow \Longrightarrow \implies \therefore \Rarr \leadsto => ⇒ ⟹ ∴",
-        "iff": r"\Leftrightarrow \Longleftrightarrow \iff \leftrightarrow <=> ⇔ ⟺",
+        "implies": r"\Rightarrow \Longrightarrow \implies \therefore \Rarr \rArr \leadsto => ⇒ ⟹ ∴",
+        "iff": r"\Leftrightarrow \Longleftrightarrow \iff \Lrarr \lrArr \leftrightarrow <=> ⇔ ⟺",
         "for": r"\forall ∀",
         "and": r"\land \wedge \& ∧",
         "or": r"\lor \vee ∨",
-        "text": r"\because \exists ∵ ∃",
+        "text": r"\because \exists \exist ∵ ∃",
     },
     "separator": {",": ", 、", ";": ";"},
     "stop": {".": ". 。"},
@@ -87,9 +87,12 @@ _SIGNS = {
         "{": r"\} \rbrace",
         "<": r"\rangle \rang ⟩ 〉",
     },
-    "either": {"+-": r"\pm ±"},
+    "either": {"+-": r"\pm \plusmn ±"},
     "rule": {"rule": r"\horzbar \vertbar \hrulefill ─ —"},
-    "bar": {"|": r"| \vert \mid \lvert \rvert ∣", "||": r"\| \Vert \parallel \lVert \rVert ‖ ∥"},
+    "bar": {
+        "|": r"| \vert \mid \lvert \rvert \arrowvert ∣",
+        "||": r"\| \Vert \parallel \lVert \rVert \Arrowvert ‖ ∥",
+    },
     "big": {
         "sum": r"\sum ∑",
         "prod": r"\prod ∏",
@@ -150,7 +153,8 @@ KEYWORDS = {
             "subject to": "s.t st subject_to such_that s._t",
             "and": "and 且 和 et und и",
             "or": "or 或 ou oder или",
-            "implies": "so then thus hence therefore i.e 则 即 所以",
+            "implies": "so then thus hence therefore i.e and_so and_thus and_hence and_therefore "
+            "so_that which_gives which_implies implies 则 即 所以 因此",
             "iff": "iff if_and_only_if",
         }
     ).items()
@@ -168,7 +172,7 @@ OPTIMA = _spellings(
 FONTS = _spellings(
     {
         "bold": r"\mathbf \boldsymbol \bm \pmb \bold \mathbfit \symbf \Bold \mathbold \vb",
-        "arrow": r"\vec \overrightarrow \overarrow",
+        "arrow": r"\vec \Vec \overrightarrow \overarrow",
         "calligraphic": r"\mathcal \mathscr",
         "blackboard": r"\mathbb \mathbbm \mathds \Bbb",
         "fraktur": r"\mathfrak",
@@ -184,10 +188,10 @@ BLACKBOARD = {
 }
 ACCENTS = _spellings(
     {
-        "hat": "\\hat \\widehat \u0302",
-        "bar": "\\bar \\overline \u0304 \u0305",
-        "tilde": "\\tilde \\widetilde \u0303",
-        "dot": "\\dot \u0307",
+        "hat": "\\hat \\Hat \\widehat \u0302",
+        "bar": "\\bar \\Bar \\widebar \\overbar \\overline \u0304 \u0305",
+        "tilde": "\\tilde \\Tilde \\widetilde \u0303",
+        "dot": "\\dot \\Dot \u0307",
         "ddot": "\\ddot \u0308",
         "check": r"\check \breve",
         "underline": r"\underline",
@@ -208,7 +212,7 @@ TEXTS = {
     **dict.fromkeys(_set(r"\text \textrm \textit \textsf \texttt \textnormal \textup"), ""),
     **dict.fromkeys(_set(r"\textsc \mbox \hbox \emph \intertext"), ""),
     r"\textbf": "bold",
-    r"\operatorname": "operator",
+    **dict.fromkeys(_set(r"\operatorname \operatornamewithlimits"), "operator"),
 }
 """Commands whose argument is text, with its font."""
 
@@ -232,33 +236,46 @@ INVISIBLE = _set(
     r"\notag \hline \hdashline \tiny \scriptsize \footnotesize \small \normalsize \large \Large "
     r"\LARGE \huge \Huge \strut \mathstrut \allowbreak \nobreak \displaybreak \relax \qed \qedhere "
     r"\negthinspace \negmedspace \negthickspace \square \blacksquare \Box \checkmark \noindent \/ "
-    r"\qty "
+    r"\qty \MoveEqLeft \smallskip \medskip \bigskip \centering \allowdisplaybreaks \eqno "
+    r"\delimsize \normalfont \numberthis "
     "$ \\( \\) \\[ \\] \\- \u200b \u2061 \u2062 \ufeff"
 )
-DROPPED = _set(
-    r"\tag \label \color \phantom \vphantom \hphantom \vspace \mspace \eqref \ref \require"
-)
-"""Commands that are left out together with their argument."""
+DROPPED = {
+    **dict.fromkeys(
+        _set(
+            r"\tag \label \color \phantom \vphantom \hphantom \vspace \mspace \eqref \ref \require "
+            r"\cite \citep \citet \footnote \noalign \cline \cref \Cref \autoref \stepcounter "
+            r"\refstepcounter \raisetag \tikzmark"
+        ),
+        1,
+    ),
+    **dict.fromkeys(_set(r"\addtocounter \setcounter \setlength"), 2),
+    r"\definecolor": 3,
+}
+"""Commands that are left out, with the number of their arguments."""
 
 KERNS = _set(r"\kern \mkern \hskip \mskip \raise \lower")
 """Commands that are left out together with a length, which needs no braces."""
 
 WRAPPERS = {
-    **dict.fromkeys(_set(r"\raisebox \scalebox"), 1),
+    **dict.fromkeys(_set(r"\raisebox \scalebox \mathcolor \cssId \htmlId \htmlStyle"), 1),
+    **dict.fromkeys(_set(r"\fcolorbox \resizebox"), 2),
     **dict.fromkeys(_set(r"\textcolor \colorbox \class \style \href \htmlClass \cancelto"), 1),
     **dict.fromkeys(
         _set(
             r"\boxed \fbox \bbox \mathop \mathbin \mathrel \mathord \mathopen \mathclose \smash "
             r"\mathclap \mathllap \mathrlap \ensuremath \cancel \bcancel \xcancel \substack "
             r"\lefteqn \shoveleft \shoveright \displaylines \red \blue \green \orange \purple "
-            r"\mathsmaller \mathlarger"
+            r"\mathsmaller \mathlarger \Aboxed \mathinner \mathpunct \vcenter \hl"
         ),
         0,
     ),
 }
 """Commands that stand for their last argument, with the number of arguments before it."""
 
-MATRICES = _set("matrix pmatrix bmatrix Bmatrix vmatrix Vmatrix smallmatrix array")
+MATRICES = _set(
+    "psmallmatrix bsmallmatrix matrix pmatrix bmatrix Bmatrix vmatrix Vmatrix smallmatrix array"
+)
 CASES = _set("cases dcases rcases")
 
 UNREAD = _spellings(
@@ -285,6 +302,7 @@ PHRASES: dict[tuple[str, ...], tuple[str, str]] = {
     (".", ".", "."): ("dots", "..."),
     ("...", "..."): ("dots", "..."),
     ("...", "."): ("dots", "..."),
+    ("perp", "perp"): ("relation", "perp"),
     (":", "="): ("relation", ":="),
     ("+", "="): ("bad", "+= is not read; write the update in full"),
     ("-", "="): ("bad", "-= is not read; write the update in full"),

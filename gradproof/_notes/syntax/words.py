@@ -124,9 +124,11 @@ def _words(run: Tokens, words: Collection[str]) -> list[Token]:
 
 
 def _phrases(tokens: Tokens) -> list[Token]:
-    r"""`\arg\min`, `s.t.` and `\cdot\cdot\cdot` as one token each."""
+    r"""`\arg\min`, `s.t.`, `:&=` and `\cdot\cdot\cdot` as one token each."""
     joined: list[Token] = []
     for token in tokens:
+        if token.is_a("relation", "=") and [each.text for each in joined[-2:]] == [":", "&"]:
+            joined[-2:] = joined[-1], joined[-2]
         joined.append(token)
         for length in (2, 3):
             if phrase := known.PHRASES.get(tuple(each.text for each in joined[-length:])):

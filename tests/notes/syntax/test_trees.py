@@ -5,6 +5,16 @@ import pytest
 from tests.notes.syntax.outline import outline
 
 NAMES = {
+    r"e_k^{-T} + P^{-T} + Q^\pi(s, a) + x[i] + \sigma^{2(t)}": (
+        "(T(e.minus_[k]) + T(pow(P,-1)) + Q@[pi]<s,a> + x_[i] + pow(sigma@[t],2))"
+    ),
+    r"\vx\T \mW \btheta + \evx_i + \half \yhat + \mbox{\boldmath$x$}": (
+        "((T(bold:x) bold:W bold:theta) + x_[i] + ((1 / 2) y.hat) + bold:x)"
+    ),
+    r"\pd{f}{x} + \E{x} + \KL{q}{p} + \N(0, 1)": (
+        "(D1[x](f) + E[](x) + KL<q||p> + calligraphic:N<0,1>)"
+    ),
+    r"H(z|a, x; z|b) + p(x \| z)": "(H<z|a,x;z|b> + p<x|z>)",
     r"\operatorname{erfc}(x) + \text{rate}(x)": "(erfc<x> + rate?<x>)",
     r"\text{var} - 1 + \exp -x": "(var + -1 + exp<-x>)",
     "x^{(i)} + a^{[l]} + w^{(t+1)} + w^{new}": "(x@[i] + a@[l] + w@[(t + 1)] + w@[new])",
@@ -28,6 +38,9 @@ NAMES = {
     ),
 }
 OPERATORS = {
+    r"\frac{\partial f}{w_i} \hspace{1mm} x": "(D1[w_[i]](f) x)",
+    r"\begin{bmatrix} x_1 \cdots x_n \end{bmatrix}": "matrix(x_[1],...,x_[n])",
+    r"\int p \, dx_1 \ldots dx_n": "int[x_[1],...,x_[n]](p)",
     r"\sum_{i=1, i \ne k}^n x_i": "sum[i from 1 to n if i != k](x_[i])",
     r"\sum_{i: y_i = 1} x_i": "sum[i if y_[i] = 1](x_[i])",
     r"\sum_{i,j} -a_{ij}": "sum[i,j](-a_[i,j])",
@@ -61,6 +74,10 @@ OPERATORS = {
     ),
 }
 READINGS = {
+    r"\log a \phi(x; m)": "log<(a phi<x;m>)> OR (log<a> phi<x;m>)",
+    r"E[(a b] + c": "(E[]((a b)) + c) OR ...",
+    r"\frac{p(z))}{2}": "(p?<z> / 2) OR ...",
+    r"\cancelto{0}{a} + b": "(a + b) OR ...",
     r"\mathbb{E} x y": "E[]((x y)) OR (E[](x) y)",
     r"\mathbb{E}(x - m)^2": "E[](pow((x + -m),2)) OR pow(E[]((x + -m)),2)",
     r"\sum_i a_i + b_i": "sum[i]((a_[i] + b_[i])) OR (sum[i](a_[i]) + b_[i])",
@@ -100,6 +117,10 @@ READINGS = {
     "3(2x + 1)^2(2)": "(3 pow(((2 x) + 1),2)) OR (3 pow(((2 x) + 1),2) 2)",
 }
 STATEMENTS = {
+    r"a :&= b \\ \vdots \\ &= c \text{ + const}": "a := b = (c + const)",
+    r"a = b \quad (\text{since } A = A^T)": "a = b <if A = T(A)>",
+    r"a = b \quad A \text{ is symmetric}": 'a = b "A" "is symmetric"',
+    r"x | z \sim N(z, 1)": "x | z sim N<z,1>",
     r"\begin{align} a &= b \\ &\le c \\ d &= e & f &= g \end{align}": (
         "a = b <= c ;; d = e ;; f = g"
     ),
@@ -138,8 +159,15 @@ FAULTS = {
     r"a = \overline{x^2}": "a = !a bar is understood only on a name!",
     r"a = x\_i": r"a = !\_ is not understood!",
     r"\frac{\partial f^2}{\partial x^2}": "!the square in this derivative may be its order!",
-    "a = (b + c = d": "a = !the bracket ( is never closed! = d",
-    "a = b + c) = d": "a = !the bracket ) was never opened! = d",
+    "a = 2(b + c = d": "a = !the bracket ( is never closed! = d",
+    "a = b + c)^2 = d": "a = !the bracket ) was never opened! = d",
+    r"a &= 2(b + c \\ &= b + c)^2": (
+        "a = !the bracket ( is never closed! = !the bracket ) was never opened!"
+    ),
+    r"a = \foo{b = c} = d": r"a = !\foo is not understood! = d",
+    r"a = b \quad c \\ = d": (
+        "a = !it is not clear whether what stands apart from this side belongs to it! = d"
+    ),
     "a = (b] = d": "a = !the bracket ( is closed by ]! = d",
     "a = |b = d": "a = !a | has no partner! = d",
     r"a = \frac{b = d": "!a closing } is missing! = !a closing } is missing!",
@@ -147,7 +175,7 @@ FAULTS = {
     "a = b + = d": "a = !+= is not read; write the update in full!",
     "a = x^10 = d": "a = !^10 needs braces to show where it ends! = d",
     r"a = \oint f = d": "a = !contour integrals are not checked! = d",
-    r"a = \frac{\partial f}{x} = d": r"a = !\partial stands outside a derivative! = d",
+    r"a = \partial f = d": r"a = !\partial stands outside a derivative! = d",
     r"a = \overline{xy} = d": "a = !a bar is understood only on a name! = d",
     "a = 1 2 = d": "a = !two numbers stand side by side! = d",
     r"a = b \\ c": ("a = !it is not clear whether what stands apart from this side belongs to it!"),
