@@ -25,6 +25,14 @@ _IN_MATHS = PLAIN | {ord("。"): ".", ord("、"): ","}
 # These only say that maths starts and ends.
 _WRAPPER = re.compile(r"\\(begin|end)\{(equation|displaymath|math|dmath)\*?\}")
 
+_LAYOUT = r"(?:\s|&|\\[\\,;: ]|\\q?quad|\\nonumber|\\(?:begin|end|hspace)\{[\w.*]+\})*+"
+_OPERATOR = r"\+|\\(?:times|cdot|odot)\b"
+_SIGN_FIRST = re.compile(rf"{_LAYOUT}(?:{_OPERATOR}|(?P<minus>-))")
+_OPEN_END = re.compile(rf"(?<![_^])(?:{_OPERATOR}|-){_LAYOUT}\Z")
+_RELATION = re.compile(r"=(?!\s*\w+\})|[<>≤≥]|\\[lg]eq?(?![a-z])")  # but not in _{i=1}
+_NEW_ROW = r" \\ "
+_LONGEST_CONTINUED = 4_000  # characters
+
 
 class Collector:
     def __init__(self, is_allowed: Callable[[str], bool] = lambda file: True) -> None:
@@ -34,6 +42,7 @@ class Collector:
         self._entries: list[Entry] = []
         self._prose: list[str] = []
         self._last_formula: int | None = None  # the entry that awaits the prose after it
+        self._last_place: tuple[Text | None, int] = None, 0  # where its source starts
 
     def document(self, path: str) -> Document:
         self._take_prose()
@@ -113,10 +122,17 @@ class Collector:
         offsets = tuple(max(0, min(at, len(source))) for at in offsets[left:right])
         row = text.row(start)
         lines = tuple(text.lines[row : row + source.count("\n") + 1])
+        follows = self._last_formula == len(self._entries) - 1 and self._last_place[0] is text
         before = self._take_prose()
         formula = Formula(
             latex[left:right], source, offsets, lines, display, before, problem=problem
         )
+        last, earlier = self._entries[-1] if follows else None, self._last_place[1]
+        if isinstance(last, Formula) and earlier < start and _goes_on(last, formula):
+            self._entries.pop()
+            formula = _continued(last, formula, text, earlier, start)
+            start, row = earlier, text.row(earlier)
+        self._last_place = text, start
         self._add(formula, text, row, comments)
 
     def _add(
@@ -153,6 +169,29 @@ class Collector:
             self._entries[self._last_formula] = replace(formula, after=after[:_CONTEXT])
             self._last_formula = None
         return " ".join(prose.split())[-_CONTEXT:]
+
+
+def _goes_on(last: Formula, formula: Formula) -> bool:
+    """Whether two displays, with no words between them, break one expression."""
+    if not (last.display and formula.display and last.latex and formula.latex):
+        return False
+    if last.marks or re.search(r"\w", formula.before) or len(last.latex) > _LONGEST_CONTINUED:
+        return False
+    if _OPEN_END.search(last.latex[-80:]):
+        return True
+    sign = _SIGN_FIRST.match(formula.latex)
+    return sign is not None and not (sign["minus"] and _RELATION.search(formula.latex))
+
+
+def _continued(last: Formula, formula: Formula, text: Text, start: int, later: int) -> Formula:
+    """Both as one formula, whose source runs over the delimiters between them."""
+    between = (min(len(last.source), later - start),) * len(_NEW_ROW)
+    offsets = (*last.offsets, *between, *(at + later - start for at in formula.offsets))
+    source = last.source + text.content[start + len(last.source) : later] + formula.source
+    row = text.row(start)
+    lines = tuple(text.lines[row : row + source.count("\n") + 1])
+    latex = last.latex + _NEW_ROW + formula.latex
+    return replace(last, latex=latex, source=source, offsets=offsets, lines=lines)
 
 
 def _hints_in(text: Text, start: int, end: int) -> list[Hint | Switch]:

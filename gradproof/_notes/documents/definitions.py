@@ -76,6 +76,15 @@ def _delimiters(stream: Stream, known: Table) -> Table:
     return {name: Macro(body, [Parameter(default=()), Parameter()], opener="*")}
 
 
+def _delimiters_with_body(stream: Stream, known: Table) -> Table:
+    name, parameters = _name(stream), _parameters(stream)
+    left, right, inside = (joined(stream.argument()) for _ in range(3))
+    # The size in square brackets comes first.
+    inside = re.sub("#([1-8])", lambda found: f"#{int(found[1]) + 1}", inside)
+    body = tokenised(rf"\left{left} {inside} \right{right}")
+    return {name: Macro(body, [Parameter(default=()), *parameters], opener="*")}
+
+
 def _document_command(stream: Stream, known: Table) -> Table:
     name, signature, body = _name(stream), Stream(joined(stream.argument())), stream.argument()
     parameters = []
@@ -122,6 +131,7 @@ DEFINERS: Mapping[str, Definer] = {
         ("let", _let),
         ("DeclareMathOperator", _operator),
         ("DeclarePairedDelimiter", _delimiters),
+        ("DeclarePairedDelimiterX", _delimiters_with_body),
         ("NewDocumentCommand RenewDocumentCommand DeclareDocumentCommand", _document_command),
         ("newif", _switch),
     ]

@@ -1,4 +1,4 @@
-"""The cells of reStructuredText's grid tables."""
+"""The cells of reStructuredText's grid tables and simple tables."""
 
 from __future__ import annotations
 
@@ -10,6 +10,9 @@ from gradproof._notes.documents.text import Text
 
 BORDER = r"^[ \t]*\+(?:[-=]+\+)+[ \t]*$"
 TABLE = rf"{BORDER}(?:\n[ \t]*[|+].*)*"
+
+SIMPLE_BORDER = r"^[ \t]*=+(?: +=+)+[ \t]*$"
+SIMPLE_END = rf"{SIMPLE_BORDER}(?=\n[ \t]*$|\Z)"
 
 
 def cells(text: Text, start: int, end: int) -> Iterator[Text]:
@@ -23,6 +26,21 @@ def cells(text: Text, start: int, end: int) -> Iterator[Text]:
         walls = [at for at in corners if all(line[at : at + 1] in ("|", "+") for line in band)]
         for column in zip(*(_split(line, walls or [-1]) for line in band), strict=True):
             yield Text("\n".join(column), text.file, text.lines[top + above + 1 : top + below])
+
+
+def simple_cells(text: Text, start: int, end: int) -> Iterator[Text]:
+    """A row goes on until a line has something at the left edge of the table."""
+    top, lines = text.row(start), text.content[start:end].split("\n")
+    edge, *columns = (found.start() for found in re.finditer("=+", lines[0]))
+    rows = [row for row, line in enumerate(lines) if line[edge : edge + 1].strip()]
+    for above, below in pairwise([*rows, len(lines)]):
+        first = above + (not lines[above].strip("=- "))
+        band = lines[first:below]
+        # Text that runs through a gap spans two columns.
+        walls = [at for at in columns if not any(line[at - 1 : at].strip() for line in band)]
+        for left, right in pairwise([0, *walls, None] if band else []):
+            cell = (" " * (left or 0) + line[left:right].rstrip() for line in band)
+            yield Text("\n".join(cell), text.file, text.lines[top + first : top + below])
 
 
 def _split(line: str, walls: list[int]) -> list[str]:

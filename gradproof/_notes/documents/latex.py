@@ -95,8 +95,9 @@ class _Reader:
         names += [name] * (suffix == ".tex")  # as TeX does, for tab.txt
         folders = (self._folder, os.path.dirname(self._text.file))
         candidates = [os.path.join(folder, name) for folder in folders for name in names]
-        if suffix != ".tex" and not any(map(os.path.isfile, candidates)):
-            return  # an installed package
+        is_computed = preamble and "\\" in name
+        if (suffix != ".tex" or is_computed) and not any(map(os.path.isfile, candidates)):
+            return  # an installed package, or one of its files
         with self._found.files.include(candidates, self._text.line(at)) as text:
             if text:
                 if not preamble:

@@ -26,11 +26,14 @@ _BRANCHING = {
 _CONDITIONAL = re.compile(rf"(?!({'|'.join(map(re.escape, _BRANCHING))})$)\\if(?!f$).*")
 # Layout that packages add, in terms of what the grammar reads.
 _PRELUDE = r"""
-\def\intertext#1{} \def\shortintertext#1{}
+\def\intertext#1{} \def\shortintertext#1{} \def\mathchoice#1#2#3#4{#1}
 \newenvironment{IEEEeqnarray}[2][]{\begin{align}}{\end{align}}
 \newenvironment{IEEEeqnarray*}[2][]{\begin{align}}{\end{align}}
 \newenvironment{empheq}[2][]{\begin{align}}{\end{align}}
 """
+_BOLD = re.compile(r"\\(bold\w+|mathbf|bm|bf)\b")
+_LOOKS = re.compile(rf"{_BOLD.pattern}|\\(ensuremath|mathchoice|mbox|\w+style)\b|[{{}}$\s]")
+_SECTIONING = re.compile(r"\\(chapter|(sub)*(section|paragraph)|caption|item|maketitle)")
 _LEAST_TOKENS = 200  # what a formula may add even after others have used up the document's credit
 
 
@@ -46,8 +49,11 @@ class Macros:
         self._credit = 10 * _limits.MACRO_TOKENS
         self._allowance = 0
         self._in_maths = False
-        prelude = Stream(_PRELUDE)
-        while self.next(prelude):
+        self.run(_PRELUDE)
+
+    def run(self, definitions: str) -> None:
+        stream = Stream(definitions)
+        while self.next(stream):
             pass
 
     @property
@@ -85,8 +91,11 @@ class Macros:
         if token.text in self._table and not token.frozen:
             self._expand(token, stream)
         elif token.text in DEFINERS:
-            for name, macro in DEFINERS[token.text](stream, self._table).items():
-                self._define(name, macro, everywhere=token.text in (r"\gdef", r"\xdef"))
+            defined = DEFINERS[token.text](stream, self._table)
+            is_internal = any(self._is_internal(*each) for each in defined.items())
+            for name, macro in defined.items():
+                meaning = Macro([Token(name, 0, frozen=True)]) if is_internal else macro
+                self._define(name, meaning, everywhere=token.text in (r"\gdef", r"\xdef"))
             stream.definitions.append((token.at, stream.position))
         elif token.text in _BRANCHING:
             for _ in range(_BRANCHING[token.text]):
@@ -108,10 +117,16 @@ class Macros:
             return token.text in _SILENT
         return True
 
+    def _is_internal(self, name: str, macro: Macro) -> bool:
+        """Whether it is a class's layout, which would swallow text if it were half understood."""
+        unknown = {part.text for part in macro.body} - self._table.keys() - _BRANCHING.keys()
+        uses_kernel = any(text.startswith("\\@") and text[2:] for text in unknown)
+        return bool(_SECTIONING.fullmatch(name)) or (uses_kernel and "@" not in name)
+
     def _define(self, name: str, macro: Macro, everywhere: bool) -> None:
         earlier = self._table.get(name)
         if self.is_in_doubt and earlier:
-            differs = earlier.is_unsure or joined(earlier.body) != joined(macro.body)
+            differs = earlier.is_unsure or _meaning(earlier) != _meaning(macro)
             macro = replace(macro, is_unsure=differs)
         if self._hidden and name in self._table and not everywhere:
             self._hidden[-1].setdefault(name, self._table[name])
@@ -158,6 +173,13 @@ class Macros:
             self._decided.append(holds is not None)
             self._undecided += holds is None
         return holds is not None
+
+
+def _meaning(macro: Macro) -> str:
+    """Two ways to print an argument in bold mean the same."""
+    body = joined(macro.body)
+    rest = _LOOKS.sub("", body)
+    return "bold" if rest and not rest.replace("#1", "") and _BOLD.search(body) else body
 
 
 def _argument(parameter: Parameter, call: Token, stream: Stream) -> list[Token]:

@@ -10,15 +10,24 @@ from mdit_py_plugins.admon import admon_plugin
 from mdit_py_plugins.footnote import footnote_plugin
 
 from gradproof._notes.documents.collector import Collector
+from gradproof._notes.documents.configs import configured
 from gradproof._notes.documents.prose import OPENERS, PARAGRAPH_END, Prose
 from gradproof._notes.documents.rst import read_rst
 from gradproof._notes.documents.text import Text
 
 _FRONT_MATTER = re.compile(r"(---|\+\+\+) *\n(?=[\w\"#][^\n]*[:=]).*?^(\1|\.\.\.) *$", re.M | re.S)
+_SHORTCODE = (
+    r"(?:\{\{[<%]|\{%-?) *(?:katex|math|latex)\b[^{}\n]*(?:[>%]\}\}|%\})"
+    r"|<d-math\b[^<>]*>|\[latex\]"
+)
+_SHORTCODE_END = (
+    r"(?:\{\{[<%] */ *|\{%-? *end)(?:katex|math|latex) *(?:[>%]\}\}|-?%\})|</d-math>|\[/latex\]"
+)
 _OPENER = (
     r"(?P<comment><!--)|(?P<percent>^[ ]{0,3}%)|(?P<role>\{math\}`)|(?P<ticks>`+)"
     r"|(?P<colons>:{3,} ?\{math\}.*(?:\n[ >]*:[\w-]+:.*)*)"
     r"|(?P<include>\{\{< *include |\{%-? *include_relative |--8<--|:{3,} ?\{include\})"
+    rf"|(?P<shortcode>{_SHORTCODE})"
     r"|(?P<script><script type=.math/tex[^<>]*>)"
     r"|<(?P<raw>(?i:pre|code|script|style|kbd|samp|tt|textarea))\b[^<>]*>"
     r"|(?P<liquid>\{%-? *(?:highlight|comment)\b)"
@@ -51,6 +60,7 @@ class _Reader(Prose):
     def read(self) -> None:
         front = _FRONT_MATTER.match(self.text.content)
         offset = front.end() if front else 0
+        self._configure(0, offset)
         for opener in re.compile(OPENERS).finditer(self.text.content, 0, offset):
             if opener["definition"]:  # as in Pandoc's header-includes
                 self.maths_at(opener, self.text.until("\n", opener.start()))
@@ -165,6 +175,8 @@ class _Reader(Prose):
                 return self.enclosed(start, "`", paragraph, display=False) or start
             case "script":
                 return self.enclosed(start, "</script>", wall, "display" in opener[0]) or start
+            case "shortcode":
+                return self._shortcode(opener, wall)
             case "colons":
                 return self.enclosed(start, r"\n[ \t>]*:{3,}", wall, display=True) or start
             case "include":
@@ -173,7 +185,10 @@ class _Reader(Prose):
             case "ticks":
                 return self._code(start, f"(?<!`){opener[0]}(?!`)", paragraph)
             case "raw":
-                return self._code(start, f"(?i)</{opener['raw'].lower()}>", len(text.content))
+                end = self._code(start, f"(?i)</{opener['raw'].lower()}>", len(text.content))
+                if opener["raw"].lower() == "script":
+                    self._configure(start, end)
+                return end
             case "liquid":
                 return self._code(start, r"\{%-? *end(highlight|comment)", len(text.content))
             case "percent" if self._is_myst:
@@ -184,6 +199,20 @@ class _Reader(Prose):
             case "markup" | "percent":
                 return start
         return self.maths_at(opener, wall)
+
+    def _shortcode(self, opener: re.Match[str], wall: int) -> int:
+        """Some hold bare maths, and some only shield maths that has its own delimiters."""
+        start, content = opener.end(), self.text.content
+        if re.compile(r"\s*(\$|\\\\?[(\[])").match(content, start):
+            return start
+        if self.text.until(_SHORTCODE_END, start) > self.text.until(_SHORTCODE, start):
+            return start  # it only loads the library
+        is_block = "display" in opener[0] or "block" in opener[0] or content.startswith("\n", start)
+        return self.enclosed(start, _SHORTCODE_END, wall, is_block) or start
+
+    def _configure(self, start: int, end: int) -> None:
+        for definition in configured(self.text.content[start:end]):
+            self.found.macros.run(definition)
 
     def _code(self, start: int, closer: str, limit: int) -> int:
         closing = self.text.find(closer, start)

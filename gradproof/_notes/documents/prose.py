@@ -24,7 +24,10 @@ _NOT_PROSE = re.compile(r"\\[A-Za-z]+|\{[^{}]*\}|%.*")
 _WORD = re.compile(r"(?<![^\s(])[A-Za-z]{2,}(?![^\s,.;:)])|[^\W\d_A-Za-z\u0370-\u03ff]")
 _SENTENCE = re.compile(r"\$|(?:\b[A-Za-z]{2,}[ ,]+){2}[A-Za-z]{2}|[\u0400-\u1fff\u3040-\ud7af]{2}")
 _MATHS = re.compile(r"[\\^_=<>≤≥]")
-_ESCAPE = re.compile(r"\\\\[A-Za-z]+|\\\\|\\\*|\\_(?![A-Za-z]{2})|&(?:lt|gt|amp|nbsp);|<br ?/?>")
+_LIQUID = re.compile(r"\{%-? *(?:end)?raw *-?%\}|\A(?:latex )")
+_ESCAPE = re.compile(
+    r"\\\\[A-Za-z]+|\\\\|\\[*+=-]|\\_(?![A-Za-z]{2})|&(?:lt|gt|amp|nbsp);|<br ?/?>"
+)
 
 
 class Prose:
@@ -182,4 +185,12 @@ def _unescaped(source: str) -> str:
     )
     if "\\\\}" in source and source.count("\\\\{") == source.count("\\\\}"):
         source = re.sub(r"\\(\\[{}])", r"\1 ", source)
+    source = _LIQUID.sub(lambda found: " " * len(found[0]), source)
+    # Where rows end otherwise, or there are none, \\, is a thin space and \\| a norm.
+    if re.search(r"\\{3}|\\(newline|cr)\b", source) or not re.search(r"&|\\\\\s|\\begin", source):
+        source = re.sub(r"(?<!\\)\\(\\[,;:!|])", r" \1", source)
+    if not source.lstrip().startswith("\\["):
+        source = re.sub(r"(?<!\\)\\([\[\]])", r" \1", source)
+        if 0 < source.count("\\\\]") == source.count("\\\\["):
+            source = re.sub(r"\\\\([\[\]])", r"  \1", source)
     return _ESCAPE.sub(plain, source)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Callable, Iterator
 
 from gradproof._notes.documents import grids
 from gradproof._notes.documents.collector import Collector
@@ -18,7 +19,7 @@ _OPENER = (
     r"|(?P<underline>^(?P<rule>[=\-~^\"'`#*+_])(?P=rule){2,}[ \t]*$)"
     r"|(?P<doctest>^[ \t]*>>> )|(?P<literal>::[ \t]*\n[ \t]*\n)|(?P<code>``)"
     r"|(?P<role>(?::[\w:.-]{1,40}:)?`)"
-    rf"|(?P<grid>{grids.BORDER})|{OPENERS}"
+    rf"|(?P<grid>{grids.BORDER})|(?P<simple>{grids.SIMPLE_BORDER})|{OPENERS}"
 )
 _DIRECTIVE = re.compile(r"[ \t]+(?:\|[^|\n]*\| +)?([\w:-]+?) ?::(?=\s|\Z)|[ \t]+\[[^\]\n]+\]")
 _OPTIONS = re.compile(r"^[ \t]*:[\w-]+:.*", re.MULTILINE)
@@ -59,8 +60,12 @@ class _Reader(Prose):
                 self._heading(opener["rule"], max(0, text.row(start) - 1))
                 return start
             case "grid" if not self._is_cell:
-                return self._table(opener.start())
-            case "grid":
+                return self._table(
+                    opener.start(), text.past(grids.TABLE, opener.start()), grids.cells
+                )
+            case "simple" if not self._is_cell and (last := text.find(grids.SIMPLE_END, start)):
+                return self._table(opener.start(), last.end(), grids.simple_cells)
+            case "grid" | "simple":
                 return start
             case "doctest":
                 self.coverage.code(start, paragraph)
@@ -70,7 +75,7 @@ class _Reader(Prose):
                 line = text.content[text.starts[text.row(opener.start())] : opener.start()]
                 margin = re.match(r"\s*(([-*+]|\d+\.|#\.) +)?", line.expandtabs())
                 end = self._block_end(opener.start(), margin.end() if margin else 0)
-                if line.rstrip().endswith("math"):  # a directive that is miswritten, or in a table
+                if line.rstrip().endswith("math"):  # a directive that is miswritten
                     self.coverage.left_out(opener.start() - len(line), end, _NO_DIRECTIVE)
                 self.coverage.code(start, end)
                 return end
@@ -82,10 +87,11 @@ class _Reader(Prose):
                 return self._interpreted(opener, paragraph)
         return self.maths_at(opener, paragraph)
 
-    def _table(self, start: int) -> int:
-        end = self.text.past(grids.TABLE, start)
+    def _table(
+        self, start: int, end: int, cells: Callable[[Text, int, int], Iterator[Text]]
+    ) -> int:
         self.coverage.read(start, end)
-        for cell in grids.cells(self.text, start, end):
+        for cell in cells(self.text, start, end):
             _Reader(cell, self.found, self).read()
             self.found.prose("\n\n")
         return end

@@ -62,7 +62,7 @@ NOTICED = [
     ("md", '=== "Tab"\n\n    So $EQ$.', "indented"),
     ("md", "---\nabstract: $EQ$\n---", "delimiters"),
     ("md", "So $EQ, and then\n\nmore", "delimiters"),
-    ("md", "{% math %}\\frac12 EQ{% endmath %}", "delimiters"),
+    ("md", "{% eq %}\\frac12 EQ{% endeq %}", "delimiters"),
     ("md", "![](https://latex.codecogs.com/svg?EQ)", "picture"),
     ("md", "```{note}\n" * 9 + "$EQ$", "nested"),
     ("md", "```{include} EQ.md\n```", "not included"),

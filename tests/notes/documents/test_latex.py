@@ -176,3 +176,19 @@ def test_includes_that_multiply_are_bounded(write):
     document = read_document("0.tex")
     assert len(document.formulas) <= _limits.INCLUDES + 1
     assert "past the limit" in document.remarks[0].message
+
+
+def test_the_layout_of_a_class_swallows_no_formula():
+    content = r"""
+    \def\section{\secdef\@one\@two} \def\@one[#1]#2{} \def\note{\@ifnextchar[\@one\relax}
+    \section{A} $a = b$ \note $c = d[1]$
+    """
+    document = parse_document(content, "a.tex")
+    assert [each.latex for each in document.formulas] == ["a = b", "c = d[1]"]
+    assert document.items[0].title == "A"
+
+
+def test_paired_delimiters_with_a_body():
+    content = r"\DeclarePairedDelimiterX{\div}[2]{(}{)}{#1 \| #2} $\div*{q}{p}$"
+    (formula,) = parse_document(content, "a.tex").formulas
+    assert formula.latex.replace(" ", "") == r"\left(q\|p\right)"

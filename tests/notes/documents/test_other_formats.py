@@ -177,3 +177,24 @@ def test_each_cell_of_a_grid_table_is_read_by_itself():
     found = [(" ".join(each.latex.split()), each.line) for each in document.formulas]
     assert found == [("a = |b|", 3), ("c = d", 5), ("e = f", 7), ("g", 10)]
     assert not document.remarks
+
+
+SIMPLE = r"""
+=============  ==============
+Name           Formula
+=============  ==============
+:math:`a = b`  .. math::
+
+                  c = d
+square         .. math:: e = f
+=============  ==============
+
+:math:`g`
+"""
+
+
+def test_each_cell_of_a_simple_table_is_read_by_itself():
+    document = parse_document(SIMPLE, "a.rst")
+    found = [(each.latex, each.line) for each in document.formulas]
+    assert found == [("a = b", 5), ("c = d", 7), ("e = f", 8), ("g", 11)]
+    assert not document.remarks
