@@ -28,7 +28,7 @@ _WRAPPER = re.compile(r"\\(begin|end)\{(equation|displaymath|math|dmath)\*?\}")
 _LAYOUT = r"(?:\s|&|\\[\\,;: ]|\\q?quad|\\nonumber|\\(?:begin|end|hspace)\{[\w.*]+\})*+"
 _OPERATOR = r"\+|\\(?:times|cdot|odot)\b"
 _SIGN_FIRST = re.compile(rf"{_LAYOUT}(?:{_OPERATOR}|(?P<minus>-))")
-_OPEN_END = re.compile(rf"(?<![_^])(?:{_OPERATOR}|-){_LAYOUT}\Z")
+_OPEN_END = re.compile(rf"(?<![_^])(?:{_OPERATOR}|[-=]){_LAYOUT}\Z")
 _RELATION = re.compile(r"=(?!\s*\w+\})|[<>≤≥]|\\[lg]eq?(?![a-z])")  # but not in _{i=1}
 _NEW_ROW = r" \\ "
 _LONGEST_CONTINUED = 4_000  # characters
@@ -172,10 +172,10 @@ class Collector:
 
 
 def _goes_on(last: Formula, formula: Formula) -> bool:
-    """Whether two displays, with no words between them, break one expression."""
-    if not (last.display and formula.display and last.latex and formula.latex):
+    """Whether two formulas, with no words between them, break one expression."""
+    if not (last.latex and formula.latex) or last.marks or len(last.latex) > _LONGEST_CONTINUED:
         return False
-    if last.marks or re.search(r"\w", formula.before) or len(last.latex) > _LONGEST_CONTINUED:
+    if re.search(r"\w" if last.display and formula.display else ".", formula.before):
         return False
     if _OPEN_END.search(last.latex[-80:]):
         return True

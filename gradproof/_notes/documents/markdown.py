@@ -18,10 +18,11 @@ from gradproof._notes.documents.text import Text
 _FRONT_MATTER = re.compile(r"(---|\+\+\+) *\n(?=[\w\"#][^\n]*[:=]).*?^(\1|\.\.\.) *$", re.M | re.S)
 _SHORTCODE = (
     r"(?:\{\{[<%]|\{%-?) *(?:katex|math|latex)\b[^{}\n]*(?:[>%]\}\}|%\})"
-    r"|<d-math\b[^<>]*>|\[latex\]"
+    r"|<d-math\b[^<>]*>|<(?:div|span) class=.math\b[^<>]*>|\[latex\]"
 )
 _SHORTCODE_END = (
-    r"(?:\{\{[<%] */ *|\{%-? *end)(?:katex|math|latex) *(?:[>%]\}\}|-?%\})|</d-math>|\[/latex\]"
+    r"(?:\{\{[<%] */ *|\{%-? *end)(?:katex|math|latex) *(?:[>%]\}\}|-?%\})"
+    r"|</(?:d-math|div|span)>|\[/latex\]"
 )
 _OPENER = (
     r"(?P<comment><!--)|(?P<percent>^[ ]{0,3}%)|(?P<role>\{math\}`)|(?P<ticks>`+)"
@@ -203,7 +204,7 @@ class _Reader(Prose):
     def _shortcode(self, opener: re.Match[str], wall: int) -> int:
         """Some hold bare maths, and some only shield maths that has its own delimiters."""
         start, content = opener.end(), self.text.content
-        if re.compile(r"\s*(\$|\\\\?[(\[])").match(content, start):
+        if re.compile(r"\s*(\$|<|\\\\?[(\[]|\\begin\{(?:align|equation))").match(content, start):
             return start
         if self.text.until(_SHORTCODE_END, start) > self.text.until(_SHORTCODE, start):
             return start  # it only loads the library

@@ -189,6 +189,8 @@ def _unescaped(source: str) -> str:
     # Where rows end otherwise, or there are none, \\, is a thin space and \\| a norm.
     if re.search(r"\\{3}|\\(newline|cr)\b", source) or not re.search(r"&|\\\\\s|\\begin", source):
         source = re.sub(r"(?<!\\)\\(\\[,;:!|])", r" \1", source)
+    if "\\_{" in source:  # then every underscore is escaped
+        source = source.replace("\\_", "_ ")
     if not source.lstrip().startswith("\\["):
         source = re.sub(r"(?<!\\)\\([\[\]])", r" \1", source)
         if 0 < source.count("\\\\]") == source.count("\\\\["):

@@ -76,6 +76,9 @@ def is_compound(tokens: Tokens) -> bool:
 def _with_angles(tokens: Tokens) -> Tokens:
     """In `<w, x> + b` the two signs are brackets, but not in `a < b, c > d`."""
     out = list(tokens)
+    is_label = at(out, 0).is_a("relation", "<") and not holds(out[1:-1], "relation")
+    if is_label and out[-1].is_a("relation", ">"):  # as in x^{<t>}
+        return [replace(out[0], kind="open"), *out[1:-1], replace(out[-1], kind="close", text="<")]
     marks = [k for k, token in enumerate(tokens) if token.kind in ("relation", "separator")]
     for left, middle, right in zip(marks, marks[1:], marks[2:], strict=False):
         if (tokens[left].text, tokens[middle].text, tokens[right].text) != ("<", ",", ">"):

@@ -79,6 +79,8 @@ def _drafts(found: list[Clause], latex: str) -> list[_Draft]:
             draft.conditions.append(Unreadable("otherwise"))
         elif restricting:
             _restrict(draft, clause)
+        elif _is_label(clause, following):
+            continue
         elif draft.tokens and (_is_subject(clause, following) or _is_object(previous, clause)):
             draft.remarks.append(latex[tokens[0].start : tokens[-1].end])
         elif draft.tokens and not clause.is_chain and clause.cause in ("gap", "row", "comma"):
@@ -89,6 +91,15 @@ def _drafts(found: list[Clause], latex: str) -> list[_Draft]:
             draft.tokens = list(tokens)
             draft.connective = clause.cause if clause.cause in _CONNECTIVES else ""
     return [draft for draft in drafts if draft.tokens]
+
+
+def _is_label(clause: Clause, following: Clause) -> bool:
+    r"""Whether it numbers the statement after it, as in `(a) \quad x = y`."""
+    if clause.cause != "row" or following.cause != "gap" or not following.is_chain:
+        return False
+    token, *rest = clause.tokens
+    is_short = token.kind == "bracket" and not holds(token.inner, *INFIXES)
+    return not rest and (is_short or token.kind == "number")
 
 
 def _is_subject(clause: Clause, following: Clause) -> bool:

@@ -42,11 +42,13 @@ def integral(scripts: Tokens, ahead: Tokens, parse: Parse) -> tuple[Item, list[T
 
 
 def _exposed(ahead: Tokens) -> list[Token]:
-    r"""With the differentials of `{f \, dx}` and `\frac{f \, dx}{g}` brought to the top."""
+    r"""With the differentials of `{f \, dx}`, `\text{dx}` and `\frac{dx}{x}` brought to the top."""
     tokens: list[Token] = []
     for token in ahead:
         if token.kind == "group" and _closing_run(token.inner)[0] < len(token.inner):
             tokens += token.inner
+        elif token.kind == "word" and len(token.text) == 2 and token.text[0] == "d":
+            tokens += [replace(token, kind="letter", text=letter) for letter in token.text]
         elif token.kind == "fraction" and at(token.parts[1], 0).text != "d":
             above, start = token.inner, _closing_run(token.inner)[0]
             if start < len(above) == _run(above, start)[1]:

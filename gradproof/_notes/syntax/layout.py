@@ -20,7 +20,7 @@ from gradproof._notes.syntax.tokens import (
     split_at,
     without,
 )
-from gradproof._notes.syntax.vocabulary import CASES, FUNCTIONS, MATRICES
+from gradproof._notes.syntax.vocabulary import CASES, FUNCTIONS, MATRICES, WORDS
 
 CONDITIONS = ("if", "for")
 
@@ -50,7 +50,7 @@ def clauses(tokens: Tokens) -> list[Clause]:
     found: list[Clause] = []
     chain: Clause | None = None
     for row in _joined(split_at(list(_flattened(tokens)), "row")):
-        pieces = _with_lists(list(_pieces(list(_with_implications(row)))))
+        pieces = _with_lists(list(_pieces(list(_with_implications(_without_pointer(row))))))
         first = pieces[0] if pieces else Clause("")
         if chain and first.cause == "row" and at(first.tokens, 0).kind == "relation":
             for token in pieces.pop(0).tokens:
@@ -139,6 +139,22 @@ def _last(tokens: Tokens) -> Token:
     return at(bare, len(bare) - 1)
 
 
+def _without_pointer(row: Tokens) -> Tokens:
+    r"""Without the sign that sets off a remark, as in `a = b && \leftarrow \text{by symmetry}`."""
+    for start, token in enumerate(row):
+        is_apart = token.space >= WIDE or at(row, start - 1).kind == "tab"
+        if is_apart and (token.kind == "bad" or token.text in ("<-", "/")):
+            end = start + 1 + (token.text == at(row, start + 1).text)
+            if _is_prose(at(row, end)) and holds(row[:start], "relation"):
+                return [*row[:start], replace(row[end], kind="text"), *row[end + 1 :]]
+    return row
+
+
+def _is_prose(token: Token) -> bool:
+    is_word = token.kind == "word" and token.font == "upright" and token.text not in WORDS
+    return is_word or token.kind == "text"
+
+
 def _with_implications(row: Tokens) -> Iterator[Token]:
     r"""An arrow between two equations is `\Rightarrow`."""
     stated = True
@@ -217,6 +233,10 @@ def _stands_apart(row: Tokens, position: int, after_chain: bool) -> bool:
         return False
     if token.space >= WIDE or row[position - 1].kind == "tab":
         return True
+    is_last = after_chain and not without(row[position + 1 :], "tab", "separator", "stop")
+    if is_last and token.kind == "bracket" and _is_prose(first := at(token.inner, 0)):
+        is_phrase = first.kind == "text" and _last(row[:position]).kind not in NAMES
+        return is_phrase or (token.space >= SPACE and not token.inner[1:])
     # In `a = 1 \; b = 2` the middle is no product.
     ahead = without(row[position + 1 : position + 4], *SCRIPTS)
     spaced_name = token.kind in NAMES and token.space >= SPACE

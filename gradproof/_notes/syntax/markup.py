@@ -315,13 +315,14 @@ class _Reader:
     def _undefined(self, command: str, start: int) -> list[Token]:
         """Its usual meaning. If it has none, it takes the braces after it out of the chain."""
         groups: list[list[Lexeme]] = []
+        end = self._end
         while self._next() == "{":
             opening = self._pending[-1]
             groups.append([opening, *self._verbatim(), Lexeme("}", self._end - 1, self._end)])
         if not (usual := usual_meaning(command, len(groups))):
             return self._token("bad", f"{command} is not understood", start)
         meaning, taken = usual
-        end = groups[taken - 1][-1].end if taken else start + len(command)
+        end = groups[taken - 1][-1].end if taken else end
         lexemes: list[Lexeme] = []
         for position, piece in enumerate(re.split(r"#(\d)", meaning)):
             own = [Lexeme(each.text, start, end) for each in lex(piece)]

@@ -34,6 +34,7 @@ from gradproof._notes.syntax.tree import (
     Product,
     Relation,
     Transpose,
+    walk,
 )
 
 _CAPITALS = {"Sigma": "sum", "Pi": "prod"}
@@ -66,6 +67,9 @@ def big(operator: str, scripts: Tokens, parse: Parse) -> Prefix:
             case Relation((Listing(_, items), _), ("in",)) if not variables:
                 variables += items
                 conditions.append(limit)
+            case Relation((Number(), *middle, _), _) if middle and not variables:  # 1 <= i < j <= n
+                variables += filter(_is_index, middle)
+                conditions.append(limit)
             case Relation((index, *_), _):
                 binds = _is_index(index) if variables else isinstance(index, Name)
                 variables += [index] * (binds and not conditions and not start)
@@ -80,6 +84,9 @@ def big(operator: str, scripts: Tokens, parse: Parse) -> Prefix:
                 variables += items
             case _:
                 variables.append(limit)
+    named = {part for each in conditions for part in walk(each) if isinstance(part, Name)}
+    if not variables and len(named) == 1 and operator not in ("sum", "prod"):
+        variables += named  # as in \max_{\|w\| = 1}
     bound = tuple(dict.fromkeys(variables))
     return Prefix(
         operator, lambda body: Big(operator, bound, body, start, stop, tuple(conditions)), bound

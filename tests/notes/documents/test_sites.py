@@ -15,6 +15,9 @@ FORMULAS = {
     ],
     "---\nmath:\n  '\\w': '\\mathbf{w}'\ntitle: 'A'\n---\n$\\w\\title$": [r"\mathbf{w}\title"],
     "$$a = b$$\n\n$$\\quad + c$$\n$$- \\sum_{i=1} d$$": [r"a=b\\\quad+c\\-\sum_{i=1}d"],
+    '<div class="math">a = b</div> <span class="math inline">\\(c\\)</span>': ["a=b", "c"],
+    r"$x\_{i} y\_jz$": ["x_{i}y_jz"],
+    "$a =$\n\n$b$, $+c$": [r"a=\\b", "+c"],
     "$$a = b +$$\n$$c$$": [r"a=b+\\c"],
     "$$a = b^+$$\n$$-c = d$$ and\n$$+e$$": ["a=b^+", "-c=d", "+e"],
 }

@@ -38,6 +38,7 @@ NAMES = {
     ),
 }
 OPERATORS = {
+    r"\max_{\|w\| = 1} \int x^{<t>} \text{dx}": "max[w if norm(w) = 1](int[x](x@[t]))",
     r"\frac{\partial f}{w_i} \hspace{1mm} x": "(D1[w_[i]](f) x)",
     r"\begin{bmatrix} x_1 \cdots x_n \end{bmatrix}": "matrix(x_[1],...,x_[n])",
     r"\int p \, dx_1 \ldots dx_n": "int[x_[1],...,x_[n]](p)",
@@ -117,6 +118,9 @@ READINGS = {
     "3(2x + 1)^2(2)": "(3 pow(((2 x) + 1),2)) OR (3 pow(((2 x) + 1),2) 2)",
 }
 STATEMENTS = {
+    r"a = b && \leftarrow \text{why} \\ = c \; (\text{Jensen}) \\ (b) \quad x = f(\text{up})": (
+        r'a = b = c "why" "(\text{Jensen})" ;; x = f?<up>'
+    ),
     r"a :&= b \\ \vdots \\ &= c \text{ + const}": "a := b = (c + const)",
     r"a = b \quad (\text{since } A = A^T)": "a = b <if A = T(A)>",
     r"a = b \quad A \text{ is symmetric}": 'a = b "A" "is symmetric"',
