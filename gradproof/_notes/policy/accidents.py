@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from gradproof import _limits
 from gradproof._checking.verdicts import is_proved
-from gradproof._expression.claims import Comparison
+from gradproof._expression.claims import Assumption, Comparison, assumed, bare, given
 from gradproof._expression.nodes import Expr, definitions, number, walk
 from gradproof._notes.reading.choices import Choices
 from gradproof._notes.reading.claims import Read, read_step
 from gradproof._notes.reading.context import Caveat
-from gradproof._notes.scope.history import Scope
-from gradproof._notes.scope.questions import Question
+from gradproof._notes.scope import facts, terms
+from gradproof._notes.scope.calls import likeliest
+from gradproof._notes.scope.history import Standing
+from gradproof._notes.scope.questions import Stance
 from gradproof._refute import Counterexample, refute
 from gradproof._refute.search import fails_at_once
 
@@ -18,12 +22,15 @@ _SUMS = ("add", "sub")
 _RIVAL_STEPS = _limits.REFUTER_STEPS // 10
 
 
-def failing_rival(read: Read, question: Question, scope: Scope) -> Caveat | None:
+def failing_rival(read: Read) -> Caveat | None:
     """What the reading assumed, if the step is false without it. See `Context.rival`."""
-    for key, caveat in read.context.rivals.items():
-        rival = read_step(question, scope, Choices({**read.context.choices.taken, key: 1}))
-        if rival.claim and isinstance(refute(rival.claim, steps=_RIVAL_STEPS), Counterexample):
-            return caveat
+    for key, caveat in read.context.assumed.rivals.items():
+        choices = Choices({**read.context.choices.taken, key: 1})
+        rival = read_step(read.question, read.scope, choices, read.route)
+        is_strained = len(rival.context.assumed.liberties) > len(read.context.assumed.liberties)
+        if rival.claim and not is_strained:
+            if isinstance(refute(rival.claim, steps=_RIVAL_STEPS), Counterexample):
+                return Caveat(f"It holds only if {caveat.words}.")
     return None
 
 
@@ -32,9 +39,9 @@ def collapse(read: Read) -> Caveat | None:
 
     With `m = g` from a special case, `(1 + h) (m - g)` equals `(1 - h) (m - g)`.
     """
-    if not isinstance(read.claim, Comparison):
+    if not read.claim or not isinstance(bare(read.claim), Comparison) or read.route.solves:
         return None
-    sides, defined = read.claim.exprs, read.context.defined
+    sides, defined = read.sides, read.context.symbols.defined
     factors = {
         arg: None
         for part in walk(*sides)
@@ -42,9 +49,16 @@ def collapse(read: Read) -> Caveat | None:
         for arg in part.args
         if arg.op in _SUMS
     }
+    is_zero = any(each.value == 0 or each.op == "zeros" for each in sides)
     for parts in (*([each] for each in factors), sides):
         names = [[x.name for x in definitions(part) if x.name in defined] for part in parts]
-        if all(names) and all(map(_vanishes, parts)):
+        is_suspect = all(names) or (read.route.facts and not is_zero)
+        is_suspect = is_suspect or (
+            parts is sides and read.context.assumed.has_constants and not is_zero
+        )
+        if is_suspect and all(_vanishes(each, assumed(read.claim)) for each in parts):
+            if not all(names):
+                return Caveat("As it is read, a part of the step is always 0.")
             oldest = min(names[0], key=lambda name: defined[name].position)
             if not defined[oldest].hinted:
                 words = f"With {oldest} as it is defined, a part of the step is always 0."
@@ -52,6 +66,31 @@ def collapse(read: Read) -> Caveat | None:
     return None
 
 
-def _vanishes(part: Expr) -> bool:
-    claim = Comparison(part, "==", number(0))
+def vanishing_part(read: Read) -> Caveat | None:
+    """Such a definition refutes nothing either."""
+    return collapse(read)
+
+
+def repetition(read: Read) -> Caveat | None:
+    """A step that only repeats a relation is no more sure than that relation."""
+    is_restated = read.question.stance is Stance.RESTATED
+    defined = read.context.symbols.defined.values()
+    if is_restated and any(each.standing is not Standing.FIRM for each in defined):
+        return Caveat("It repeats a relation that may be no definition.")
+    left, right, *_ = map(terms.plain, read.context.outline.trees)
+    alphabet, made = read.scope.survey.alphabet, read.route.substitutions
+    sides = [
+        facts.pattern(likeliest(x, read.scope), alphabet)
+        for x in (read.question.left, read.question.right)
+    ]
+    if left == right and len(made) == 1 and made[0].pattern in sides:
+        fact = made[0].fact
+        is_sure = fact.position in read.scope.history.proved or (fact.defines and not is_restated)
+        if not is_sure:
+            return Caveat(f"It repeats line {read.scope.survey.passages[fact.position].line}.")
+    return None
+
+
+def _vanishes(part: Expr, assumptions: Sequence[Assumption]) -> bool:
+    claim = given(assumptions, Comparison(part, "==", number(0)))
     return not fails_at_once(claim) and is_proved(claim, _limits.KERNEL_STEPS // 4)

@@ -17,9 +17,9 @@ class Answer:
     subject: str = "right formula"
     differs: bool = False  # its likeliest reading is false, whether or not that refutes it
     is_equation: bool = False  # so it is no claim
-    is_derivative: bool = False
-    is_piecewise: bool = False
+    is_conditional: bool = False  # it is proved from an earlier equation, and so is no identity
     is_ill_shaped: bool = False
+    is_slip: bool = False  # one changed sign makes it true
     layouts: Mapping[str, bool] = field(default_factory=dict)  # as in Context
 
     @property

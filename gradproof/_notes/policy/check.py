@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Mapping
+from bisect import bisect_left
+from collections.abc import Container, Hashable, Iterator, Mapping
+from dataclasses import replace
 
 from gradproof._checking.result import Result, Verdict
 from gradproof._errors import InputError
@@ -10,63 +12,146 @@ from gradproof._notes import hints
 from gradproof._notes.documents.records import Document, Formula
 from gradproof._notes.findings import Fault, Findings, Notice, Remark, Role, Step
 from gradproof._notes.policy.answers import Answer, skipped
-from gradproof._notes.policy.constraints import apply_constraints
 from gradproof._notes.policy.counting import is_counting, judge_counting
 from gradproof._notes.policy.domains import disagreement
+from gradproof._notes.policy.doubts import EQUATION
 from gradproof._notes.policy.judge import judge
-from gradproof._notes.policy.layouts import in_one_layout
-from gradproof._notes.policy.wording import sentence
+from gradproof._notes.policy.layouts import in_one_layout, is_open
 from gradproof._notes.reading.context import Caveat
+from gradproof._notes.reading.failures import sentence
+from gradproof._notes.scope.facts import Fact
 from gradproof._notes.scope.history import Definition, Scope, Standing
 from gradproof._notes.scope.questions import Question, Stance
 from gradproof._notes.scope.roles import marks_on, plan
 from gradproof._notes.scope.survey import Survey
+from gradproof._notes.syntax.tree import literal
 
-_INEXACT = {"approx": "An approximation is not checked.", "propto": "A proportion is not checked."}
+_GIVEN = 40  # equations before a step that it may rely on
+
+Finding = Step | Remark | Notice | Fault
 
 
 def check_document(document: Document) -> Findings:
     """Raises `InputError` for a hint that cannot be applied, and for nothing else."""
-    return _Checker(Survey(document)).findings()
+    return Findings.of(document, findings_in(document))
 
 
-def findings_in(document: Document) -> Iterator[Step | Remark | Notice | Fault]:
-    """Each as soon as it is final, which is nearly always in the order of the document."""
-    found = check_document(document)
-    yield from (*found.steps, *found.remarks, *found.notices, *found.faults)
+def findings_in(document: Document, only: Container[Formula] | None = None) -> Iterator[Finding]:
+    """In the order of the document, but a step that waits for the layout of others comes last.
+
+    With `only`, the steps of other formulas are judged just as far as they may be given to these.
+    """
+    return _Checker(Survey(document), only).findings()
 
 
 class _Checker:
-    def __init__(self, survey: Survey) -> None:
-        self._survey = survey
+    def __init__(self, survey: Survey, only: Container[Formula] | None) -> None:
+        self._survey, self._only = survey, only
         self._plan = plan(survey)
-        self._faults: dict[tuple[int, int], Fault] = {}  # by statement and offset
+        self._faults: list[Fault] = []
+        self._answers: dict[Question, Answer] = {}
+        self._identities: set[tuple[int, int]] = set()  # steps, by statement and offset
+        self._equations: set[int] = set()  # statements that are being solved
 
-    def findings(self) -> Findings:
-        answers = {question: self._answer(question) for question in self._plan.questions}
-        apply_constraints(answers, self._plan.constraints, self._scope)
-        in_one_layout(answers, self._answer, self._survey.layouts)
-        found: list[tuple[int, Step | Remark | Notice]] = [*self._unread(), *self._disagreements()]
-        previous: Answer | None = None
-        for question, answer in answers.items():
-            is_echo = previous and previous.is_ill_shaped and answer.is_ill_shaped
-            if is_echo and question.stance is Stance.CHAINED:
-                answer = skipped(Caveat("It goes on from a step that is ill-shaped."))
-            found += [(question.position, each) for each in self._told(question, answer)]
-            previous = answer
-        ordered = [each for _, each in sorted(found, key=lambda pair: pair[0])]
-        return Findings(
-            tuple(each for each in ordered if isinstance(each, Step)),
-            (*self._plan.remarks, *(each for each in ordered if isinstance(each, Remark))),
-            tuple(each for each in ordered if isinstance(each, Notice)),
-            tuple(self._faults[place] for place in sorted(self._faults)),
+    def findings(self) -> Iterator[Finding]:
+        items: list[tuple[int, Finding | Question]] = [*self._plan.remarks, *self._unread()]
+        items += [*self._disagreements(), *((x.position, x) for x in self._plan.questions)]
+        items.sort(key=lambda each: (each[0], each[1].start))
+        waiting: list[Question] = []
+        for _, item in items:
+            if not isinstance(item, Question):
+                yield item
+            elif is_open(self._settle(item)):
+                waiting.append(item)
+            else:
+                yield from self._told(item, self._answers[item])
+        in_one_layout(self._answers, self._answer, self._survey.layouts)
+        for question in waiting:
+            yield from self._told(question, self._answers[question])
+        yield from self._faults
+
+    def _settle(self, question: Question) -> Answer:
+        answer, position = self._answer(question), question.position
+        previous = next(reversed(self._answers.items()), None)
+        if previous and answer.is_ill_shaped and question.stance is Stance.CHAINED:
+            is_shaped = previous[1].is_true or (
+                previous[1].is_refuted and not previous[1].is_ill_shaped
+            )
+            if previous[0].right.tree == question.left.tree and not (
+                is_shaped or previous[0].hidden
+            ):
+                answer = skipped(Caveat("It goes on from a step whose shapes are not settled."))
+        is_solved = self._is_being_solved(question, answer)
+        if is_solved or (answer.is_conditional and question.stance is not Stance.CHAINED):
+            self._equations.add(position)
+        answer = replace(
+            skipped(EQUATION, answer.reading) if is_solved else answer, is_equation=is_solved
         )
+        is_given = (
+            is_solved
+            or answer.is_conditional
+            or (
+                not answer.is_true
+                and not answer.is_refuted
+                and question.stance in (Stance.ALONE, Stance.TENTATIVE)
+                and not question.has_derivative
+                and (answer.differs or question.hidden)
+            )
+        )
+        if not is_given:
+            self._identities.add((position, question.start))
+        proved = self._plan.history.proved
+        self._plan.history.refuted.update([position] if answer.is_refuted else [])
+        if not answer.result:
+            proved.discard(position)
+        elif not previous or previous[0].position != position:
+            proved.add(position)
+        self._answers[question] = answer
+        return answer
+
+    def _is_being_solved(self, question: Question, answer: Answer) -> bool:
+        """Whether a step that is no identity is evidently an equation. If not, it stays a claim."""
+        if question.stance not in (Stance.ALONE, Stance.CHAINED) or answer.is_true:
+            return False
+        survey = self._survey
+        is_alone, earlier = (
+            question.stance is Stance.ALONE,
+            survey.previous_relation(question.position),
+        )
+        is_next = is_alone and earlier in self._equations
+        if answer.is_refuted:
+            is_plain = not (question.has_derivative or answer.is_ill_shaped or answer.is_slip)
+            return is_next and is_plain and survey.passages[earlier].is_display
+        if not answer.is_equation:
+            return question.relation == "=" and any(literal(each) == 0 for each in question.trees)
+        left, right = (
+            {*survey.alphabet.families(each)} - {"log", "e", "I"} for each in question.trees
+        )
+        is_fixed = bool(left) != bool(right) or (question.relation != "=" and left != right)
+        return (
+            is_fixed
+            or is_next
+            or (is_alone and survey.is_introduced_as_equation(question.position))
+        )
+
+    def _given(self, scope: Scope) -> list[Fact]:
+        """The relations that are no identities: those before the step, and those that explain it."""
+        relations, position = self._plan.relations, scope.position
+        now = bisect_left(relations, position, key=lambda each: each.position)
+        before = [
+            each
+            for each in relations[max(0, now - 4 * _GIVEN) : now][::-1]
+            if (each.position, each.start) not in self._identities
+        ]
+        after = [x for x in relations[now : now + _GIVEN] if position < x.position <= scope.horizon]
+        after = [x for x in after if x.start < 0 or self._survey.explains(x.position, position)]
+        return [x for x in (*before[:_GIVEN], *after) if scope.holds(x)]
 
     def _failed(self, error: Exception, position: int, start: int = 0) -> str:
         """Records a fault, which must not hide the other verdicts, and says why a step has none."""
         if isinstance(error, RecursionError):
             return "Its definitions are nested too deeply."
-        self._faults[position, start] = Fault(self._survey.passages[position].source, start, error)
+        self._faults.append(Fault(self._survey.passages[position].source, start, error))
         return f"An internal error stopped its check ({type(error).__name__}). Please report it."
 
     def _scope(self, position: int) -> Scope:
@@ -80,13 +165,19 @@ class _Checker:
         for mark in self._marks(question):
             if isinstance(mark, hints.Skip):
                 return skipped(Caveat(sentence(mark.reason or "a hint skips it")))
-        if question.relation in _INEXACT:
-            return skipped(Caveat(_INEXACT[question.relation]))
+        if question.relation == "approx":
+            return skipped(Caveat("An approximation is not checked."))
+        if (
+            self._only is not None
+            and self._survey.passages[question.position].source not in self._only
+        ):
+            if question.stance is not Stance.ALONE and literal(question.right.tree) is None:
+                return skipped(Caveat("It is left out."))
         scope = self._scope(question.position)
         try:
             if is_counting(question, scope):
                 return judge_counting(question, scope)
-            return judge(question, scope, fixed)
+            return judge(question, scope, self._given(scope), fixed or {})
         except InputError as error:
             return skipped(Caveat(sentence(error.cause)))
         except Exception as error:
@@ -96,7 +187,11 @@ class _Checker:
         passage = self._survey.passages[question.position]
         source, start, end = passage.source, question.start, question.right.end
         role = Role.EQUATION if answer.is_equation else None
-        if question.stance is Stance.RESTATED and question.hidden and not answer.is_true:
+        is_decided = answer.is_true or answer.is_refuted
+        if not is_decided and (question.remark or question.stance is Stance.TENTATIVE):
+            yield from filter(None, [question.remark])
+            return
+        if question.stance is Stance.RESTATED and question.hidden and not is_decided:
             made = question.hidden
             if answer.differs:
                 yield from self._restatement(made, start)
@@ -106,7 +201,7 @@ class _Checker:
                 caveat = Caveat(f"It may define {made.use.family} anew.", "claim")
                 answer = skipped(caveat, answer.reading)
         if role and isinstance(source, Formula):
-            yield Remark(source, start, end, role)
+            yield Remark(source, start, end, role, left=question.left.start)
             return
         is_wrong = hints.Wrong() in self._marks(question)
         if is_wrong and answer.is_true and len(passage.trees) == 2:

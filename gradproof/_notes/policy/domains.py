@@ -34,14 +34,18 @@ def disagreement(definition: Definition, scope: Scope) -> str | None:
     )
     search = Search(partial(read_step, question, scope), ceiling=PLAUSIBLE)
     read = next((read for _, read in search if read.claim), None)
-    if read is None or read.claim is None or read.context.doubts:
+    if read is None or read.claim is None or read.context.assumed.doubts:
         return None
     form = [label for label in read.labels if not isinstance(label, Index)]
     is_comparable = (
-        declared.form is not None and declared.use.depth == use.depth and not read.context.guessed
+        declared.form is not None
+        and declared.use.depth == use.depth
+        and not read.context.symbols.guessed
     )
     is_misshapen = is_comparable and len(form) != len(declared.form or ())
-    test = _membership(read.claim.exprs[0], declared.domain, is_typed=not read.context.guessed)
+    test = _membership(
+        read.claim.exprs[0], declared.domain, is_typed=not read.context.symbols.guessed
+    )
     if not is_misshapen and not (test and fails_at_once(test)):
         return None
     line = scope.survey.passages[declared.position].line

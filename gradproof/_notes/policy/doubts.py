@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from itertools import permutations
 
-from gradproof._expression.claims import Comparison, Optimiser, WellShaped
+from gradproof._expression.claims import Curvature, Optimiser, Optimum
 from gradproof._expression.nodes import Expr, grad_variables, symbols, walk
 from gradproof._expression.operations.functions import COMPARISONS, FUNCTIONS, OPERATORS
 from gradproof._notes.reading.claims import Read
 from gradproof._notes.reading.context import Array, Caveat
-from gradproof._notes.scope import prose
+from gradproof._notes.reading.routes import DEFINED
+from gradproof._notes.scope import facts, prose, terms
 from gradproof._notes.scope.history import Scope, Standing
+from gradproof._notes.scope.names import spelling
 from gradproof._notes.scope.questions import Question, Stance
 from gradproof._notes.syntax import tree
 from gradproof._notes.syntax.tree import Binary, Name, Node, Number
-from gradproof._printing.text import declaration
 
 _PIECEWISE = (*COMPARISONS, "where", "abs", "sign", "maximum", "minimum", "clip", "norm1")
 _ACTIVATIONS = ("a", "p", "h", "o")  # often functions of z
@@ -24,8 +24,6 @@ _PLAIN_DECIMAL = 20  # 0.75 and 0.01 are meant exactly, and 0.37 may not be
 LABELS = ("y", "t", "z", "r", "c", "l", "d", "s")
 
 EQUATION = Caveat("It is no identity, and may be an equation or a constraint.", "claim")
-
-STALE = Caveat("It may not mean the definitions of earlier sections.", "claim")
 
 
 def has_derivative(*exprs: Expr) -> bool:
@@ -40,58 +38,306 @@ def _written(*exprs: Expr) -> list[Expr]:
     return walk(*exprs, into=lambda part: () if part.op == "named" else part.args)
 
 
-def doubts(read: Read, question: Question, scope: Scope) -> Iterator[Caveat]:
-    """Those that cost nothing to find. A hint that calls the step a claim lifts most of them."""
-    assert read.claim is not None
-    yield from read.context.doubts
-    used = {each.name for each in symbols(*read.claim.exprs)}
-    arrays = [array for array in read.context.arrays.values() if array.name in used]
-    if question.stance is Stance.STATED:
-        yield from (
-            _undefined(each) for each in arrays if each.depends or _is_left_free(each, scope)
-        )
-        return
-    yield from _about_symbols(read, question, arrays)
-    yield from _about_relatives(read, arrays)
-    yield from _about_conventions(read, question, scope)
-    yield from _about_letters(read, arrays)
-    yield from _about_words(read, question, scope)
-
-
 def _undefined(array: Array, where: str = "") -> Caveat:
-    family = array.use.family.partition("_of_")[0]
-    return Caveat(f"{family}{where} is not defined.", f"{family} = ...")
+    array = array.slope[0] if array.slope else array
+    name = array.use.name
+    family = array.use.family.partition("_of_")[0].removeprefix("log_")
+    hint = f"let ${spelling(array.use)}(x) = ...$" if array.term else f"{family} = ..."
+    return Caveat(
+        f"{family}{where} is not defined.",
+        "" if name.text in ("p", "q", "P") and array.term else hint,
+    )
 
 
-def _about_conventions(read: Read, question: Question, scope: Scope) -> Iterator[Caveat]:
-    assert read.claim is not None
-    exprs, (left, right) = read.claim.exprs, read.indices
-    has_diagonal = any(part.op in ("diag", "eye") for part in _written(exprs[-1]))
-    if has_diagonal and any(x.domain.is_symmetric for x in grad_variables(*exprs)):
-        yield Caveat("A derivative by a symmetric matrix has several conventions.", "claim")
-    if left and _may_imply_a_sum(question, scope):
-        yield Caveat("A repeated index may be summed over.", "claim")
-    if strays := [index.letter for index in right if index not in left]:
-        yield Caveat(f"The index {strays[0]} stands on one side only.", "claim")
-    numbers = [node.value for node in question.nodes if isinstance(node, Number)]
-    if symbols(*exprs):
-        numbers = [x for x in numbers if x.denominator > _PLAIN_DECIMAL and x.numerator > 1]
-    if any(value.denominator > 1 for value in numbers):
-        yield Caveat("Its decimals may be rounded.", "claim")
-    crossed = [n.right for n in question.nodes if isinstance(n, Binary) and n.operator == "times"]
-    if (
-        any(isinstance(each, Name) for each in crossed)
-        and read.context.guessed
-        and not has_derivative(*exprs)
+def _on_each_side(read: Read) -> list[set[str]]:
+    """The names of the symbols of each side. A derivative is taken for the left one."""
+    left, right = read.sides
+    is_turned = has_derivative(right) and not has_derivative(left)
+    return [
+        {x.name for x in symbols(side)} for side in ((right, left) if is_turned else (left, right))
+    ]
+
+
+def _is_equality(read: Read) -> bool:
+    return read.question.relation in ("=", "propto")
+
+
+def _is_calculation(read: Read) -> bool:
+    """Whether it works out a derivative or an optimum, in which symbols may vanish."""
+    is_optimum = isinstance(read.claim, Optimiser | Optimum)
+    return _is_equality(read) and (has_derivative(*read.sides) or is_optimum)
+
+
+def _is_comparison(read: Read) -> bool:
+    return not isinstance(read.claim, Curvature) and not read.route.assumptions
+
+
+def unsure_text(read: Read) -> Caveat | None:
+    return next(iter(read.context.assumed.unsure), None)
+
+
+def unsure_notation(read: Read) -> Caveat | None:
+    return next(iter(read.context.assumed.doubts), None)
+
+
+def unknown_term(read: Read) -> Caveat | None:
+    """An unknown function refutes only if both sides have it, and at one point only."""
+    first, second = _on_each_side(read)
+    unknown = [x for x in read.arrays if (x.term or x.slope) and x.use.name.text != "in"]
+    functions = [x.use.name.text for x in unknown if x.term]
+    for each in unknown:
+        is_shared = each.name in first and each.name in second
+        is_repeated = each.term and functions.count(each.use.name.text) > 1
+        if not is_shared or is_repeated or not _is_equality(read):
+            return _undefined(each)
+    outline = read.context.outline
+    if not outline.has_one_law and any(
+        outline.variable(x.use.name) for x in read.arrays if not x.term
     ):
-        yield Caveat("The sign × has several meanings.", "claim")
-    if read.context.sections and _is_algebraic(exprs[0]) and not _is_algebraic(exprs[-1]):
-        yield STALE
+        if any(
+            (isinstance(x, tree.Big) and x.operator == "int") or isinstance(x, tree.Expectation)
+            for x in outline.nodes
+        ):
+            return Caveat("An integral is only known to be linear.")
+    return None
 
 
-def _is_left_free(array: Array, scope: Scope) -> bool:
-    is_defined = any(each.standing is Standing.FIRM for each in scope.definitions(array.use.family))
-    return is_defined and not array.declaration
+def name_left_free(read: Read) -> Caveat | None:
+    """A name that has a definition, or a relation to others, is read as free."""
+    for array in read.arrays:
+        if read.scope.survey.alphabet.unshifted(array.use) != array.use and read.route is DEFINED:
+            name, alphabet = array.use.name, read.scope.survey.alphabet
+            if any(
+                facts.instance(x, name, alphabet)
+                for x in read.scope.facts(name, read.question.start)
+                if x.defines
+            ):
+                return _undefined(array)
+        definitions = read.scope.definitions(array.use.family)
+        others = [
+            x for x in definitions if x is not read.question.hidden and x.standing is Standing.FIRM
+        ]
+        if others and not (array.declaration or read.route.assumptions) and not array.term:
+            if read.context.outline.is_stated or array.depends or array.is_moving:
+                return _undefined(array)
+    return None
+
+
+def set_to_zero(read: Read) -> Caveat | None:
+    left, right = read.sides[
+        :: -1 if has_derivative(read.sides[1]) and not has_derivative(read.sides[0]) else 1
+    ]
+    is_zero = (right.value == 0 or right.op == "zeros") and read.question.relation == "="
+    is_set = (
+        _is_comparison(read) and _is_calculation(read) and (is_zero or _are_unrelated(left, right))
+    )
+    return EQUATION if is_set else None
+
+
+def symbol_on_one_side(read: Read) -> Caveat | None:
+    """It may be defined in words."""
+    is_calculation = _is_calculation(read)
+    if not _is_comparison(read) or not (is_calculation or read.question.stance is Stance.CHAINED):
+        return None
+    first, second = _on_each_side(read)
+    known = {_stem(x, read) for x in read.arrays if x.name in first}
+    for each in read.arrays:
+        if _stem(each, read) not in known:
+            return _undefined(each, ", which stands on one side only,")
+    if sizes := is_calculation and second - first - {each.name for each in read.arrays}:
+        return Caveat(f"{min(sizes)} stands on one side only.", "claim")
+    return None
+
+
+def _stem(array: Array, read: Read) -> str:
+    """A term that is split off a sum belongs to the rest."""
+    is_split = any(x.text in read.scope.survey.sizes for x in terms.names(*array.use.name.lower))
+    return array.use.stem if is_split or array.use.family == array.use.stem else array.name
+
+
+def _missing(read: Read) -> list[Array]:
+    """The symbols that vanish from a derivative."""
+    second = _on_each_side(read)[1]
+    return [x for x in read.arrays if x.name not in second] if _is_calculation(read) else []
+
+
+def stacked_intercept(read: Read) -> Caveat | None:
+    intercepts = [each for each in _missing(read) if each.use.entry or each.use.family == "b"]
+    if intercepts and read.context.assumed.is_stacking_guessed:
+        return Caveat(f"{intercepts[0].name} may be stacked into a matrix.", "claim")
+    return None
+
+
+def letter_used_again(read: Read) -> Caveat | None:
+    defined, variables = read.context.symbols.defined, {x.name for x in grad_variables(*read.sides)}
+    if defined and _missing(read)[1:] and _on_each_side(read)[1] == variables:
+        words = f"Its result has no other symbol of {[*defined][-1]}, which may mean something else here."
+        return Caveat(words, "claim")
+    return None
+
+
+def one_value(read: Read) -> Caveat | None:
+    """A symbol that one side lacks may have been given a value."""
+    scope = read.scope
+    for array in _missing(read):
+        families = array.use.family, array.use.stem
+        cases = (each for family in families for each in scope.definitions(family))
+        is_set = any(each.standing is Standing.CASE and scope.is_beside(each) for each in cases)
+        is_label = array.use.name.text in LABELS[:2]
+        if is_set or (is_label and prose.CLASS.search(scope.survey.sentence(scope.position))):
+            return Caveat(f"It may be meant for one value of {array.name}.", "claim")
+    return None
+
+
+def no_identity(read: Read) -> Caveat | None:
+    if not _is_comparison(read) or _is_calculation(read):
+        return None
+    first, second = (
+        {_stem(x, read) for x in read.arrays if x.name in side}
+        | (side - {x.name for x in read.arrays})
+        for side in _on_each_side(read)
+    )
+    is_unsure = not _is_equality(read) and not all(array.declaration for array in read.arrays)
+    is_open = first != second or not first or _is_about_one_unknown(read)
+    return EQUATION if is_unsure or is_open or _is_no_calculation(read) else None
+
+
+def related_names(read: Read) -> Caveat | None:
+    """Symbols that are read as independent, though their names suggest that they are not."""
+    variables = [x.name for x in grad_variables(*read.sides)]
+    first, second = _on_each_side(read)
+    for array, other in permutations([x for x in read.arrays if not (x.term or x.slope)], 2):
+        use = array.use
+        if other.use.name.text.lower() != use.name.text.lower() or (
+            _stem(array, read) == _stem(other, read) and use.family != other.use.family
+        ):
+            continue
+        is_part = use.family.lower().startswith(f"{other.use.family.lower()}_")
+        is_intercept = variables and array.name in first & second and _is_an_intercept(array, read)
+        is_part &= len(array.axes) < len(other.axes) and not is_intercept
+        is_moved = not variables or array.name in variables or other.name in variables
+        is_mean = not variables and "bar" in use.name.accents
+        is_alike = use.family == other.use.family or use.hidden or array.is_random
+        if (is_part and (is_moved or use.entry)) or is_mean or is_alike:
+            return Caveat(
+                f"{array.name} is read as independent of {other.name}.", f"{array.name} = ..."
+            )
+    return None
+
+
+def mean_of_samples(read: Read) -> Caveat | None:
+    is_sampled = not has_derivative(*read.sides) and any(
+        x.use.slots or x.is_random for x in read.arrays
+    )
+    if is_sampled and any(x.use.family == "mu" and not x.declaration for x in read.arrays):
+        return Caveat("mu may be the mean of the samples.", "mu = ...")
+    return None
+
+
+def symmetric_variable(read: Read) -> Caveat | None:
+    has_diagonal = any(part.op in ("diag", "eye") for part in _written(read.sides[1]))
+    if has_diagonal and any(x.domain.is_symmetric for x in grad_variables(*read.sides)):
+        return Caveat("A derivative by a symmetric matrix has several conventions.", "claim")
+    return None
+
+
+def implied_sum(read: Read) -> Caveat | None:
+    is_implied = read.indices[0] and _may_imply_a_sum(read.question, read.scope)
+    return Caveat("A repeated index may be summed over.", "claim") if is_implied else None
+
+
+def index_on_one_side(read: Read) -> Caveat | None:
+    left, right = read.indices
+    strays = [index.letter for index in right if index not in left]
+    return Caveat(f"The index {strays[0]} stands on one side only.", "claim") if strays else None
+
+
+def rounded_decimals(read: Read) -> Caveat | None:
+    numbers = [node.value for node in read.question.nodes if isinstance(node, Number)]
+    if read.arrays:
+        numbers = [x for x in numbers if x.denominator > _PLAIN_DECIMAL and x.numerator > 1]
+    is_rounded = any(value.denominator > 1 for value in numbers)
+    return Caveat("Its decimals may be rounded.", "claim") if is_rounded else None
+
+
+def cross_product(read: Read) -> Caveat | None:
+    crossed = [
+        n.right for n in read.question.nodes if isinstance(n, Binary) and n.operator == "times"
+    ]
+    is_open = read.context.symbols.guessed and not has_derivative(*read.sides)
+    if is_open and any(isinstance(each, Name) for each in crossed):
+        return Caveat("The sign × has several meanings.", "claim")
+    return None
+
+
+def unknown_values(read: Read) -> Caveat | None:
+    for array in read.arrays:
+        stated = array.declaration
+        if stated and (stated.restricted or (stated.integer and _may_need_integers(read))):
+            return Caveat(f"The values of {array.name} are not understood.")
+    return None
+
+
+def output_of_a_model(read: Read) -> Caveat | None:
+    left = read.sides[0]
+    variables = [x.name for x in grad_variables(left)]
+    constants = {each.name for each in symbols(left)} - {*variables} if variables else set()
+    for array in read.arrays:
+        family = array.use.family
+        is_output = family == "y_hat" or ("z" in variables and family in _ACTIVATIONS)
+        if is_output and not array.declaration and array.name in constants:
+            return Caveat(f"{family} may depend on {variables[0]}.", f"{family} = ...")
+    return None
+
+
+def imaginary_unit(read: Read) -> Caveat | None:
+    for array in read.arrays:
+        if not (array.declaration or array.axes) and (family := array.use.family) in ("i", "j"):
+            return Caveat(f"{family} may be the imaginary unit.", f"{family}: Real")
+    return None
+
+
+def called_inexact(read: Read) -> Caveat | None:
+    is_said = prose.INEXACT.search(read.scope.survey.sentence(read.question.position))
+    return Caveat("The words around it say that it is not exact.", "claim") if is_said else None
+
+
+def renamed(read: Read) -> Caveat | None:
+    words = read.scope.survey.words(read.question.position)
+    if read.context.symbols.defined and prose.RENAMING.search(words):
+        return Caveat("The words around it may give a name a new meaning.", "claim")
+    return None
+
+
+def special_matrices(read: Read) -> Caveat | None:
+    """Words such as "eigenvector", for which no excuse can be evaluated."""
+    survey, position = read.scope.survey, read.question.position
+    words = survey.sentence(position) if has_derivative(*read.sides) else survey.words(position)
+    if any(each.axes for each in read.arrays) and prose.SPECIAL.search(words):
+        return Caveat("The words around it may assume more than its formulas say.", "claim")
+    return None
+
+
+def called_an_equation(read: Read) -> Caveat | None:
+    question = read.question
+    is_lone = (
+        question.stance is Stance.ALONE and not has_derivative(*read.sides) and not read.route.facts
+    )
+    return (
+        EQUATION
+        if is_lone and read.scope.survey.is_introduced_as_equation(question.position)
+        else None
+    )
+
+
+def defined_anew(read: Read) -> Caveat | None:
+    """A name may get a new definition, unless the words say that it is the old one."""
+    question = read.question
+    if question.stance is not Stance.RESTATED or read.route.solves:
+        return None
+    lead = read.scope.survey.passages[question.position].lead[-1]
+    is_recalled = prose.RECALLING.search(lead) and not read.context.assumed.sections
+    return None if is_recalled else Caveat("It differs from the definition.")
 
 
 def _may_imply_a_sum(question: Question, scope: Scope) -> bool:
@@ -113,83 +359,19 @@ def _may_imply_a_sum(question: Question, scope: Scope) -> bool:
         each for node in products for each in letters(node) if letters(node).count(each) > 1
     }
     sides = question.left.tree, question.right.tree
-    terms = [
+    parts = [
         term for side in sides for term in (side.terms if isinstance(side, tree.Add) else [side])
     ]
-    return any(letters(term) and not repeated <= set(letters(term)) for term in terms)
+    return any(letters(term) and not repeated <= set(letters(term)) for term in parts)
 
 
-def _is_algebraic(side: Expr) -> bool:
-    return not any(part.op in ("exp", "log", "sigmoid", "softmax", "tanh") for part in walk(side))
-
-
-def _about_letters(read: Read, arrays: list[Array]) -> Iterator[Caveat]:
-    """Letters that may be more than free symbols."""
-    assert read.claim is not None
-    left = read.claim.exprs[0]
-    variables = [x.name for x in grad_variables(left)]
-    constants = {each.name for each in symbols(left)} - {*variables} if variables else set()
-    for array in arrays:
-        family = array.use.family
-        is_output = family == "y_hat" or ("z" in variables and family in _ACTIVATIONS)
-        stated = array.declaration
-        if stated and (stated.restricted or (stated.integer and _may_need_integers(read.claim))):
-            hint = declaration(array.symbol(read.context.sizes))
-            yield Caveat(f"The values of {array.name} are not understood.", hint)
-        elif not array.declaration and is_output and array.name in constants:
-            yield Caveat(f"{family} may depend on {variables[0]}.", f"{family} = ...")
-        elif not array.declaration and family in ("i", "j"):
-            yield Caveat(f"{family} may be the imaginary unit.", f"{family}: Real")
-
-
-def _may_need_integers(claim: WellShaped) -> bool:
+def _may_need_integers(read: Read) -> bool:
     """A smooth identity that is wrong between the integers is wrong at them, unless periodic."""
-    is_equality = isinstance(claim, Comparison) and claim.relation == "=="
     is_periodic = any(
         part.op in ("sin", "cos") or (part.op == "pow" and not symbols(part.args[0]))
-        for part in walk(*claim.exprs)
+        for part in walk(*read.sides)
     )
-    return not is_equality or is_periodic or is_piecewise(*claim.exprs)
-
-
-def _about_symbols(read: Read, question: Question, arrays: list[Array]) -> Iterator[Caveat]:
-    """A symbol on one side only may be defined in words, or be solved for."""
-    claim = read.claim
-    if not isinstance(claim, Comparison | Optimiser):
-        return
-    left, right = claim.exprs[0], claim.exprs[-1]
-    if has_derivative(right) and not has_derivative(left):
-        left, right = right, left
-    first, second = ({x.name for x in symbols(side)} for side in (left, right))
-    extra = [each for each in arrays if each.name not in first]
-    missing = [each for each in arrays if each.name not in second]
-    is_equality = not isinstance(claim, Comparison) or claim.relation == "=="
-    is_calculation = is_equality and (has_derivative(left) or isinstance(claim, Optimiser))
-    is_zero = right.value == 0 or right.op == "zeros"
-    if is_calculation and (is_zero or _are_unrelated(left, right)):
-        yield EQUATION
-    if extra and (is_calculation or question.stance is Stance.CHAINED):
-        yield _undefined(extra[0], ", which stands on one side only,")
-    if is_calculation:
-        if second - first:  # a size that no array has
-            yield Caveat(f"{min(second - first)} stands on one side only.", "claim")
-        intercepts = [each for each in missing if each.use.entry or each.use.family == "b"]
-        if intercepts and read.context.is_stacking_guessed:
-            yield Caveat(f"{intercepts[0].name} may be stacked into a matrix.", "claim")
-        if (
-            read.context.defined
-            and missing[1:]
-            and second == {x.name for x in grad_variables(left)}
-        ):
-            name = list(read.context.defined)[-1]
-            words = f"Its result has no other symbol of {name}, which may mean something else here."
-            yield Caveat(words, "claim")
-        yield from _about_values(missing, read.context.scope)
-    else:
-        is_unsure = not is_equality and not all(array.declaration for array in arrays)
-        is_open = first != second or not first or _is_about_one_unknown(read, question, arrays)
-        if is_unsure or is_open or _is_no_calculation(read, question):
-            yield EQUATION
+    return not _is_equality(read) or is_periodic or is_piecewise(*read.sides)
 
 
 def _are_unrelated(left: Expr, right: Expr) -> bool:
@@ -204,15 +386,15 @@ def _are_unrelated(left: Expr, right: Expr) -> bool:
     return bool(first and second) and is_named and not is_shared
 
 
-def _is_no_calculation(read: Read, question: Question) -> bool:
+def _is_no_calculation(read: Read) -> bool:
     """A lone relation may be an equation if it has nothing to work out, as `a x + b = b x + a`
     has not, or if we cannot read the words that introduce it."""
-    survey = read.context.scope.survey
+    question, survey = read.question, read.scope.survey
     if question.stance is not Stance.ALONE or len(survey.passages[question.position].trees) > 2:
         return False
-    terms = [term for side in question.trees for term in tree.terms(side)]
-    is_data = not any(each.mentions for each in read.context.defined.values())
-    is_worked_out = is_data and all(map(_is_monomial, terms))
+    parts = [term for side in question.trees for term in tree.terms(side)]
+    is_data = not any(each.mentions for each in read.context.symbols.defined.values())
+    is_worked_out = is_data and all(map(_is_monomial, parts))
     return is_worked_out or prose.is_foreign(survey.words(question.position))
 
 
@@ -223,52 +405,13 @@ def _is_monomial(node: Node) -> bool:
     return isinstance(node, Name | Number)
 
 
-def _is_about_one_unknown(read: Read, question: Question, arrays: list[Array]) -> bool:
+def _is_about_one_unknown(read: Read) -> bool:
     """As `x^2 = 2x + 3` and `A^T A = A A^T` are."""
-    assert read.claim is not None
+    question, arrays = read.question, read.arrays
     if question.stance is not Stance.ALONE or len(arrays) != 1 or arrays[0].declaration:
         return False
-    ops = {part.op for part in walk(*read.claim.exprs)}
+    ops = {part.op for part in walk(*read.sides)}
     return ops.isdisjoint({"named", *FUNCTIONS} - {*OPERATORS})
-
-
-def _about_values(missing: list[Array], scope: Scope) -> Iterator[Caveat]:
-    """A symbol that one side lacks may have been given a value."""
-    is_of_a_class = prose.CLASS.search(scope.survey.sentence(scope.position))
-    for array in missing:
-        families = array.use.family, array.use.stem
-        cases = (each for family in families for each in scope.definitions(family))
-        is_set = any(each.standing is Standing.CASE and scope.is_beside(each) for each in cases)
-        if is_set or (is_of_a_class and array.use.name.text in LABELS[:2]):
-            yield Caveat(f"It may be meant for one value of {array.name}.", "claim")
-
-
-def _about_relatives(read: Read, arrays: list[Array]) -> Iterator[Caveat]:
-    """Symbols that are read as independent, though their names suggest that they are not."""
-    assert read.claim is not None
-    exprs = read.claim.exprs
-    variables = [x.name for x in grad_variables(*exprs)]
-    shared = {x.name for x in symbols(exprs[0]) if x in symbols(exprs[-1])}
-    for array, other in permutations(arrays, 2):
-        use = array.use
-        if other.use.name.text.lower() != use.name.text.lower():
-            continue
-        is_part = use.family.lower().startswith(f"{other.use.family.lower()}_")
-        is_intercept = variables and array.name in shared and _is_an_intercept(array, read)
-        is_part &= len(array.axes) < len(other.axes) and not is_intercept
-        is_moved = not variables or array.name in variables or other.name in variables
-        is_mean = not variables and "bar" in use.name.accents
-        if (
-            (is_part and (is_moved or use.entry))
-            or is_mean
-            or use.family == other.use.family
-            or use.hidden
-        ):
-            words = f"{array.name} is read as independent of {other.name}."
-            yield Caveat(words, f"{array.name} = ...")
-    is_sampled = not variables and any(each.use.slots for each in arrays)
-    if is_sampled and any(each.use.family == "mu" and not each.declaration for each in arrays):
-        yield Caveat("mu may be the mean of the samples.", "mu = ...")
 
 
 def _is_an_intercept(array: Array, read: Read) -> bool:
@@ -276,26 +419,7 @@ def _is_an_intercept(array: Array, read: Read) -> bool:
     context, use = read.context, array.use
     starts = {
         index.start
-        for index, _, stem in context.accesses
-        if stem == use.stem and index not in context.free.values()
+        for index, _, stem in context.symbols.accesses
+        if stem == use.stem and index not in context.symbols.free.values()
     }
     return use.entry == (0,) and (starts <= {1} or starts == {None})
-
-
-def _about_words(read: Read, question: Question, scope: Scope) -> Iterator[Caveat]:
-    assert read.claim is not None
-    survey, exprs = scope.survey, read.claim.exprs
-    sentence = survey.sentence(question.position)
-    is_derivative = has_derivative(*exprs)
-    if prose.INEXACT.search(sentence):
-        yield Caveat("The words around it say that it is not exact.", "claim")
-    if read.context.defined and prose.RENAMING.search(survey.words(question.position)):
-        yield Caveat("The words around it may give a name a new meaning.", "claim")
-    if prose.SPECIAL.search(sentence if is_derivative else survey.words(question.position)):
-        yield Caveat("The words around it may assume more than its formulas say.", "claim")
-    if (
-        not is_derivative
-        and question.stance is Stance.ALONE
-        and survey.is_introduced_as_equation(question.position)
-    ):
-        yield EQUATION

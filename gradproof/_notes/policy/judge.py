@@ -1,235 +1,188 @@
-"""The verdict on one step, from all its plausible readings."""
+"""The verdict on one step, from the routes along which it can be read.
+
+| Route | It takes from the document |
+|---|---|
+| Free | Nothing. An identity needs no definitions, so a stale one cannot spoil it. |
+| Defined | Every definition. Only this route and the complete one refute by themselves. |
+| Narrowed | As those two, for what differs inside an operator that both sides have |
+| Substituted | The relations that bring the same terms to both sides |
+| Complete | Those, and the definitions that are close by |
+| Assumed | The earlier equations about its terms |
+| Solving | The equation that its value is to satisfy |
+"""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from itertools import chain
 
-from gradproof import _limits
-from gradproof._checking.result import Result, Verdict
-from gradproof._checking.verdicts import examine, verdict
-from gradproof._errors import InternalError
-from gradproof._expression.claims import Comparison, WellShaped
-from gradproof._expression.nodes import walk
-from gradproof._notes.policy import wording
-from gradproof._notes.policy.accidents import collapse, failing_rival
+from gradproof._notes.policy import signs
 from gradproof._notes.policy.answers import Answer, skipped
-from gradproof._notes.policy.doubts import (
-    EQUATION,
-    STALE,
-    doubts,
-    has_derivative,
-    is_piecewise,
-)
-from gradproof._notes.policy.misfits import ill_shaped, ill_shaped_side
-from gradproof._notes.policy.rescues import rescue
-from gradproof._notes.reading.choices import FAR_FETCHED, PLAUSIBLE, PROVABLE, Search
-from gradproof._notes.reading.claims import Read, read_step
+from gradproof._notes.policy.equations import Equations
+from gradproof._notes.policy.refutations import objection, refuted
+from gradproof._notes.policy.substitutions import Substitutions, may_balance
+from gradproof._notes.policy.trials import BRIEF, THOROUGH, Effort, Results, Trial
 from gradproof._notes.reading.context import Caveat
-from gradproof._notes.reading.failures import MisfitError, UnclearError
-from gradproof._notes.scope.history import Scope, Standing
+from gradproof._notes.reading.outline import Unfolding
+from gradproof._notes.reading.routes import DEFINED, Route, narrowed
+from gradproof._notes.scope import terms
+from gradproof._notes.scope.calls import likeliest
+from gradproof._notes.scope.facts import Fact
+from gradproof._notes.scope.history import Scope
 from gradproof._notes.scope.questions import Question, Stance
-from gradproof._notes.syntax.tree import literal
-from gradproof._refute import Counterexample
-from gradproof._refute.search import fails_at_once
-
-_JUDGED = 24  # different well-shaped readings of one step
-_RESCUED = 4  # false readings that are tried again in other domains
+from gradproof._notes.syntax import tree
 
 
-def judge(question: Question, scope: Scope, fixed: Mapping[Hashable, int] | None = None) -> Answer:
-    return _Judge(question, scope).answer(fixed or {})
+def judge(
+    question: Question, scope: Scope, given: Sequence[Fact], fixed: Mapping[Hashable, int]
+) -> Answer:
+    """`given` are the earlier relations that are no identities, the likeliest first."""
+    for side in (question.left, question.right):
+        if isinstance(side.tree, tree.Unreadable):
+            return skipped(Caveat.of(side.tree.reason))
+    return _Judge(question, scope, given, fixed).answer()
 
 
 class _Judge:
-    """Goes through the readings, the most plausible first, until one is true."""
+    def __init__(
+        self, question: Question, scope: Scope, given: Sequence[Fact], fixed: Mapping[Hashable, int]
+    ) -> None:
+        self._question, self._scope, self._fixed = question, scope, fixed
+        self._sides = [likeliest(each, scope) for each in (question.left, question.right)]
+        self._substitutions = Substitutions(question, scope)
+        self._equations = Equations(question, scope, given, self._substitutions)
+        self._trials: list[Trial] = []
+        self._results: Results = {}
 
-    def __init__(self, question: Question, scope: Scope) -> None:
-        self._question, self._scope = question, scope
-        self._false: list[Read] = []  # those that count against the step
-        self._doubted: list[tuple[Read, Caveat]] = []
-        self._unclear: list[tuple[Read, Caveat]] = []
-        self._misfits: list[Read] = []
-        self._best: Read | None = None  # the first that is well-shaped
-        self._ignored: list[Read] = []  # fallbacks that are well-shaped, but not understood
-        self._least = FAR_FETCHED  # the cost of the first that takes no liberty
-        self._results: dict[WellShaped, Result | None] = {}
+    def answer(self) -> Answer:
+        question = self._question
+        if question.stance is Stance.TENTATIVE:
+            return self._tentative()
+        if self._has_definitions() and not question.hidden and may_balance(self._sides):
+            free = self._try(Route(Unfolding.NONE))
+            if free.truth and free.is_proved and not free.is_tentative:
+                return free.truth
+        is_restated = question.stance is Stance.RESTATED
+        whole = self._try(DEFINED, BRIEF if is_restated else THOROUGH)
+        if whole.truth and whole.is_proved:
+            return whole.truth
+        answer = objection(whole)
+        if answer.is_refuted:
+            return self._unless_given(answer)
+        return self._by_other_routes() or answer
 
-    def answer(self, fixed: Mapping[Hashable, int]) -> Answer:
-        search = Search(partial(read_step, self._question, self._scope), fixed)
-        if self._question.stance is Stance.RESTATED:  # it is never refuted, so less is at stake
-            search.work //= 4
-        for choices, read in search:
-            if read.context.is_fallback and (self._false or not read.claim):
-                self._ignored += [read] * isinstance(read.failure, UnclearError)
-                continue
-            if isinstance(read.failure, MisfitError):
-                self._misfits.append(read)
-                continue
-            result = self._unless_false(read.claim) if read.claim else None
-            if result is not None and result.verdict is not Verdict.SKIPPED:
-                return self._true(read, result)
-            if read.context.is_fallback:
-                continue
-            self._note(read, result)
-            if not read.context.liberties:
-                self._least = min(self._least, choices.cost)
-                is_refutable = self._false and self._false[0].cost <= self._least
-                search.ceiling = self._least + PLAUSIBLE * bool(is_refutable)
-            if len(self._results) + len(self._unclear) >= _JUDGED:
-                break
-        return self._not_true(is_cut_short=search.work <= 0)
+    def _try(self, route: Route, effort: Effort = BRIEF) -> Trial:
+        trial = Trial(self._question, self._scope, route, self._results).run(effort, self._fixed)
+        self._trials.append(trial)
+        return trial
 
-    def _unless_false(self, claim: WellShaped) -> Result | None:
-        if claim not in self._results:
-            self._results[claim] = None if fails_at_once(claim) else _unrefuted(claim)
-        return self._results[claim]
+    def _is_sound(self, route: Route) -> bool:
+        """A mistake neither excuses a later step nor counts against it."""
+        return self._scope.history.refuted.isdisjoint(each.position for each in route.facts)
 
-    def _note(self, read: Read, result: Result | None) -> None:
-        if read.claim is None:
-            self._unclear.append((read, _why_unclear(read)))
-            return
-        self._best = self._best or read
-        if result is not None:
-            self._unclear.append((read, Caveat(result.reason)))
-        elif doubt := next(doubts(read, self._question, self._scope), None):
-            self._doubted.append((read, doubt))
-        else:
-            self._false.append(read)
-
-    def _true(self, read: Read, result: Result) -> Answer:
-        """A true reading proves the step only if nothing as plausible speaks against it."""
-        context, reading = read.context, wording.reading(read)
-        usual = (*self._best.context.departures, *self._best.context.premises) if self._best else ()
-        fresh = [each for each in (*context.departures, *context.premises) if each not in usual]
-        caveats = [*context.liberties]
-        provable = PROVABLE if context.overruled else PLAUSIBLE
-        if read.cost > min(self._least, provable) and (
-            self._best or self._misfits or self._unclear
-        ):
-            caveats += fresh or [wording.shapes(read)]
-        elif self._false and not context.is_stacking_guessed:
-            caveats += [each for each in fresh if each in context.premises]
-        if not caveats and (rival := failing_rival(read, self._question, self._scope)):
-            caveats.append(rival)
-        if caveats:
-            if self._is_equation():
-                return self._not_true()
-            words = f"It holds only if {caveats[0].words}."
-            return skipped(Caveat(words, caveats[0].hint), reading, differs=bool(self._false))
-        if collapsed := collapse(read):
-            return skipped(collapsed, reading)
-        is_loose = any(each.standing is not Standing.FIRM for each in context.defined.values())
-        if self._question.stance is Stance.RESTATED and is_loose:  # as x = a is after a = x
-            return skipped(Caveat("It repeats a relation that may be no definition."), reading)
-        given = [
-            *context.conditions,
-            *wording.squares(read),
-            *wording.scalars(read),
-            *(each.words for each in context.premises),
-        ]
-        given += wording.layouts(read)
-        result = replace(result, conditions=tuple(dict.fromkeys([*result.conditions, *given])))
-        return Answer(result, reading, layouts=context.layouts)
-
-    def _is_equation(self) -> bool:
-        return not self._false and any(doubt is EQUATION for _, doubt in self._doubted[:1])
-
-    def _not_true(self, is_cut_short: bool = False) -> Answer:
-        false = self._false[0] if self._false else None
-        for read, doubt in self._doubted[:1]:
-            if self._is_equation() or not false or read.cost < false.cost:
-                answer = skipped(doubt, wording.reading(read), differs=True)
-                return replace(answer, is_equation=doubt is EQUATION)
-        for read, caveat in self._unclear[:1]:
-            if not false or read.cost < false.cost:
-                return self._right_side_alone() or skipped(caveat)
-        if false and (false.cost < PROVABLE or not self._misfits):
-            answer = self._most_telling(self._refuted(false), false)
-            if answer.is_refuted and is_cut_short:  # a reading that was not reached may be true
-                return skipped(Caveat("It has too many readings."), wording.reading(false))
-            return answer
-        least = min((read.cost for read in self._misfits), default=FAR_FETCHED)
-        for read in self._ignored[:1]:
-            if read.cost <= least:
-                return self._right_side_alone() or skipped(_why_unclear(read))
-        if not self._misfits:
-            return skipped(Caveat("It has too many readings."))
-        answer = ill_shaped(self._question, self._scope, self._misfits, is_cut_short)
-        return answer if answer.is_ill_shaped else self._right_side_alone() or answer
-
-    def _most_telling(self, answer: Answer, false: Read) -> Answer:
-        """Shapes that do not fit as declared say more than values that differ in other shapes."""
-        as_declared = [read for read in self._misfits if read.cost < false.cost]
-        if not (answer.is_refuted and as_declared and false.context.overruled):
-            return answer
-        by_shape = ill_shaped(self._question, self._scope, as_declared, is_cut_short=False)
-        return by_shape if by_shape.is_ill_shaped else answer
-
-    def _right_side_alone(self) -> Answer | None:
-        """It may be ill-shaped, whatever the left side means."""
-        return None if self._best else ill_shaped_side(self._question, self._scope)
-
-    def _ends_in_zero(self) -> bool:
-        return literal(self._scope.survey.passages[self._question.position].trees[-1]) == 0
-
-    def _refuted(self, read: Read) -> Answer:
-        claim, reading = read.claim, wording.reading(read)
-        assert claim is not None
-        if self._question.stance is Stance.RESTATED:
-            return skipped(Caveat("It differs from the definition."), reading, differs=True)
-        if collapsed := collapse(read):
-            return skipped(collapsed, reading)
-        is_stated = self._question.stance is Stance.STATED
-        may_be_scaled = not is_stated and self._ends_in_zero()
-        for each in (*self._false[:_RESCUED], *(_halved(read) if may_be_scaled else ())):
-            if caveat := rescue(each, self._scope):
-                return skipped(caveat, reading)
-        result = wording.checked(claim, read)
-        if result.verdict is Verdict.PROVED:
-            raise InternalError(f"the kernel proved what the refuter refutes: {reading}")
-        if result.verdict is not Verdict.REFUTED:
-            return skipped(Caveat("No counterexample was confirmed."), reading)
-        if read.context.sections > 1 and result.reason == "The two sides differ." and not is_stated:
-            return skipped(STALE, reading, differs=True)
-        is_multiple = result.reason.startswith(("The sign is flipped", "It is off by a factor"))
-        if is_multiple and may_be_scaled:
-            return skipped(
-                Caveat("It is off by a factor, which may be dropped before = 0.", "claim"), reading
+    def _assuming(self, unfolding: Unfolding = Unfolding.NEEDED) -> Iterator[Route]:
+        """What is false given several equations is false given one of them."""
+        for route in self._equations.assuming(unfolding):
+            tried = (
+                x
+                for x in self._trials
+                if x.route.substitutions == route.substitutions and not x.route.solves
             )
-        is_equality = isinstance(claim, Comparison) and claim.relation == "=="
-        return Answer(
-            result,
-            reading,
-            subject=wording.subject(read),
-            differs=True,
-            is_derivative=has_derivative(*claim.exprs),
-            is_piecewise=is_piecewise(*claim.exprs) or not is_equality,
+            false = (
+                x.route for x in tried if (x.false or x.doubted) and not (x.truth or x.unclear)
+            )
+            if not any({*route.assumptions} <= {*each.assumptions} for each in false):
+                yield route
+
+    def _has_definitions(self) -> bool:
+        families = self._scope.survey.alphabet.families
+        functions = (
+            x for each in self._sides for x in terms.values(each) if isinstance(x, tree.Call)
+        )
+        return any(
+            self._scope.definitions(x) for each in self._sides for x in families(each)
+        ) or any(
+            self._scope.functions(self._scope.survey.alphabet.use(x.function)) for x in functions
         )
 
+    def _tentative(self) -> Answer:
+        """It is a definition or an equation, unless it follows from what precedes it."""
+        routes = [*self._equations.solving()]
+        routes += [Route(Unfolding.NONE)] if self._question.is_about_densities else []
+        for route in routes:
+            if (trial := self._try(route)).truth and trial.is_proved:
+                return trial.truth
+        return (routes and self._following()) or skipped(Caveat("It may be a definition."))
 
-def _halved(read: Read) -> list[Read]:
-    """Before = 0, the 2 of a square's derivative may be dropped beside another assumption."""
-    claim = read.claim
-    if not (isinstance(claim, Comparison) and has_derivative(claim.left)):
-        return []
-    claims = (replace(claim, right=factor * claim.right) for factor in (2, -2))
-    return [replace(read, claim=each) for each in claims if fails_at_once(each)]
+    def _following(self) -> Answer | None:
+        for route in self._assuming():
+            if (trial := self._try(route)).truth and trial.is_proved:
+                return trial.truth
+        return self._against()
 
+    def _unless_given(self, answer: Answer) -> Answer:
+        """An earlier relation excuses a false step only if it makes the step true."""
+        substituted = filter(self._equations.may_excuse, self._substitutions.balancing())
+        routes = chain(substituted, () if answer.is_ill_shaped else self._assuming(Unfolding.ALL))
+        for route in filter(self._is_sound, routes):
+            trial = self._try(route)
+            if trial.truth and trial.is_proved and all(map(self._scope.is_near, route.facts)):
+                return trial.truth
+            is_open = any(read.claim for read, _ in trial.unclear)
+            if is_open or (trial.truth and trial.is_proved):
+                line = self._scope.survey.passages[route.facts[0].position].line
+                words = f"It is false in general, and may rely on line {line}."
+                return skipped(Caveat(words, "claim"), answer.reading, differs=True)
+        return answer
 
-def _why_unclear(read: Read) -> Caveat:
-    assert isinstance(read.failure, UnclearError)
-    return Caveat(wording.sentence(read.failure.reason), read.failure.hint)
+    def _by_other_routes(self) -> Answer | None:
+        for route in self._other_routes():
+            if (trial := self._try(route)).truth and trial.is_proved:
+                return trial.truth
+        for trial in self._trials:  # one that rests on a premise, and then one that is only tested
+            if trial.truth and trial.is_proved:
+                return trial.truth
+        tested = [x.truth for x in self._trials if x.truth and x.truth.is_true]
+        return tested[0] if tested else self._against()
 
+    def _other_routes(self) -> Iterator[Route]:
+        question = self._question
+        if parts := self._narrowed(DEFINED):
+            if may_balance(parts):
+                yield Route(Unfolding.NONE, is_narrowed=True)
+            if self._has_definitions():
+                yield Route(is_narrowed=True)
+        if self._has_definitions() and any(
+            isinstance(x, tree.Derivative | tree.Call) for x in question.nodes
+        ):
+            yield Route(Unfolding.NEEDED)
+        for route in chain(self._substitutions.balancing(), self._substitutions.complete()):
+            if may_balance(self._along(route), question.has_derivative):
+                if self._narrowed(route):
+                    yield replace(route, is_narrowed=True)
+                yield route
+        yield from self._equations.solving()
+        yield from self._assuming()
 
-def _unrefuted(claim: WellShaped) -> Result | None:
-    """The verdict on a claim that a few points did not refute. None if more of them do."""
-    steps = _limits.REFUTER_STEPS // (10 if isinstance(claim, Comparison) else 1)
-    proof, found = examine(claim, steps=steps)
-    if isinstance(found, Counterexample):
+    def _along(self, route: Route) -> list[tree.Node]:
+        return route.sides(self._sides, self._question.relation, self._scope.survey.alphabet)
+
+    def _narrowed(self, route: Route) -> list[tree.Node] | None:
+        left, right = self._along(route)
+        relation = self._question.relation
+        return narrowed(left, right, relation != "=") if relation in ("=", "<=", ">=") else None
+
+    def _against(self) -> Answer | None:
+        """A refutation by a route that is not the usual one, or by a sign."""
+        if any(x.truth and not x.truth.differs and x.route.facts for x in self._trials):
+            return None  # it holds, though in a way that proves nothing
+        self._trials = [each for each in self._trials if self._is_sound(each.route)]
+        if answer := signs.slip(self._trials):
+            return answer
+        for trial in self._trials:
+            is_false = trial.false and not (trial.truth or trial.unclear or trial.is_cut_short)
+            if is_false and self._equations.refutes(trial, self._trials):
+                if (answer := refuted(trial.false)).is_refuted:
+                    return answer
         return None
-    result = verdict(proof, found)
-    # Random points do not meet a condition such as y = 1.
-    is_empty = not found.points or any(part.op == "equal" for part in walk(*claim.exprs))
-    return Result(Verdict.SKIPPED, result.reason) if is_empty and not result else result

@@ -23,6 +23,11 @@ class _Need(NamedTuple):
     otherwise: Answer
 
 
+def is_open(answer: Answer) -> bool:
+    """Whether the other steps of the document may take it back."""
+    return JACOBIAN in answer.layouts or any(answer.layouts.values())
+
+
 def in_one_layout(answers: dict[Question, Answer], judge: Judge, spoken: Collection[str]) -> None:
     """Takes back each proof that needs a layout which the words or the other steps speak against.
 
@@ -33,7 +38,7 @@ def in_one_layout(answers: dict[Question, Answer], judge: Judge, spoken: Collect
     needs = [
         _Need(question, kind, is_unusual, other)
         for question, answer in answers.items()
-        for kind, is_unusual in answer.layouts.items()
+        for kind, is_unusual in (answer.layouts.items() if answer.is_true else ())
         if not (other := judge(question, {("layout", kind): int(not is_unusual)})).is_true
     ]
     # Books in the numerator layout still write nabla as a column.

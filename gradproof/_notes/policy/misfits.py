@@ -15,8 +15,8 @@ from gradproof._notes.reading.claims import Read, read_step
 from gradproof._notes.reading.context import Caveat
 from gradproof._notes.reading.failures import MisfitError
 from gradproof._notes.scope.history import Scope
-from gradproof._notes.scope.names import BOLD
 from gradproof._notes.scope.questions import ZERO, Question, Stance
+from gradproof._notes.scope.terms import BOLD
 from gradproof._notes.syntax import tree
 
 
@@ -27,10 +27,18 @@ def ill_shaped(
     best = max(misfits, key=lambda read: (-read.cost, read.context.choices.work))
     failure, context = best.failure, best.context
     assert isinstance(failure, MisfitError)
-    is_hasty = is_cut_short and not all(use.bold for use in context.soft_shapes)
-    if not failure.certain or context.doubts or is_hasty or not _is_surely_a_claim(question, best):
+    is_unknown = any(x.term or x.is_moving for x in context.symbols.arrays.values())
+    doubts = [*context.assumed.unsure, *context.assumed.doubts]
+    is_hasty = is_cut_short and not all(use.bold for use in context.assumed.soft_shapes)
+    if (
+        not failure.certain
+        or doubts
+        or is_unknown
+        or is_hasty
+        or not _is_surely_a_claim(question, best)
+    ):
         words = f"Its shapes do not fit as they are read: {failure.cause}."
-        hint = context.doubts[0].hint if context.doubts else "claim" * failure.certain
+        hint = doubts[0].hint if doubts else ""
         return skipped(Caveat(words, hint), differs=failure.certain)
     truth = _left_side(question, scope, best.cost)
     derivative = truth.claim.exprs[0] if truth and truth.claim else None
@@ -58,10 +66,14 @@ def _is_surely_a_claim(question: Question, read: Read) -> bool:
         return False
     context = read.context
     guessed = [
-        array.use for array in context.arrays.values() if array.use.family in context.guessed
+        array.use
+        for array in context.symbols.arrays.values()
+        if array.use.family in context.symbols.guessed
     ]
-    is_typed = not context.soft_shapes and all(use.bold or use.capital for use in guessed)
-    if len(guessed) == len(context.arrays) and not any(map(_is_linear_algebra, question.nodes)):
+    is_typed = not context.assumed.soft_shapes and all(use.bold or use.capital for use in guessed)
+    if len(guessed) == len(context.symbols.arrays) and not any(
+        map(_is_linear_algebra, question.nodes)
+    ):
         return False  # bold type is also used in one dimension
     is_derivative = any(isinstance(node, tree.Derivative) for node in question.nodes)
     return is_derivative or is_typed or question.stance is Stance.CHAINED
@@ -82,7 +94,7 @@ def _left_side(question: Question, scope: Scope, cost: int) -> Read | None:
         partial(read_step, replace(question, right=ZERO), scope), ceiling=cost + PLAUSIBLE
     )
     found = next((read for _, read in search if read.claim), None)
-    is_sound = found and not (found.context.doubts or found.context.is_fallback)
+    is_sound = found and not (found.context.assumed.doubts or found.context.assumed.is_fallback)
     return (
         found
         if is_sound and found and found.claim and has_derivative(found.claim.exprs[0])

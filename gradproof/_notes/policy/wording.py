@@ -8,19 +8,21 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from gradproof import _limits
 from gradproof._checking.check import check_claim
-from gradproof._checking.result import Result
+from gradproof._checking.result import Result, Verdict
 from gradproof._errors import InputError, ShapeError
 from gradproof._expression import nodes
-from gradproof._expression.claims import Claim, Comparison, Optimiser
+from gradproof._expression.claims import Claim, Comparison, Optimiser, WellShaped, assumed, bare
 from gradproof._expression.nodes import Expr, rewrite, size_names, symbols, walk
 from gradproof._expression.operations.arrays import basis
 from gradproof._expression.operations.functions import FUNCTIONS
 from gradproof._expression.operations.indexing import Cut
 from gradproof._expression.sizes import minus
 from gradproof._notes.reading.claims import Read
-from gradproof._notes.reading.context import Caveat
+from gradproof._notes.reading.context import Array, Caveat
 from gradproof._notes.reading.derivatives import JACOBIAN
+from gradproof._notes.reading.optima import Change
 from gradproof._notes.reading.tensors import Index
 from gradproof._notes.scope.history import Definition
 from gradproof._notes.scope.names import Use, spelling
@@ -29,33 +31,30 @@ from gradproof._notes.syntax.tree import Name
 from gradproof._printing.indices import index_sides
 from gradproof._printing.latex import latex
 from gradproof._printing.names import name_latex
+from gradproof._printing.phrases import pieces
 from gradproof._printing.text import claim_text, declaration, text
 from gradproof._read.sheet import ParsedSheet
+from gradproof._refute import Counterexample, refute
 
+_LAYOUT = re.compile(r"\\(?:nonumber|notag)\b|\\(?:label|tag)\{[^{}]*\}")
 _STAND_IN = re.compile(r"\\mathrm\{QQ([a-z]+)\}(?:_\{([^{}]*)\})?")
-_CONDITIONAL = re.compile(r"\b([A-Za-z]+)_(\w+)_given\b")
 _SUBSCRIPT = re.compile(
     r"(?<=\\sum_\{)[a-z](?==)|(?<=\\delta_\{)[a-z]+(?=[,}])|(?<=[)\]]_\{)[a-z]+(?=\})"
 )
-
-
-def sentence(clause: str) -> str:
-    """With a capital, unless it begins with a name."""
-    first, second, *_ = (*clause.split(), "", "")
-    clause = _CONDITIONAL.sub(r"\1(\2 | ...)", clause)
-    is_name = "_" in first or (second in ("is", "with", "has") and first not in ("it", "this"))
-    return f"{clause if is_name else clause[0].upper() + clause[1:]}."
 
 
 def reading(read: Read) -> str:
     """The claim as a sheet would state it."""
     claim = read.claim
     assert claim is not None
-    stated = claim_text(claim)
+    stated = claim_text(bare(claim))
+    given = [f"assume({claim_text(each)})" for each in assumed(claim)]
     defined = [
         f"{part.name} = {text(part.args[0])}" for part in walk(*claim.exprs) if part.op == "named"
     ]
-    return "; ".join([*map(declaration, symbols(*claim.exprs)), *defined, f"assert {stated}"])
+    return "; ".join(
+        [*map(declaration, symbols(*claim.exprs)), *defined, *given, f"assert {stated}"]
+    )
 
 
 def shapes(read: Read) -> Caveat:
@@ -64,15 +63,64 @@ def shapes(read: Read) -> Caveat:
     return Caveat(f"its shapes are unusual ones: {hint}", hint)
 
 
-def layouts(read: Read) -> list[str]:
-    unusual = [kind for kind, is_unusual in read.context.layouts.items() if is_unusual]
-    return [f"the {'denominator' if kind == JACOBIAN else 'numerator'} layout" for kind in unusual]
+def conditions(read: Read) -> list[str]:
+    """What a reading takes from the document, or assumes."""
+    assumed, passages = read.context.assumed, read.scope.survey.passages
+    lines = dict.fromkeys(passages[each.position].line for each in read.route.facts)
+    uses = "that it solves the equation on line" if read.route.solves else "line"
+    unusual = [kind for kind, is_unusual in assumed.layouts.items() if is_unusual]
+    return [
+        *(f"{uses} {line}" for line in lines),
+        *assumed.conditions,
+        *squares(read),
+        *scalars(read),
+        *dict.fromkeys(each.words for each in assumed.premises),
+        *(f"the {'denominator' if x == JACOBIAN else 'numerator'} layout" for x in unusual),
+    ]
+
+
+def is_plain(read: Read) -> bool:
+    """Whether the sides of its claim are those that the author wrote."""
+    trees = read.context.outline.trees
+    return not (read.route.assumptions or read.route.is_narrowed or isinstance(trees[0], Change))
+
+
+def failure(read: Read) -> list[str]:
+    """What fails, if that is not simply that the sides differ."""
+    first, passages = read.context.outline.trees[0], read.scope.survey.passages
+    lines = " and ".join(
+        dict.fromkeys(f"line {passages[x.position].line}" for x in read.route.facts)
+    )
+    if isinstance(first, Change):
+        uses = (read.context.outline.use(x) for x in first.variables if isinstance(x, Name))
+        return [
+            f"The sides do not change alike with {' and '.join(f'${spelling(x)}$' for x in uses)}."
+        ]
+    if read.route.assumptions:
+        return [f"It does not {'solve' if read.route.solves else 'follow from'} {lines}."]
+    return [f"It is false given {lines}."] if lines else []
+
+
+def tidy(latex: str) -> str:
+    """On one line, without the marks that lay it out."""
+    return " ".join(_LAYOUT.sub(" ", latex).split())
+
+
+def counterexample(claim: WellShaped) -> Result:
+    found = refute(claim, steps=_limits.REFUTER_STEPS // 10)
+    if not isinstance(found, Counterexample):
+        return Result(Verdict.SKIPPED)
+    return Result(Verdict.REFUTED, counterexample=found.as_json(), example=found.sentence())
 
 
 def squares(read: Read) -> list[str]:
     """Matrices that are square only because the step needs them to be."""
     context = read.context
-    guessed = [each for each in context.arrays.values() if each.use.family in context.guessed]
+    guessed = [
+        each
+        for each in context.symbols.arrays.values()
+        if each.use.family in context.symbols.guessed
+    ]
     return [
         f"{each.name} is square"
         for each in guessed
@@ -85,8 +133,8 @@ def scalars(read: Read) -> list[str]:
     context = read.context
     found = [
         each.name
-        for each in context.arrays.values()
-        if each.use.family in context.guessed and each.use.capital and not each.depends
+        for each in context.symbols.arrays.values()
+        if each.use.family in context.symbols.guessed and each.use.capital and not each.depends
         if each.name and len(each.axes) == each.use.depth == 1
     ]
     return [f"each entry of {name} is a scalar" for name in found] if found[1:] else []
@@ -111,20 +159,46 @@ def checked(claim: Claim, read: Read | None) -> Result:
     exprs = read.claim.exprs if read and read.claim else ()
     names = nodes.definitions(*exprs)
     result = check_claim(claim, names, [each.name for each in (*symbols(*exprs), *names)])
-    if result.correct is None or read is None:
+    if read is None or result.verdict is not Verdict.REFUTED:
         return result
+    if not is_plain(read):
+        return replace(result, reason=" ".join(failure(read)), correct=None, correct_latex=None)
     known = {part.name: part for part in walk(*exprs) if part.op in ("symbol", "named")}
-    scope = {name: nodes.size(name) for name in size_names(*exprs)} | known
-    try:
-        correct = ParsedSheet("<correction>", scope).formula(result.correct)
-    except InputError:
-        return result
-    uses = {array.name: array.use for array in read.context.arrays.values()}
-    uses |= {name: each.use for name, each in read.context.defined.items()}
-    return replace(result, correct_latex=_spelled(correct, uses, read))
+    sheet = ParsedSheet(
+        "<diagnosis>", {name: nodes.size(name) for name in size_names(*exprs)} | known
+    )
+    uses = {array.name: array.use for array in read.context.symbols.arrays.values()}
+    uses |= {name: each.use for name, each in read.context.symbols.defined.items()}
+    stand_ins = {
+        x.name for x in read.arrays if (x.term or x.is_moving or x.slope) and not _is_slope(x)
+    }
+
+    def spelled(written: str, is_whole: bool = False) -> str | None:
+        """None if it has a stand-in, which the author never wrote."""
+        try:
+            expr = sheet.formula(written)
+        except InputError:
+            return None
+        shown = walk(expr, into=lambda part: () if part.op == "named" else part.args)
+        is_written = stand_ins.isdisjoint(part.name for part in shown if part.op == "symbol")
+        return _spelled(expr, uses, read, is_whole) if is_written else None
+
+    parts = [(each.latex and spelled(each.text), each.text) for each in pieces(result.reason)]
+    reason = "".join(f"${own}$" if own else written for own, written in parts)
+    correct = result.correct and spelled(result.correct, is_whole=True)
+    if stand_ins and not all(
+        own for (own, _), each in zip(parts, pieces(result.reason), strict=True) if each.latex
+    ):
+        reason = "The two sides differ."
+    reason = " ".join([*failure(read), reason])
+    return replace(result, reason=reason, correct=correct and result.correct, correct_latex=correct)
 
 
-def _spelled(expr: Expr, uses: Mapping[str, Use], read: Read) -> str:
+def _is_slope(array: Array) -> bool:
+    return array.slope is not None and array.slope[0].term is None
+
+
+def _spelled(expr: Expr, uses: Mapping[str, Use], read: Read, is_whole: bool) -> str:
     """Typesets the expression with stand-ins for its names, and then puts those in."""
     names = [name for name in uses if name]
     expr = _unpadded(expr)
@@ -137,9 +211,10 @@ def _spelled(expr: Expr, uses: Mapping[str, Use], read: Read) -> str:
         letters = _swapped(re.findall("[a-z]'*", probe.partition("_")[2]), free)
     else:
         written = latex(disguised, taken)
-        if read.labels == ROW_VECTOR:
+        if read.labels == ROW_VECTOR and is_whole:
             written = rf"\left({written}\right)^{{\top}}"
     stacked: dict[str, str] = {}
+    slopes = {each.name: each.slope for each in read.arrays}
 
     def renamed(subscript: str) -> list[str]:
         return [letters.get(each, each) for each in re.findall(r"[a-z]'*|\d+", subscript)]
@@ -147,10 +222,15 @@ def _spelled(expr: Expr, uses: Mapping[str, Use], read: Read) -> str:
     def put_in(match: re.Match[str]) -> str:
         name = names[[_letters(n) for n in range(len(names))].index(match[1])]
         use, indices = uses[name], renamed(match[2] or "")
+        if slope := slopes.get(name):
+            below = _with_indices(slope[1], indices)
+            return rf"\frac{{\partial {spelling(slope[0].use)}}}{{\partial {below}}}"
         if not indices and use.slots and name[0].isupper() and not use.capital:
             stacked[name_latex(name)] = _with_indices(use, ["i"])
             return name_latex(name)
-        return _with_indices(use, indices) + _arguments(read.context.defined.get(name), read)
+        return _with_indices(use, indices) + _arguments(
+            read.context.symbols.defined.get(name), read
+        )
 
     written = _SUBSCRIPT.sub(lambda match: "".join(renamed(match[0])), written)
     written = _STAND_IN.sub(put_in, written)
@@ -158,7 +238,7 @@ def _spelled(expr: Expr, uses: Mapping[str, Use], read: Read) -> str:
         rf",\quad \text{{row }} i \text{{ of }} {whole} \text{{ is }} {row}"
         for whole, row in stacked.items()
     ]
-    return written + "".join(legend)
+    return written + "".join(legend if is_whole else [])
 
 
 def _unpadded(expr: Expr) -> Expr:

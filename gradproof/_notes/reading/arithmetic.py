@@ -51,11 +51,12 @@ def _addends(a: Tensor, b: Tensor, frame: Frame) -> tuple[Tensor, Tensor]:
                 raise MisfitError(cause)
             context.take_liberty(cause, "rows and columns are not told apart")
             return tensors.transposed(a), b
-        context.take_liberty(cause, f"{a} is added to every entry, as in NumPy")
+        take = context.take_liberty if b.form == MATRIX and not a.form else context.take_custom
+        take(cause, f"{a} is added to every entry, as in NumPy")
     if a.form and frame.choices.either("broadcast along rows"):
         return tensors.transposed(a), b
     if a.literal and b.form == MATRIX and frame.choices.either("identity", 1):
-        context.liberties.append(Caveat("a scalar stands for a multiple of the identity"))
+        context.assumed.liberties.append(Caveat("a scalar stands for a multiple of the identity"))
         return tensors.entrywise(mul, a, tensors.identity(frame.sizes, b.axes[ROW])), b
     return a, b
 
@@ -77,7 +78,7 @@ def multiplied(factors: Sequence[Node], frame: Frame) -> Tensor:
     for value, node in zip(values, factors, strict=True):
         if isinstance(node, Name) and not value.form and any(each.form for each in values):
             use = frame.alphabet.use(node)
-            if use.family in frame.context.guessed and is_matrix_letter(use):
+            if use.family in frame.context.symbols.guessed and is_matrix_letter(use):
                 frame.context.unusual("capital as a scale", 2)
     _doubt_the_order(factors, values, frame)
     return chained(values, frame)
@@ -87,7 +88,7 @@ def _expect_a_vector(before: Node, node: Node, left: Tensor, right: Tensor, fram
     """In `w^T x` and `w^T (x - m)`, the second factor is hardly a scalar."""
     if not (isinstance(before, tree.Transpose) and left.form and not right.form):
         return
-    names, guessed = tree.terms(node), frame.context.guessed
+    names, guessed = tree.terms(node), frame.context.symbols.guessed
     if not all(isinstance(x, Name) and frame.alphabet.use(x).family in guessed for x in names):
         return
     if isinstance(node, Name):
@@ -99,13 +100,15 @@ def _expect_a_vector(before: Node, node: Node, left: Tensor, right: Tensor, fram
 def _doubt_the_order(factors: Sequence[Node], values: Sequence[Tensor], frame: Frame) -> None:
     """A lone gradient, as in `X^T dL/dY`, is a factor like any other."""
     derivatives = [each for each in factors if isinstance(each, tree.Derivative)]
-    is_lone = len(derivatives) == 1 and derivatives[0] not in frame.context.jacobians
+    is_lone = len(derivatives) == 1 and derivatives[0] not in frame.context.symbols.jacobians
     is_chain = len(factors) > 1 and any(
         isinstance(node, tree.Derivative) and not node.nabla and value.form
         for node, value in zip(factors, values, strict=True)
     )
     if is_chain and not is_lone:
-        frame.context.doubts.append(Caveat("The order of a chain of Jacobians is a convention."))
+        frame.context.assumed.doubts.append(
+            Caveat("The order of a chain of Jacobians is a convention.")
+        )
 
 
 def chained(values: Sequence[Tensor], frame: Frame) -> Tensor:
@@ -130,13 +133,16 @@ def _times(left: Tensor, right: Tensor, frame: Frame) -> Tensor:
     if COLUMN in left.form and ROW in right.form:
         first, second = left.axes[COLUMN], right.axes[ROW]
         if left.form == right.form and frame.choices.either("entrywise matrices", 3):
-            frame.context.liberties.append(Caveat("matrices are multiplied entry by entry"))
+            frame.context.assumed.liberties.append(Caveat("matrices are multiplied entry by entry"))
             return tensors.entrywise(mul, left, right)
         if not first.match(second):
             raise MisfitError(cause, first.surely_differs(second))
         return tensors.multiplied(frame.sizes, left, right)
     if left.form != right.form:
         raise MisfitError(cause)
+    if frame.outline.is_entrywise and not frame.choices.either("no custom"):
+        frame.context.take_custom(cause, "vectors are multiplied entry by entry")
+        return tensors.entrywise(mul, left, right)
     if frame.choices.either("dot without a dot"):
         frame.context.take_liberty(cause, "two vectors side by side are a dot product")
         return dot(left, right, frame)
@@ -170,10 +176,12 @@ def operated(node: Binary, frame: Frame) -> Tensor:
     if left.form and left.form == right.form:
         ways = {"cdot": (0, 1), "*": (1, 0), "times": (2, 2)}[node.operator]
         if node.operator == "times" and left.form != MATRIX:
-            frame.context.doubts.append(Caveat("The sign × between vectors has several meanings."))
+            frame.context.assumed.doubts.append(
+                Caveat("The sign × between vectors has several meanings.")
+            )
         usual = 0 if left.form == MATRIX and node.operator != "*" else ways[0]
         if frame.choices.choose(("entrywise", node), [(False, usual), (True, ways[1])]):
-            frame.context.departures.append(Caveat("the product is taken entry by entry"))
+            frame.context.assumed.departures.append(Caveat("the product is taken entry by entry"))
             return tensors.entrywise(mul, left, right)
         if left.form != MATRIX:
             return dot(left, right, frame)
@@ -186,14 +194,14 @@ def operated(node: Binary, frame: Frame) -> Tensor:
 
 def _divided(left: Tensor, right: Tensor, node: Binary, frame: Frame) -> Tensor:
     if right.form == MATRIX and node.operator == "/":
+        frame.context.rule_out("matrices", "a matrix is no divisor")
         frame.context.unusual("division by a matrix", 1)
-        frame.context.doubts.append(Caveat("A division by a matrix has several meanings."))
+        frame.context.assumed.doubts.append(Caveat("A division by a matrix has several meanings."))
     return alike(truediv, [left, right], frame)
 
 
 def raised(node: Power, frame: Frame) -> Tensor:
     if node.base == _EULER and _is_euler(node, frame):
-        frame.context.has_euler = True
         return tensors.entrywise(functions.exp, frame.value(node.exponent))
     if label := _as_label(node, frame):
         return frame.value(label)
@@ -210,10 +218,11 @@ def raised(node: Power, frame: Frame) -> Tensor:
         and literal(node.exponent) is None
         and isinstance(node.base, Name)
     ):
+        frame.context.unusual("power of an array", 1)
         raise UnclearError("a superscript on an array is not understood")
     exponent, power = frame.value(node.exponent), literal(node.exponent)
     if power == Fraction(1, 2) and base.form == MATRIX:
-        frame.context.doubts.append(Caveat("The root of a matrix has several meanings."))
+        frame.context.assumed.doubts.append(Caveat("The root of a matrix has several meanings."))
     if not base.form or node.entrywise or power == Fraction(1, 2):
         return alike(_power, [base, exponent], frame)
     if base.form == MATRIX and not (power == 2 and frame.choices.either(("entrywise", node), 1)):
@@ -233,7 +242,9 @@ def _as_label(node: Power, frame: Frame) -> Name | None:
         return None
     if not frame.scope.survey.is_numbered(base, frame.scope.position):
         return None
-    context.doubts.append(Caveat(f"A superscript of {base.text} may be a label or a power."))
+    context.assumed.doubts.append(
+        Caveat(f"A superscript of {base.text} may be a label or a power.")
+    )
     is_label = context.rival("labels", f"the superscripts of {base.text} are powers")
     return replace(base, upper=(exponent,)) if is_label else None
 
@@ -247,11 +258,12 @@ def _is_euler(node: Power, frame: Frame) -> bool:
         return True
     scope = frame.scope
     is_named = scope.declarations("e") or scope.definitions("e") or "e" in frame.arguments
-    return not is_named and frame.context.has_euler
+    return not is_named and frame.context.outline.has_euler
 
 
 def _matrix_power(base: Tensor, power: Fraction | None, frame: Frame) -> Tensor:
     if power is None or power.denominator != 1 or not 0 < abs(power) <= 8:
+        frame.context.unusual("power of an array", 1)
         raise UnclearError("this power of a matrix is not understood")
     factor = of_matrix(arrays.inv, base, frame, keeps_axes=True) if power < 0 else base
     return chained([factor] * abs(int(power)), frame)

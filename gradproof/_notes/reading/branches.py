@@ -11,7 +11,7 @@ from gradproof._notes.reading import tensors
 from gradproof._notes.reading.context import Frame
 from gradproof._notes.reading.failures import UnclearError
 from gradproof._notes.reading.functions import alike
-from gradproof._notes.reading.indexing import delta, is_first, one_hot
+from gradproof._notes.reading.indexing import at_least, delta, is_first, one_hot
 from gradproof._notes.reading.tensors import Tensor
 from gradproof._notes.syntax.tree import Cases, Logic, Name, Node, Number, Relation
 
@@ -56,6 +56,9 @@ def _link(left: Node, relation: str, right: Node, frame: Frame) -> Tensor:
     if not (first or second):
         return alike(_COMPARISONS[relation], [frame.value(left), frame.value(right)], frame)
     index, other = (frame.index(first), right) if first else (frame.index(str(second)), left)
+    if first and second and relation not in ("=", "!="):
+        pair = (index, frame.index(second))[:: 1 if ">" in relation else -1]
+        return at_least(pair[0], pair[1], int("=" not in relation), frame)
     if first and second:
         same = delta(index, frame.index(second), frame)
     elif isinstance(other, Name) and other.text not in frame.scope.survey.sizes:
@@ -65,7 +68,7 @@ def _link(left: Node, relation: str, right: Node, frame: Frame) -> Tensor:
         and isinstance(other, Number)
         and f"{relation} {other.value}" in ("= 0", "!= 0", "> 0", ">= 1")
     ):
-        frame.context.firsts.append(index.axis)
+        frame.context.symbols.firsts.append(index.axis)
         same, relation = is_first(index, frame), "=" if relation == "=" else "!="
     else:
         raise UnclearError("this condition on an index is not understood")

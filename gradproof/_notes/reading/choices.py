@@ -31,17 +31,21 @@ class Choices:
         self.taken = dict(given)
         self.cost = 0
         self.work = 0  # the parts that the run has read
-        self.others: list[tuple[int, dict[Hashable, int]]] = []
+        self.others: dict[
+            Hashable, list[tuple[int, int]]
+        ] = {}  # answers not taken, with their costs
+        self.log: list[Hashable] = []  # the keys, as often as they were asked
+        self.idle: set[Hashable] = set()  # keys whose other answers would not change the outcome
         self._asked: dict[Hashable, int] = {}
 
     def choose(self, key: Hashable, options: Sequence[tuple[Option, int]]) -> Option:
         """One of the options, each with its cost. One key always gets one answer."""
+        self.log.append(key)
         if key not in self._asked:
             if key not in self.taken:
                 order = sorted(range(len(options)), key=lambda number: options[number][1])
-                self.others += [
-                    (self.cost + options[number][1], {**self.taken, key: number})
-                    for number in order[1:]
+                self.others[key] = [
+                    (number, self.cost + options[number][1]) for number in order[1:]
                 ]
                 self.taken[key] = order[0]
             self._asked[key] = self.taken[key]
@@ -82,5 +86,11 @@ class Search(Generic[Outcome]):
                 if not turns:  # the plainest reading is always looked at
                     self.ceiling = max(self.ceiling, choices.cost)
                 heapq.heappush(waiting, (choices.cost, turns, next(ticket), given, made))
-                for cost, other in choices.others:
-                    heapq.heappush(waiting, (cost, turns + 1, next(ticket), other, None))
+                settled = dict(given)  # the runs that change an answer keep the earlier ones
+                for key, others in choices.others.items():
+                    if key in choices.idle:
+                        continue
+                    for number, cost in others:
+                        other = {**settled, key: number}
+                        heapq.heappush(waiting, (cost, turns + 1, next(ticket), other, None))
+                    settled[key] = choices.taken[key]

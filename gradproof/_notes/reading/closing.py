@@ -8,18 +8,22 @@ from gradproof._notes.reading.failures import MisfitError, UnclearError
 from gradproof._notes.reading.sizes import Axis, run_along
 from gradproof._notes.reading.tensors import Index
 from gradproof._notes.scope.names import capitalised
+from gradproof._notes.syntax.tree import Name
 
 _SUFFIXES = ("scalar", "vector", "matrix")
 
 
 def close(context: Context) -> None:
-    if letters := [letter for letter in context.counts if letter in context.free]:
+    if letters := [letter for letter in context.symbols.counts if letter in context.symbols.free]:
         raise UnclearError(f"the index {letters[0]} is used as a number")
-    if letters := [letter for letter in context.free if (letter, 0) in context.arrays]:
+    if letters := [
+        letter for letter in context.symbols.free if (letter, 0) in context.symbols.arrays
+    ]:
         raise UnclearError(f"the index {letters[0]} is used as a number")
-    for array in list(context.arrays.values()):
+    for array in list(context.symbols.arrays.values()):
         _stack(array, context)
     _run_indices(context)
+    _note_laws(context)
     _match_counts(context)
     _name(context)
 
@@ -30,17 +34,23 @@ def _stack(part: Array, context: Context) -> None:
     stated = context.scope.stacking(family)
     base = family.partition("_of_")[0]
     wholes = [stated.whole] if stated else [capitalised(base), capitalised(part.use.name.text)]
-    found = (context.arrays.get((name, len(part.axes))) for name in wholes)
+    found = (context.symbols.arrays.get((name, len(part.axes))) for name in wholes)
     whole = next((each for each in found if each and each is not part), None)
-    if whole is None or not part.use.slots or whole.stacked_in:
+    if (
+        whole is None
+        or not (part.use.slots or part.term)
+        or whole.stacked_in
+        or part.is_moving
+        or whole.is_moving
+    ):
         return
     if stated:
         as_columns = stated.columns
     else:
         as_columns = len(part.axes) == 2 and context.choices.either(("stacked as columns", family))
         hint = f"{whole.use.family} stacks {base}" + " as columns" * as_columns
-        context.premises.append(Caveat(hint, hint))
-        context.is_stacking_guessed = True
+        context.assumed.premises.append(Caveat(hint, hint))
+        context.assumed.is_stacking_guessed = True
     axes = part.axes[::-1] if as_columns else part.axes
     if not all(mine.match(its) for mine, its in zip(axes, whole.axes, strict=True)):
         raise MisfitError(f"{whole.use.family} cannot stack {family}", certain=False)
@@ -56,13 +66,13 @@ def _run_indices(context: Context) -> None:
     sizes = context.sizes
 
     def is_first(axis: Axis) -> bool:
-        return any(each.root is axis.root for each in context.firsts)
+        return any(each.root is axis.root for each in context.symbols.firsts)
 
     def order(access: tuple[Index, Axis, str]) -> tuple[bool, int]:
         length = access[1].root.length
         return length is None, constant(length or 0)
 
-    for index, axis, stem in sorted(context.accesses, key=order):
+    for index, axis, stem in sorted(context.symbols.accesses, key=order):
         length = index.axis.root.length
         may_skip = (
             index.start == 1 and not axis.root.length and stem in context.scope.survey.from_zero
@@ -75,35 +85,54 @@ def _run_indices(context: Context) -> None:
         ):
             axis.match(sizes.axis(plus(length, 1), declared=False))
         run_along(index.axis, axis)
-    if any(index.start == 1 and is_first(index.axis) for index, _, _ in context.accesses):
+    if any(index.start == 1 and is_first(index.axis) for index, _, _ in context.symbols.accesses):
         raise MisfitError("an entry 0 is picked from entries that start at 1", certain=False)
+
+
+def _note_laws(context: Context) -> None:
+    outline, arrays = context.outline, context.symbols.arrays.values()
+    if not outline.has_one_law:
+        return
+    if not any(each.is_random for each in arrays):
+        context.assumed.liberties.append(Caveat("nothing in it is random"))
+    inside = {outline.use(x).family for x, under in outline.places if under and isinstance(x, Name)}
+    if fixed := [x.use.family for x in arrays if x.use.family in inside and not x.is_random]:
+        context.assumed.premises.append(Caveat(f"not random: {', '.join(fixed)}"))
+    if outline.variables:
+        moved = ", ".join(outline.variables)
+        context.assumed.premises.append(Caveat(f"the law does not depend on {moved}"))
+        context.assumed.doubts.append(Caveat(f"The law may depend on {moved}."))
 
 
 def _match_counts(context: Context) -> None:
     """The m of a factor 1/m may be the length of an axis that nothing else names."""
     sizes = context.sizes
     plain = [
-        family for family, rank in context.arrays if not rank and family in ("m", "n", "N", "d")
+        family
+        for family, rank in context.symbols.arrays
+        if not rank and family in ("m", "n", "N", "d", "D")
     ]
-    for name in dict.fromkeys([*context.counts, *plain]):
+    for name in dict.fromkeys([*context.symbols.counts, *plain]):
         if not sizes.has(name) and sizes.loose():
             options = [(None, 0), *((axis, 0) for axis in sizes.loose())]
             if axis := context.choices.choose(("length", name), options):
                 axis.match(sizes.axis(name, declared=False))
                 hint = f"x: Real[{name}]"
-                context.premises.append(Caveat(f"{name} is the length of an array", hint))
-                context.doubts.append(Caveat(f"{name} may count something else.", hint))
+                context.assumed.premises.append(Caveat(f"{name} is the length of an array", hint))
+                context.assumed.doubts.append(Caveat(f"{name} may count something else.", hint))
 
 
 def _name(context: Context) -> None:
     """Names in sheet syntax, all different."""
-    taken = {*context.defined, *context.counts}
-    families = [family for family, _ in context.arrays]
-    for (family, rank), array in context.arrays.items():
+    taken = {*context.symbols.defined, *context.symbols.counts}
+    families = [family for family, _ in context.symbols.arrays]
+    for (family, rank), array in context.symbols.arrays.items():
         if array.stacked_in:
             continue
         name = family.replace("lambda", "lam")
-        if rank == 2 and array.use.slots and capitalised(family) not in (*families, *taken):
+        if array.is_moving:
+            name += "_0"
+        elif rank == 2 and array.use.slots and capitalised(family) not in (*families, *taken):
             name = capitalised(name)
         while name in taken or context.sizes.has(name):
             name += f"_{_SUFFIXES[min(rank, 2)]}"

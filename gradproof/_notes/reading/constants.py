@@ -33,7 +33,7 @@ def constant(use: Use, frame: Frame) -> Tensor | None:
         return (
             None if _is_plain(use, frame) else indexed(Whole(_eye(frame), (COLUMN,), slots), frame)
         )
-    if use.name == Name("e") and (frame.context.has_euler or _is_plain(use, frame)):
+    if use.name == Name("e") and (frame.context.outline.has_euler or _is_plain(use, frame)):
         return tensors.scalar(functions.exp(number(1)))
     if use.name.accents == ("bar",) and not use.slots and (mean := _mean(use, frame)):
         return mean
@@ -54,7 +54,7 @@ def _mean(use: Use, frame: Frame) -> Tensor | None:
         frame.sizes, [frame.binding(index).value(sample)], {index: index.axis}
     )
     count = Tensor({}, lambda: Labelled(size(frame.sizes.extent(index.axis))))
-    frame.context.premises.append(Caveat(f"{use.family} is the mean of {use.name.text}"))
+    frame.context.assumed.premises.append(Caveat(f"{use.family} is the mean of {use.name.text}"))
     return tensors.entrywise(truediv, total, count)
 
 

@@ -30,9 +30,9 @@ def differentiated(node: Derivative, frame: Frame, is_term: bool = False) -> Ten
     """A term of a sum may be the derivative of a constant. Elsewhere that is not believed."""
     if not node.variables:
         return _by_its_argument(node.operand, node.order, frame)
-    value = frame.value(node.operand)
+    value = replace(frame, order=frame.order + node.order).value(node.operand)
     if len(value.form) == 1:
-        frame.context.jacobians.append(node)
+        frame.context.symbols.jacobians.append(node)
     variables = node.variables * (node.order if len(node.variables) == 1 else 1)
     if (
         len(variables) == 2
@@ -44,7 +44,7 @@ def differentiated(node: Derivative, frame: Frame, is_term: bool = False) -> Ten
         variables = variables[::-1]
     for variable in variables:
         is_fixed = node.nabla or len(variables) > 1
-        value = _derivative(value, variable, frame, is_fixed, is_term)
+        value = by_one(value, variable, frame, is_fixed, is_term)
     return _as_nabla(value, len(variables), frame) if node.nabla else value
 
 
@@ -55,14 +55,13 @@ def _as_nabla(value: Tensor, order: int, frame: Frame) -> Tensor:
     return tensors.transposed(value) if is_row else value
 
 
-def _derivative(
+def by_one(
     f: Tensor, variable: Node, frame: Frame, is_fixed: bool, is_term: bool = False
 ) -> Tensor:
     is_transposed = isinstance(variable, Transpose)
     variable = variable.base if isinstance(variable, Transpose) else variable
     if isinstance(variable, Call) and not variable.function.text.startswith(("log", "ln")):
-        use, arguments = frame.alphabet.called(variable)
-        x = resolve(use, frame, arguments)
+        x = resolve(frame.alphabet.called(variable)[0], frame, variable)
     elif isinstance(variable, Name):
         x = resolve(frame.alphabet.use(variable), frame)
     else:
@@ -82,15 +81,13 @@ def _by_a_function(f: Tensor, variable: Node, frame: Frame) -> Tensor:
     g = frame.value(variable)
     if len(names) != 1 or g.form or not isinstance(variable, tree.Power | Call):
         raise UnclearError("a derivative is taken by something that is not a name")
-    if g.indices:
-        raise UnclearError("a derivative by a function of an entry is not understood")
-    above, below = (_derivative(each, names[0], frame, True) for each in (f, g))
+    above, below = (by_one(each, names[0], frame, True) for each in (f, g))
     return tensors.entrywise(truediv, above, below)
 
 
 def _laid_out(f: Tensor, x: Whole, frame: Frame, is_fixed: bool, is_term: bool) -> Tensor:
     own: dict[Label, Label] = {label: object() for label in x.tensor.axes}
-    raw = _gradient(f, tensors.relabelled(x.tensor, own), frame, is_term)
+    raw = gradient(f, tensors.relabelled(x.tensor, own), frame, is_term)
     form = x.tensor.form
     if len(f.form) + len(form) > 2:
         raise MisfitError("a derivative has more axes than a matrix", certain=False)
@@ -117,7 +114,7 @@ def _jacobian(
     if {f.form, form} == {VECTOR, ROW_VECTOR}:
         return {label: form[0]}
     if not is_fixed and frame.choices.either("entrywise derivative", 2):
-        frame.context.liberties.append(Caveat("a vector is differentiated entry by entry"))
+        frame.context.assumed.liberties.append(Caveat("a vector is differentiated entry by entry"))
         return {label: own}
     if _is_unusual(JACOBIAN, frame):
         return {own: COLUMN, label: ROW}
@@ -129,11 +126,11 @@ def _is_unusual(kind: str, frame: Frame) -> bool:
     stated = frame.scope.numerator_layout()
     if stated is not None:
         return kind != NABLA and stated != (kind == JACOBIAN)
-    frame.context.layouts[kind] = frame.choices.either(("layout", kind))
-    return frame.context.layouts[kind]
+    frame.context.assumed.layouts[kind] = frame.choices.either(("layout", kind))
+    return frame.context.assumed.layouts[kind]
 
 
-def _gradient(f: Tensor, x: Tensor, frame: Frame, is_term: bool) -> Tensor:
+def gradient(f: Tensor, x: Tensor, frame: Frame, is_term: bool) -> Tensor:
     def build() -> Labelled:
         function, variable = f.build(), x.build()
         if variable.array.op not in ("symbol", "named"):
@@ -159,23 +156,25 @@ def _check_dependence(f: Expr, x: Expr, frame: Frame, is_term: bool) -> None:
     context = frame.context
     parts = walk(f, into=lambda part: () if part is x else part.args)
     names = {part.name for part in parts if part.op == "symbol"}
-    inside = [array for array in context.arrays.values() if array.name in names]
-    own = [a.use.family.lower() for a in context.arrays.values() if a.name == x.name] or [
+    inside = [array for array in context.symbols.arrays.values() if array.name in names]
+    own = [a.use.family.lower() for a in context.symbols.arrays.values() if a.name == x.name] or [
         x.name.lower()
     ]
     for array in inside:
         if array.name != x.name and {ANYTHING, *own} & {each.lower() for each in array.depends}:
             family = array.use.family.partition("_of_")[0]
-            doubt = next((each for each in context.doubts if f" {family} " in each.words), None)
+            doubt = next(
+                (each for each in context.assumed.doubts if f" {family} " in each.words), None
+            )
             reason = doubt.words[:-1] if doubt else f"{family} is not defined"
             raise UnclearError(reason, f"{family} = ...")
     if x.domain.is_discrete:
         raise UnclearError(f"{x.name} is a label, and has no derivative")
     if x in parts:
         return
-    unknown = [array.use.family for array in inside]
+    unknown = [array.use.family for array in inside if not array.slope]
     # Another reading has the variable in it.
-    context.is_fallback |= any(
+    context.assumed.is_fallback |= any(
         each.lower() in own or (frame.scope.definitions(each) and not is_term) for each in unknown
     )
     if not is_term or any(array.use.name.accents for array in inside if len(inside) == 1):
@@ -184,9 +183,10 @@ def _check_dependence(f: Expr, x: Expr, frame: Frame, is_term: bool) -> None:
                 f"{unknown[0]} is not defined in terms of {x.name}", f"{unknown[0]} = ..."
             )
         raise UnclearError(f"what is differentiated is not shown to depend on {x.name}")
+    context.assumed.has_constants = True
     if unknown:
-        context.premises.append(Caveat(f"{x.name} does not change {', '.join(unknown)}"))
-        context.doubts.append(Caveat(f"{', '.join(unknown)} may depend on {x.name}."))
+        context.assumed.premises.append(Caveat(f"{x.name} does not change {', '.join(unknown)}"))
+        context.assumed.doubts.append(Caveat(f"{', '.join(unknown)} may depend on {x.name}."))
 
 
 def _by_its_argument(operand: Node, order: int, frame: Frame) -> Tensor:
@@ -204,16 +204,18 @@ def _by_its_argument(operand: Node, order: int, frame: Frame) -> Tensor:
         parameters = operand.arguments
     elif isinstance(operand, Call) and all(isinstance(each, Name) for each in operand.arguments):
         parameters = operand.arguments
-    value = frame.value(operand)
+    if order == 1 and parameters[1:] and frame.choices.either("by all its arguments"):
+        return frame.value(tree.Matrix(tuple((Derivative(operand, (x,)),) for x in parameters)))
+    value = replace(frame, order=frame.order + order).value(operand)
     candidates = list(parameters) or [
         replace(array.use.name, lower=(), upper=()) if array.use.slots else array.use.name
-        for array in frame.context.arrays.values()
+        for array in frame.context.symbols.arrays.values()
     ]
     if not candidates or operand in candidates:  # the f of a bare nabla f is not defined
         raise UnclearError("the variable of a gradient is not stated")
     variable = frame.choices.choose(("variable", operand), _ranked(candidates, frame))
     for _ in range(order):
-        value = _derivative(value, variable, frame, is_fixed=True)
+        value = by_one(value, variable, frame, is_fixed=True)
     return _as_nabla(value, order, frame)
 
 
@@ -243,15 +245,16 @@ def _at_argument(call: Call, order: int, frame: Frame, is_entrywise: bool) -> Te
         )
     point = tensors.with_name(sizes, "u", argument) if not _is_variable(call, frame) else argument
     given = Argument(frame.alphabet.use(_POINT), point)
-    inner = replace(frame, arguments={**frame.arguments, _POINT.text: given})
-    value = (
-        frame.value(call) if point is argument else inner.value(replace(call, arguments=(_POINT,)))
-    )
+    inner = replace(frame, order=frame.order + order)
+    if point is not argument:
+        inner = replace(inner, arguments={**frame.arguments, _POINT.text: given})
+        call = replace(call, arguments=(_POINT,))
+    value = inner.value(call)
     if any(index not in point.axes for index in value.indices):
         raise UnclearError("a prime on one of many functions is not understood")
     for _ in range(order):
         if value.form == point.form and (is_entrywise or not value.form):
-            value = _gradient(tensors.contracted(sizes, [value], value.axes), point, frame, False)
+            value = gradient(tensors.contracted(sizes, [value], value.axes), point, frame, False)
         elif point.indices:
             raise UnclearError("a gradient at one of many points is not understood")
         else:

@@ -6,17 +6,34 @@ from dataclasses import dataclass, replace
 
 from gradproof import _limits
 from gradproof._expression.operations import arrays, functions
-from gradproof._notes.reading import arithmetic, branches, derivatives, norms, series, tensors
+from gradproof._indexed.labelled import Label
+from gradproof._notes.reading import (
+    arithmetic,
+    branches,
+    derivatives,
+    laws,
+    listings,
+    norms,
+    optima,
+    series,
+    tensors,
+)
 from gradproof._notes.reading.context import Caveat, Frame
-from gradproof._notes.reading.failures import UnclearError
+from gradproof._notes.reading.differentials import Differential, differential
+from gradproof._notes.reading.failures import MisfitError, UnclearError
 from gradproof._notes.reading.functions import speaks_of_softmax, standard_value
 from gradproof._notes.reading.indexing import indexed, opened, slots_of
 from gradproof._notes.reading.sheets import sheet_value
+from gradproof._notes.reading.sizes import Axis
 from gradproof._notes.reading.tensors import Tensor
 from gradproof._notes.reading.unfolding import name_value, resolve
+from gradproof._notes.reading.unknowns import is_random, opaque
+from gradproof._notes.scope import terms
 from gradproof._notes.scope.hinted import SheetText
 from gradproof._notes.scope.history import Standing
-from gradproof._notes.scope.shapes import ROW
+from gradproof._notes.scope.names import letter_of
+from gradproof._notes.scope.probability import Outer
+from gradproof._notes.scope.shapes import MATRIX, VECTOR
 from gradproof._notes.scope.standard import is_definable, standard_word
 from gradproof._notes.syntax import tree
 from gradproof._notes.syntax.tree import Call, Derivative, Entry, Name, Negative, Node
@@ -32,11 +49,37 @@ def evaluate(node: Node, frame: Frame) -> Tensor:
     frame.choices.work += 1
     if frame.choices.work > _limits.STEP_PARTS:
         raise UnclearError("with its definitions written out it is too long")
+    before = len(frame.choices.log)
+    try:
+        return _value(node, frame)
+    except MisfitError as error:
+        error.since = before if error.since is None and error.certain else error.since
+        raise
+    except UnclearError as error:
+        if frame.choices.work > _limits.STEP_PARTS or not _is_whole(node):
+            raise
+        try:
+            return indexed(opaque(node, error, frame), frame)
+        except UnclearError:
+            raise error from None
+
+
+def _is_whole(node: Node) -> bool:
+    """Whether it has one value, whatever that is. A part of `a + ... + z` has not."""
+    if isinstance(
+        node,
+        _Term | optima.Change | SheetText | Name | tree.Unreadable | tree.Blank | tree.Relation,
+    ):
+        return False
+    return not any(isinstance(part, tree.Dots | tree.Space) for part in terms.values(node))
+
+
+def _value(node: Node, frame: Frame) -> Tensor:
     match node:
         case tree.Number(value, font) if font and value == 1:
-            return tensors.array(
-                frame.sizes, {ROW: frame.sizes.axis()}, lambda n: arrays.ones((n,))
-            )
+            form = frame.choices.choose("ones", [(VECTOR, 0), (MATRIX, 1)])
+            axes: dict[Label, Axis] = {label: frame.sizes.axis() for label in form}
+            return tensors.array(frame.sizes, axes, lambda *lengths: arrays.ones(lengths))
         case tree.Number(value):
             return tensors.constant(value)
         case Name():
@@ -47,8 +90,14 @@ def evaluate(node: Node, frame: Frame) -> Tensor:
             return _entry(node, frame)
         case Negative(operand):
             return arithmetic.negated(frame.value(operand))
-        case tree.Add(terms):
-            return arithmetic.summed([_as_term(term) for term in terms], frame)
+        case tree.Add():
+            return arithmetic.summed([_as_term(term) for term in node.terms], frame)
+        case tree.Expectation():
+            return laws.expectation(node, frame)
+        case Outer(left, right):
+            return arithmetic.chained(
+                [frame.value(left), tensors.transposed(frame.value(right))], frame
+            )
         case _Term(derivative):
             return derivatives.differentiated(derivative, frame, is_term=True)
         case tree.Product(factors):
@@ -65,16 +114,20 @@ def evaluate(node: Node, frame: Frame) -> Tensor:
             return norms.barred(node, frame)
         case tree.Big():
             return series.accumulated(node, frame)
+        case Differential():
+            return differential(node, frame)
+        case optima.Change():
+            return optima.change(node, frame)
         case Derivative():
             return derivatives.differentiated(node, frame)
-        case tree.Indicator(condition):
-            return branches.condition(condition, frame)
+        case tree.Indicator():
+            return _indicator(node, frame)
         case tree.Cases():
             return branches.branched(node, frame)
         case tree.Listing("<>", (left, right)):
             return arithmetic.dot(frame.value(left), frame.value(right), frame)
         case tree.Listing() | tree.Matrix():
-            return series.written_out(node, frame)
+            return listings.written_out(node, frame)
         case SheetText(text):
             return sheet_value(text, frame)
         case tree.Unreadable(reason):
@@ -82,7 +135,7 @@ def evaluate(node: Node, frame: Frame) -> Tensor:
     raise UnclearError(_UNREAD.get(type(node), "a set or a relation is not a value"))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Term(Node):
     """A derivative that is a whole term of a sum."""
 
@@ -95,13 +148,21 @@ def _as_term(node: Node) -> Node:
     return _Term(node) if isinstance(node, Derivative) else node
 
 
+def _indicator(node: tree.Indicator, frame: Frame) -> Tensor:
+    """An event about something random is 0 or 1, and no more is known of it."""
+    names = terms.names(node.condition)
+    if is_random(names, frame) or any(map(frame.variable, names)):
+        if any(map(frame.alphabet.index, terms.values(node.condition))):
+            raise UnclearError("the event of a random label is not understood")
+    return branches.condition(node.condition, frame)
+
+
 def _name(name: Name, frame: Frame) -> Tensor:
     scope, use = frame.scope, frame.alphabet.use(name)
     if name.text == "infty":
         raise UnclearError("infinity is not a number")
-    if frame.alphabet.index(name) in frame.indices:
-        raise UnclearError("an index is used as a number")
-    if name.primes and not (scope.definitions(use.family) or scope.declarations(use.family)):
+    is_known = scope.definitions(use.family) or scope.declarations(use.family)
+    if name.primes and not (is_known or frame.variable(name) or letter_of(name) in frame.indices):
         plain = replace(name, primes=0)
         definitions = scope.definitions(frame.alphabet.use(plain).family)
         if definitions and len(parameters := definitions[0].parameters or ()) == 1:
@@ -142,12 +203,10 @@ def _call(call: Call, frame: Frame) -> Tensor:
     defined = [
         each
         for each in frame.scope.functions(use)
-        if each is not frame.context.hidden and each.standing is not Standing.CASE
+        if each is not frame.context.outline.hidden and each.standing is not Standing.CASE
     ]
     if call.function.primes and not defined:
         return derivatives.primed(call, frame)
-    if call.function.font == "blackboard":
-        raise UnclearError("expectations and probabilities are not checked")
     if (
         defined
         and call.function == Name("sigma")
@@ -156,11 +215,11 @@ def _call(call: Call, frame: Frame) -> Tensor:
     ):
         value = frame.value(arguments[0])
         if value.form and not frame.choices.either("sigma is as defined"):
-            frame.context.premises.append(Caveat("sigma of a vector is the softmax"))
+            frame.context.assumed.premises.append(Caveat("sigma of a vector is the softmax"))
             return standard_value(Name("softmax"), [value], frame)
     is_own = (defined and is_definable(call.function)) or frame.scope.renamed(use.family)
     if is_own or standard_word(call.function) is None:
-        return indexed(resolve(use, frame, arguments), frame)
+        return indexed(resolve(use, frame, call), frame)
     if standard_word(call.function) in ("log", "ln") and len(arguments) == 1:
         inside = arguments[0]
         if (
@@ -179,6 +238,13 @@ def _call(call: Call, frame: Frame) -> Tensor:
 
 
 def _entry(node: Entry, frame: Frame) -> Tensor:
+    match node:
+        case Entry(tree.Listing("<>") as product):
+            return frame.value(product)  # the subscript names the space
+        case Entry(tree.Number(0), (_,)):
+            return tensors.constant(0)
+        case Entry(tree.Number(1) as one, (_,)):
+            return frame.value(replace(one, font="bold"))
     if node.lower == (Name("+"),):
         return tensors.entrywise(lambda x: functions.maximum(x, 0), frame.value(node.base))
     if isinstance(node.base, Call) and not node.base.function.lower:
@@ -187,7 +253,9 @@ def _entry(node: Entry, frame: Frame) -> Tensor:
         definitions = frame.scope.functions(frame.alphabet.use(function))
         if definitions and definitions[0].use.slots and not node.upper:
             return frame.value(replace(node.base, function=function))
-    if not isinstance(node.base, Call) and (array := series.entries(node, frame)):
+    if not isinstance(node.base, Call) and (array := listings.entries(node, frame)):
         return array
+    if frame.choices.either(("no entry", node), 1):
+        raise UnclearError("a subscript on an expression is not understood")
     use = slots_of(Name("entry", lower=node.lower, upper=node.upper), frame)
     return indexed(opened(frame.value(node.base), use.slots), frame)

@@ -54,8 +54,12 @@ def standard_value(name: Name, operands: Sequence[Tensor], frame: Frame) -> Tens
         return of_matrix(OF_MATRICES[word], x, frame)
     if word == "sigma":
         return _sigma(x, name, frame)
+    if x.form == MATRIX:
+        frame.context.rule_out("matrices", f"{word} is taken of a matrix")
     if word == "exp" and x.form == MATRIX:
-        frame.context.doubts.append(Caveat("exp of a matrix may be the matrix exponential."))
+        frame.context.assumed.doubts.append(
+            Caveat("exp of a matrix may be the matrix exponential.")
+        )
     return tensors.entrywise((ELEMENTARY | CONVENTIONAL)[word], x)
 
 
@@ -64,7 +68,7 @@ def _logarithm(x: Tensor, frame: Frame) -> Tensor:
     base = frame.choices.choose("base of log", [(0, 0), *others])
     if not base:
         return tensors.entrywise(functions.log, x)
-    frame.context.liberties.append(Caveat(f"log has the base {base}"))
+    frame.context.assumed.liberties.append(Caveat(f"log has the base {base}"))
     return tensors.entrywise(lambda a: functions.log(a) / functions.log(number(base)), x)
 
 
@@ -89,9 +93,8 @@ def of_matrix(
         raise MisfitError(f"{function.name} needs a square matrix, not {x}")
     if x.indices and function is arrays.trace:
         return tensors.total(frame.sizes, tensors.relabelled(x, {COLUMN: ROW}))
-    if x.indices:
-        raise UnclearError(f"{function.name} of one of many matrices is not understood")
-    return tensors.whole(frame.sizes, x, MATRIX, function, MATRIX if keeps_axes else ())
+    labels = [*x.indices, *MATRIX]
+    return tensors.whole(frame.sizes, x, labels, function, labels if keeps_axes else x.indices)
 
 
 def _diagonal(x: Tensor, frame: Frame) -> Tensor:
@@ -140,22 +143,22 @@ def _sigma(x: Tensor, name: Name, frame: Frame) -> Tensor:
     if len(x.form) == 1 and frame.choices.either("sigma of a vector") != speaks_of_softmax(
         frame.scope
     ):
-        frame.context.premises.append(Caveat("sigma is the softmax"))
+        frame.context.assumed.premises.append(Caveat("sigma is the softmax"))
         return _along("softmax", x, name, frame)
     hint = r"let $\sigma(z) = 1/(1 + e^{-z})$"
-    frame.context.premises.append(Caveat("sigma is the logistic sigmoid", hint))
+    frame.context.assumed.premises.append(Caveat("sigma is the logistic sigmoid", hint))
     if not frame.scope.survey.sigma_is_sigmoid:
-        frame.context.doubts.append(Caveat("sigma is not defined.", hint))
+        frame.context.assumed.doubts.append(Caveat("sigma is not defined.", hint))
     return tensors.entrywise(functions.sigmoid, x)
 
 
 def _special(name: Name, x: Tensor, frame: Frame) -> Tensor:
     meaning = "gamma" if name.text == "Gamma" else "digamma"
-    frame.context.premises.append(Caveat(f"{name.text} is the {meaning} function"))
+    frame.context.assumed.premises.append(Caveat(f"{name.text} is the {meaning} function"))
     if name.text == "Gamma":
         return tensors.entrywise(lambda a: functions.exp(functions.gammaln(a)), x)
     if "Gamma" not in frame.scope.survey.called:
-        frame.context.doubts.append(Caveat("psi is not defined."))
+        frame.context.assumed.doubts.append(Caveat("psi is not defined."))
     order, *_ = frame.alphabet.use(name).entry or (0,)
     if not isinstance(order, int) or name.lower:
         raise UnclearError("psi with this subscript is not understood")

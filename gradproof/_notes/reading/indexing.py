@@ -6,12 +6,13 @@ from collections.abc import Sequence
 
 from gradproof._expression.domains import Domain
 from gradproof._expression.operations import arrays
-from gradproof._expression.operations.indexing import Cut, on_axis
+from gradproof._expression.operations.indexing import Cut, on_axis, tril
 from gradproof._indexed import labelled
 from gradproof._indexed.labelled import Label, Labelled
 from gradproof._notes.reading import tensors
 from gradproof._notes.reading.context import Array, Caveat, Frame, Whole
 from gradproof._notes.reading.failures import MisfitError, UnclearError
+from gradproof._notes.reading.sizes import Axis
 from gradproof._notes.reading.tensors import Index, Tensor
 from gradproof._notes.scope.history import Declaration
 from gradproof._notes.scope.names import Slot, Use
@@ -38,7 +39,7 @@ def indexed(whole: Whole, frame: Frame) -> Tensor:
 
 def along(x: Tensor, label: Label, index: Index, frame: Frame, stem: str = "") -> Tensor:
     """The axis, with an index running along it."""
-    frame.context.accesses.append((index, x.axes[label], stem))
+    frame.context.symbols.accesses.append((index, x.axes[label], stem))
     axes = {(index if each == label else each): axis for each, axis in x.axes.items()}
 
     def build() -> Labelled:
@@ -68,7 +69,7 @@ def _picked(x: Tensor, label: Label, position: int, frame: Frame, stem: str) -> 
     if position != first and not (isinstance(length, int) and position - first < length):
         raise UnclearError(f"entry {position} of an array of any size is not understood")
     if not first:
-        frame.context.firsts.append(x.axes[label])
+        frame.context.symbols.firsts.append(x.axes[label])
     axes = {each: axis for each, axis in x.axes.items() if each != label}
     return Tensor(axes, lambda: labelled.picked(x.build(), label, position - first))
 
@@ -80,6 +81,13 @@ def delta(first: Index, second: Index, frame: Frame) -> Tensor:
     return along(along(eye, ROW, first, frame), COLUMN, second, frame)
 
 
+def at_least(first: Index, second: Index, gap: int, frame: Frame) -> Tensor:
+    """1 where the first index is at least `gap` more than the second."""
+    axes: dict[Label, Axis] = dict.fromkeys(MATRIX, frame.sizes.axis())
+    lower = tensors.array(frame.sizes, axes, lambda n, _: tril(arrays.ones((n, n)), -gap))
+    return along(along(lower, ROW, first, frame), COLUMN, second, frame)
+
+
 def is_first(index: Index, frame: Frame) -> Tensor:
     return tensors.array(frame.sizes, {index: index.axis}, lambda n: arrays.basis(n, 0))
 
@@ -88,13 +96,13 @@ def one_hot(label: Name, index: Index, frame: Frame) -> Tensor:
     """1 where the index is the class `label`."""
     use = frame.alphabet.use(label)
     context, family = frame.context, f"{use.family}_is"
-    if (family, use.depth + 1) not in context.arrays:
+    if (family, use.depth + 1) not in context.symbols.arrays:
         own = Use(label, family, family)
         declared = Declaration(frame.scope.position, own, domain=Domain.ONE_HOT, hinted=True)
         axes = tuple(frame.sizes.axis() for _ in range(use.depth + 1))
-        context.arrays[family, len(axes)] = Array(own, axes, declared)
-        context.premises.append(Caveat(f"{family} is the one-hot form of {use.family}"))
-    array = context.arrays[family, use.depth + 1]
+        context.symbols.arrays[family, len(axes)] = Array(own, axes, declared)
+        context.assumed.premises.append(Caveat(f"{family} is the one-hot form of {use.family}"))
+    array = context.symbols.arrays[family, use.depth + 1]
     labels = tuple(object() for _ in array.axes)
     axes_of = dict(zip(labels, array.axes, strict=True))
     x = Tensor(axes_of, lambda: Labelled(array.symbol(frame.sizes), labels))

@@ -34,12 +34,12 @@ def instance(way: Way, use: Use, frame: Frame, arguments: Sequence[Node]) -> Who
     is_stray = any(index not in bound for index in value.indices)
     if is_stray and (_picks_entries(definition, frame) if given else _has_sum(definition)):
         words = f"The definition of {use.family} has an index that nothing binds."
-        context.doubts.append(Caveat(words, f"{use.family} = ..."))
+        context.assumed.doubts.append(Caveat(words, f"{use.family} = ..."))
     if not all(each.is_used for each in given):
         raise UnclearError(f"it does not show how {use.family} depends on its arguments")
     value = tensors.spread(frame.sizes, value, {index: index.axis for index in own})
     if not inner.arguments:
-        context.defined.setdefault(definition.use.family, definition)
+        context.symbols.defined.setdefault(definition.use.family, definition)
         value = tensors.with_name(frame.sizes, definition.use.family, value, own)
     return _with_slots(value, own, use, definition)
 

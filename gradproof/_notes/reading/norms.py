@@ -8,14 +8,23 @@ from gradproof._notes.reading import tensors
 from gradproof._notes.reading.context import Caveat, Frame
 from gradproof._notes.reading.failures import UnclearError
 from gradproof._notes.reading.functions import of_matrix
-from gradproof._notes.reading.tensors import Tensor
+from gradproof._notes.reading.tensors import Index, Tensor
+from gradproof._notes.reading.unknowns import member
 from gradproof._notes.scope.shapes import MATRIX
 from gradproof._notes.syntax import tree
 from gradproof._notes.syntax.tree import Bars, Binary, Name, Node, Number
 
 
 def barred(node: Bars, frame: Frame) -> Tensor:
-    """An absolute value, a determinant or a norm."""
+    """An absolute value, a determinant, a norm, or the size of a set."""
+    sums = (each for each in frame.outline.nodes if isinstance(each, tree.Big))
+    sets = [
+        x.operands[-1] for each in sums for x in each.conditions if isinstance(x, tree.Relation)
+    ]
+    if node.operand in sets and not node.double:
+        index = Index("member", frame.sizes.axis())
+        mask = member(node.operand, [index], frame.binding(index))
+        return tensors.contracted(frame.sizes, [mask], {index: index.axis})
     x, order = frame.value(node.operand), _order(node.order)
     if not x.form:
         frame.context.unusual(
@@ -31,8 +40,10 @@ def barred(node: Bars, frame: Frame) -> Tensor:
     if x.form == MATRIX and order not in ("F", "1,1"):
         words = "This norm of a matrix is read entry by entry, and may be an operator norm."
         if order:
-            frame.context.doubts.append(Caveat(words))
-        frame.context.premises.append(Caveat("the norm of a matrix is taken entry by entry"))
+            frame.context.assumed.doubts.append(Caveat(words))
+        frame.context.assumed.premises.append(
+            Caveat("the norm of a matrix is taken entry by entry")
+        )
     labels = list(x.axes)
     over = tuple(map(labels.index, x.form))
     op = "norm1" if order in ("1", "1,1") else "norm"

@@ -2,39 +2,32 @@
 
 from __future__ import annotations
 
-from gradproof._notes.reading.context import Caveat, Frame
+from gradproof._notes.reading.choices import Choices
+from gradproof._notes.reading.context import Assumed, Caveat, Frame
 from gradproof._notes.reading.tensors import Tensor
-from gradproof._notes.scope.calls import settled
+from gradproof._notes.scope.calls import bracketings, settled
+from gradproof._notes.scope.history import Scope
 from gradproof._notes.syntax.statements import Side
-from gradproof._notes.syntax.tree import Big, Node, walk
+from gradproof._notes.syntax.tree import Node
 
 
 def side_value(side: Side, frame: Frame) -> Tensor:
+    """A definition keeps the brackets with which it was proved."""
+    if (known := frame.scope.history.brackets.get(id(side))) is not None:
+        return frame.value(settled(known, frame.scope))
+    return frame.value(side_tree(side, frame.scope, frame.choices, frame.assumed))
+
+
+def side_tree(side: Side, scope: Scope, choices: Choices, assumed: Assumed) -> Node:
     """The side, in one of the ways that its sums and brackets can be read."""
-    trees, costs = frame.scope.remembered(id(side), lambda: _readings(side, frame))[1:]
-    chosen = frame.choices.choose(("reach", id(side)), list(enumerate(costs)))
+    trees, costs = scope.remembered(id(side), lambda: (side, *bracketings(side, scope)))[1:]
+    if not side.exhaustive:
+        assumed.unsure.append(Caveat(side.doubt or "It can be bracketed in too many ways."))
+    if len(trees) == 1:
+        return trees[0]
+    chosen = choices.choose(("reach", side.start, len(trees)), list(enumerate(costs)))
+    assumed.brackets[id(side)] = side.readings[chosen].tree
     if costs[chosen]:
         words = " and ".join(side.readings[chosen].choices) or "it"
-        frame.context.departures.append(Caveat(f"brackets settle {words} that way"))
-    if not side.exhaustive:
-        frame.context.doubts.append(Caveat("It can be bracketed in too many ways."))
-    return frame.value(trees[chosen])
-
-
-def _readings(side: Side, frame: Frame) -> tuple[Side, list[Node], list[int]]:
-    """The side itself, which keeps its `id` in use, then its trees and their costs."""
-    trees = [settled(reading.tree, frame.scope) for reading in side.readings]
-    strays = [_strays(each, frame) for each in trees]
-    return side, trees, [int(n != strays.index(min(strays))) for n in range(len(trees))]
-
-
-def _strays(node: Node, frame: Frame) -> int:
-    """How many terms are left outside the sum whose index they use."""
-    sums = [part for part in walk(node) if isinstance(part, Big)]
-    letters = {frame.alphabet.index(each) for part in sums for each in part.variables}
-
-    def uses(part: Node) -> int:
-        return sum(frame.alphabet.index(each) in letters - {None} for each in walk(part))
-
-    inner = {id(each) for part in sums for each in walk(part.body)}
-    return uses(node) - sum(uses(part) for part in sums if id(part) not in inner)
+        assumed.departures.append(Caveat(f"brackets settle {words} that way"))
+    return trees[chosen]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from itertools import count
 
 from gradproof._expression.sizes import Size, names, plus
@@ -15,6 +15,7 @@ class Axis:
     def __init__(self, length: Size | None, declared: bool) -> None:
         self.length = length
         self.declared = declared  # and not just taken from the bounds of a sum
+        self.parts: Sequence[Axis] = ()  # if it is made of blocks, whose lengths add up to its own
         self._parent: Axis | None = None
 
     @property
@@ -35,10 +36,25 @@ class Axis:
 
     def match(self, other: Axis) -> bool:
         """Makes the two equally long, unless they are known to differ."""
-        known, loose = sorted((self.root, other.root), key=lambda axis: axis.length is None)
-        if known is not loose and loose.length is None:
+        pair = self.root, other.root
+        known, loose = sorted(pair, key=lambda axis: (axis.length is None, not axis.parts))
+        if known is loose or loose.length is not None or known.holds(loose):
+            return known is loose
+        if not loose.parts or _are_alike(known, loose):
             loose._parent = known
         return self.root is other.root
+
+    def holds(self, other: Axis) -> bool:
+        return any(part.root is other or part.root.holds(other) for part in self.parts)
+
+
+def _are_alike(first: Axis, second: Axis) -> bool:
+    """Whether the second, which is made of blocks, can be as long as the first."""
+    if first.parts:
+        pairs = zip(first.parts, second.parts, strict=False)
+        return len(first.parts) == len(second.parts) and all(a.match(b) for a, b in pairs)
+    lengths = [part.root.length for part in second.parts]
+    return None not in lengths and plus(*filter(None, lengths)) == first.length
 
 
 class Sizes:
@@ -56,6 +72,16 @@ class Sizes:
         axis.declared |= declared
         return axis
 
+    def joined(self, parts: Sequence[Axis | None]) -> Axis:
+        """None stands for one entry."""
+        if not any(parts):
+            return self.axis(len(parts), declared=False)
+        if len(parts) == 1 and parts[0]:
+            return parts[0]
+        whole = Axis(None, False)
+        whole.parts = [part or self.axis(1, declared=False) for part in parts]
+        return whole
+
     def loose(self) -> list[Axis]:
         """The lengths that nothing has fixed."""
         return [axis for axis in self._loose if axis.root is axis and axis.length is None]
@@ -70,6 +96,8 @@ class Sizes:
             axis.match(self.axis(next(unused), declared=False))
 
     def extent(self, axis: Axis) -> Size:
+        if axis.root.parts:
+            return plus(*map(self.extent, axis.root.parts))
         assert axis.root.length is not None
         return axis.root.length
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 from gradproof._expression.domains import Domain
@@ -11,8 +12,9 @@ from gradproof._indexed.labelled import Label, Labelled
 from gradproof._notes.reading.context import Array, Caveat, Frame, Whole
 from gradproof._notes.reading.failures import MisfitError, UnclearError
 from gradproof._notes.reading.tensors import Tensor
+from gradproof._notes.scope import terms
 from gradproof._notes.scope.history import Declaration, Scope
-from gradproof._notes.scope.names import Use
+from gradproof._notes.scope.names import Use, letter_of, word
 from gradproof._notes.scope.shapes import MATRIX, ROW_VECTOR, SCALAR, VECTOR, Form
 from gradproof._notes.scope.survey import Survey
 
@@ -24,8 +26,17 @@ _STALE = 2  # the cost of setting aside the declarations of other sections
 _TOGETHER = 8  # statements within which two declarations of a name describe one thing
 
 
-def free_symbol(use: Use, frame: Frame, depends: tuple[str, ...] = ()) -> Whole:
+def free_symbol(
+    own: Use,
+    frame: Frame,
+    depends: tuple[str, ...] = (),
+    letters: Sequence[str] = (),
+    is_random: bool = False,
+    forms: Options | None = None,
+) -> Whole:
+    """`letters` are indices that it has before its own. `forms` replace the guess at its shape."""
     context = frame.context
+    use = own if frame.scope.declarations(own.family) else frame.alphabet.unshifted(own)
     key = (use.family, use.bold, use.depth, use.upper)
     stated, cost = frame.scope.remembered(key, lambda: _shape_declaration(use, frame.scope))
     is_overruled = cost and frame.choices.either(
@@ -35,31 +46,38 @@ def free_symbol(use: Use, frame: Frame, depends: tuple[str, ...] = ()) -> Whole:
     is_number = is_number and frame.choices.either(("number", key), _STALE)
     is_overruled = is_overruled or is_number
     declaration = None if is_overruled else stated
-    context.overruled |= bool(is_overruled)
+    context.assumed.overruled |= bool(is_overruled)
     if declaration and declaration.lengths and cost:
-        context.soft_shapes.append(use)
+        context.assumed.soft_shapes.append(use)
     if declaration and len(declaration.lengths) > 2 + use.depth:
         raise UnclearError(f"{use.family} has more axes than a matrix")
-    if declaration is None and _is_count(use, frame.scope.survey):
-        return Whole(_count(use, frame))
+    if declaration is None and _is_count(use, frame.scope.survey) and not frame.variable(use.name):
+        if letter_of(use.name) not in frame.indices:
+            return Whole(_count(use, frame))
     if declaration is None:
-        context.guessed.append(use.family)
-    options = (
-        _declared(use, declaration, frame.scope.survey)
-        if declaration
-        else _guessed(use, frame.scope.survey)
-    )
+        context.symbols.guessed.append(own.family)
+    if is_random and use.name.text in ("X", "Y", "Z") and not use.bold:
+        forms = [(SCALAR, 0), (VECTOR, 0), (MATRIX, 1)]
+    options = _declared(use, declaration, frame.scope.survey) if declaration else forms
+    options = _as_before(options or _guessed(use, frame.scope.survey), key, frame)
     form = SCALAR if is_number else frame.choices.choose(("form", key), options)
     if not (form or declaration) and frame.scope.survey.is_array(use, frame.scope.position):
         context.strain(f"{use.family} is a scalar")
-    array = _array(use, use.depth + len(form), frame, depends)
+    if not (form or declaration) and _may_not_commute(use, frame):
+        form = MATRIX if context.rival("matrices", "its capitals are scalars") else form
+    context.symbols.forms[key] = form
+    slots = (*letters, *own.slots)
+    array = _array(own, use, len(slots), form, frame)
+    array.depends, array.is_random = depends, is_random
     if is_overruled and stated and _is_telling(stated, array, use, frame.scope):
-        context.liberties.append(Caveat(f"{stated} no longer holds", f"forget {use.family}"))
+        context.assumed.liberties.append(
+            Caveat(f"{stated} no longer holds", f"forget {use.family}")
+        )
     if declaration:
-        _impose(declaration, array, frame)
-    labels: list[Label] = [object() for _ in use.slots]
+        _impose(declaration, array, frame, own.depth + len(form))
+    labels: list[Label] = [object() for _ in slots]
     order = [*labels, *form]
-    is_slice = use.capital and use.depth == len(form) == 1 and not use.upper
+    is_slice = use.capital and len(slots) == own.depth == len(form) == 1 and not use.upper
     if is_slice and frame.choices.either(("columns", use.family), cost=form == ROW_VECTOR):
         order.reverse()
     closed = array.declaration.ends if array.declaration else ()
@@ -70,9 +88,20 @@ def free_symbol(use: Use, frame: Frame, depends: tuple[str, ...] = ()) -> Whole:
         value = 0 * value + ends[0] if ends else value
         return Labelled(value, tuple(order[:: -1 if array.as_columns else 1]))
 
-    return Whole(
-        Tensor(dict(zip(order, array.axes, strict=True)), build), labels, use.slots, use.stem
-    )
+    tensor = Tensor(dict(zip(order, array.axes, strict=True)), build)
+    return Whole(tensor, labels, slots, use.stem, array)
+
+
+def _as_before(options: Options, key: Hashable, frame: Frame) -> Options:
+    """Among equally likely shapes, the one with which an earlier step was proved comes first."""
+    known = frame.scope.history.forms.get(key)
+    return sorted(options, key=lambda option: option[0] != known)
+
+
+def _may_not_commute(use: Use, frame: Frame) -> bool:
+    text = use.name.text
+    is_usual = text in ("X", "Y", *_CAPITAL_SCALARS) or text[1:2].isupper()
+    return use.capital and not is_usual and use.depth < 2 and "log" not in use.family
 
 
 def _may_be_a_number(use: Use, stated: Declaration | None, scope: Scope) -> bool:
@@ -92,25 +121,42 @@ def _is_telling(declaration: Declaration, array: Array, use: Use, scope: Scope) 
     is_close = (
         bool(declaration.lengths) and scope.is_near(declaration) and not declaration.tuple_like
     )
-    return is_close or (has_intercept and declaration.rank == len(array.axes))
+    return is_close or (
+        has_intercept and declaration.rank == len(array.axes) and not declaration.tuple_like
+    )
 
 
-def _array(use: Use, rank: int, frame: Frame, depends: tuple[str, ...]) -> Array:
-    arrays = frame.context.arrays
-    if (use.family, rank) not in arrays:
-        if any(family == use.family for family, _ in arrays):
-            frame.choices.charge(("two arrays", use.family), 1)
+def _array(own: Use, use: Use, depth: int, form: Form, frame: Frame) -> Array:
+    """`use` is the name whose declarations it follows."""
+    arrays, rank = frame.symbols.arrays, depth + len(form)
+    if (own.family, rank) not in arrays:
+        if any(family == own.family for family, _ in arrays):
+            frame.choices.charge(("two arrays", own.family), 1)
         axes = tuple(frame.sizes.axis() for _ in range(rank))
-        declaration = domain_declaration(use.family, rank, frame.scope)
-        array = arrays[use.family, rank] = Array(use, axes, declaration, depends=depends)
-        if array.domain.is_symmetric and not axes[0].match(axes[1]):
+        declaration = domain_declaration(use.family, own.depth + len(form), frame.scope)
+        declaration = declaration or _usual_domain(use, form, frame.scope)
+        array = arrays[own.family, rank] = Array(own, axes, declaration)
+        if array.domain.is_symmetric and len(form) == 1:
+            raise MisfitError(f"{use.family} is a matrix", certain=False)
+        if array.domain.is_symmetric and not axes[-2].match(axes[-1]):
             raise MisfitError(f"{use.family} is not square")
-    return arrays[use.family, rank]
+    return arrays[own.family, rank]
 
 
-def _impose(declaration: Declaration, array: Array, frame: Frame) -> None:
+def _usual_domain(use: Use, form: Form, scope: Scope) -> Declaration | None:
+    """Where there are normal laws, sigma is a deviation and Sigma a covariance matrix."""
+    domain = {("sigma", SCALAR): Domain.POSITIVE, ("Sigma", MATRIX): Domain.POS_DEF}
+    labels = [terms.names(each) for each in use.name.lower]
+    is_cross = len(use.name.lower) > 1 or any(len(each) > 1 for each in labels)
+    is_cross |= any(len(word(each)) == 2 for each in use.name.lower)
+    if (use.name.text, form) not in domain or not scope.survey.has_variances or (form and is_cross):
+        return None
+    return Declaration(scope.position, use, domain=domain[use.name.text, form])
+
+
+def _impose(declaration: Declaration, array: Array, frame: Frame, rank: int) -> None:
     """The last axes get the declared lengths: x in R^n also describes each sample of x."""
-    for axis, length in zip(reversed(array.axes), reversed(declaration.lengths), strict=False):
+    for axis, length in zip(array.axes[::-1][:rank], reversed(declaration.lengths), strict=False):
         if length and not axis.match(frame.sizes.axis(length)):
             raise MisfitError(f"{array.use.family} has both {axis} and {length} entries", False)
 
@@ -122,7 +168,7 @@ def _is_count(use: Use, survey: Survey) -> bool:
 
 
 def _count(use: Use, frame: Frame) -> Tensor:
-    frame.context.counts[use.family] = use
+    frame.context.symbols.counts[use.family] = use
 
     def build() -> Labelled:
         name = use.family
@@ -150,11 +196,15 @@ def _shape_declaration(use: Use, scope: Scope) -> tuple[Declaration | None, int]
     return found, _cost_of_overruling(found, shaped, use, scope)
 
 
+def _is_label(declaration: Declaration) -> bool:
+    return declaration.domain is not None and declaration.domain.is_discrete
+
+
 def _cost_of_overruling(
     found: Declaration, others: list[Declaration], use: Use, scope: Scope
 ) -> int:
     """0 when the declaration decides."""
-    is_label = found.domain is not None and found.domain.is_discrete
+    is_label = _is_label(found)
     if found.hinted:
         is_for_entries = not found.lengths and found.domain is not Domain.REAL
         return 2 * (is_for_entries or (is_label and use.family in scope.survey.sampled))
@@ -219,7 +269,9 @@ def domain_declaration(family: str, rank: int, scope: Scope) -> Declaration | No
     stated = [each for each in scope.declarations(family) if each.domain or each.restricted]
     if family in scope.survey.variables:  # w > 0 was a constraint of another problem
         stated = [
-            each for each in stated if each.form is not None or each.hinted or scope.is_near(each)
+            each
+            for each in stated
+            if each.hinted or scope.is_near(each) or (each.form is not None and not _is_label(each))
         ]
     if hinted := [each for each in stated if each.hinted]:  # a later y in R^m does not undo a hint
         stated = [each for each in stated if each is hinted[0] or each.domain is not Domain.REAL]
@@ -239,5 +291,5 @@ def domain_declaration(family: str, rank: int, scope: Scope) -> Declaration | No
 
 def _can_hold(domain: Domain | None, rank: int) -> bool:
     if domain and domain.is_symmetric:
-        return rank == 2
+        return rank >= 2
     return rank > 0 or not (domain and domain.sums_to_one)

@@ -5,7 +5,7 @@ Shapes are matched at once. The expression is built later, when every length is 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from fractions import Fraction
 
 from gradproof._expression.nodes import Expr, named, number
@@ -21,10 +21,13 @@ from gradproof._notes.scope.shapes import COLUMN, MATRIX, ROW, Form
 class Index:
     """The label of an axis that an index letter runs along."""
 
-    def __init__(self, letter: str, axis: Axis, start: int | None = None) -> None:
+    def __init__(
+        self, letter: str, axis: Axis, limits: tuple[Hashable, Hashable] = (None, None)
+    ) -> None:
         self.letter = letter
         self.axis = axis
-        self.start = start  # when a sum states it
+        self.limits = limits  # as a sum writes them
+        self.start: int | None = None  # if the first is a number
 
 
 class Tensor:
@@ -59,6 +62,10 @@ def scalar(expr: Expr) -> Tensor:
 
 def constant(value: int | Fraction) -> Tensor:
     return scalar(number(value))
+
+
+def is_zero(x: Tensor) -> bool:
+    return x.literal and x.build().array.value == 0
 
 
 def shared_axes(operands: Iterable[Tensor]) -> dict[Label, Axis]:

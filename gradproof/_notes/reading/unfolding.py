@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from gradproof import _limits
+from gradproof._notes.reading import laws
 from gradproof._notes.reading.constants import constant
 from gradproof._notes.reading.context import Caveat, Frame, Whole
 from gradproof._notes.reading.failures import UnclearError
@@ -13,60 +14,64 @@ from gradproof._notes.reading.indexing import indexed, opened
 from gradproof._notes.reading.instances import for_sample, instance
 from gradproof._notes.reading.symbols import free_symbol
 from gradproof._notes.reading.tensors import Tensor
+from gradproof._notes.reading.unknowns import unknown_call, unknown_name
 from gradproof._notes.reading.ways import is_held_fixed, ways_to_read
+from gradproof._notes.scope import probability
 from gradproof._notes.scope.history import Definition, Standing
-from gradproof._notes.scope.names import Use, spelling
-from gradproof._notes.syntax.tree import Name, Node, walk
+from gradproof._notes.scope.names import Use, letter_of
+from gradproof._notes.syntax.tree import Call, Name
 
 
 def name_value(name: Name, frame: Frame) -> Tensor:
     return indexed(resolve(frame.alphabet.use(name), frame), frame)
 
 
-def resolve(use: Use, frame: Frame, arguments: Sequence[Node] | None = None) -> Whole:
-    """`arguments` are given when the name is called."""
+def resolve(use: Use, frame: Frame, call: Call | None = None) -> Whole:
+    """`call` is given when the name is called."""
     scope = frame.scope
+    arguments = frame.alphabet.called(call)[1] if call else None
     if target := scope.renamed(use.family):
         use = replace(use, family=target.family, stem=target.stem, entry=())
-    if any(letter in frame.indices for letter in use.hidden):
-        raise UnclearError("arithmetic on an index is not understood")
     if not arguments and (given := _argument(use, frame)):
         return given
     if use.entry and not scope.definitions(use.family) and _is_entry(use, frame):
-        return resolve(use.as_entry(), frame, arguments)
+        return resolve(use.as_entry(), frame, call)
     use = for_sample(use, frame)
-    definitions = scope.definitions(use.family) if arguments is None else scope.functions(use)
+    definitions = scope.definitions(use.family) if call is None else scope.functions(use)
     if not definitions and (stack := _stacked_part(use, frame)):
         use, definitions = replace(use, family=stack), scope.definitions(stack)
-    definitions = [each for each in definitions if each is not frame.context.hidden]
+    definitions = [each for each in definitions if each is not frame.outline.hidden]
+    is_bound = call is None and (frame.variable(use.name) or letter_of(use.name) in frame.indices)
+    if definitions and (is_bound or not frame.outline.unfolds(definitions[0].use.family)):
+        return _unknown(use, frame, call, scope.reached(definitions[0].mentions))
     if any(each in frame.unfolding for each in definitions):
         raise UnclearError(f"{use.family} is defined in terms of itself", f"forget {use.family}")
     if definitions and is_held_fixed(use, definitions[0], frame):
-        return _unknown(use, frame, None)
-    return _in_one_way(use, definitions, frame, arguments)
+        return free_symbol(use, frame)
+    return _in_one_way(use, definitions, frame, call)
 
 
 def _in_one_way(
-    use: Use, definitions: Sequence[Definition], frame: Frame, arguments: Sequence[Node] | None
+    use: Use, definitions: Sequence[Definition], frame: Frame, call: Call | None
 ) -> Whole:
     scope = frame.scope
     key = ("definition", use.family, use.depth, use.bold)
-    way = frame.choices.choose(key, ways_to_read(use, definitions, frame, arguments is not None))
+    way = frame.choices.choose(key, ways_to_read(use, definitions, frame, call is not None))
     if way.definition is None:
         if definitions and definitions[0].standing is Standing.FIRM and way.is_assumed:
             line = scope.survey.passages[definitions[0].position].line
             words = f"{use.family} is no longer what line {line} defines"
-            frame.context.liberties.append(Caveat(words, f"forget {use.family}"))
-        return _unknown(use, frame, arguments)
+            frame.assumed.liberties.append(Caveat(words, f"forget {use.family}"))
+        return _unknown(use, frame, call, is_free=True)
     try:
-        return instance(way, use, frame, arguments or ())
+        return instance(way, use, frame, frame.alphabet.called(call)[1] if call else ())
     except UnclearError as error:
         if frame.choices.work > _limits.STEP_PARTS:
             raise
         words = f"The definition of {use.family} is not understood: {error.reason}."
-        frame.context.doubts.append(Caveat(words, error.hint or f"{use.family} = ..."))
-        depends = scope.reached(way.definition.mentions)
-        return _unknown(use, frame, arguments, depends)
+        frame.assumed.doubts.append(Caveat(words, error.hint or f"{use.family} = ..."))
+        frame.assumed.is_opaque = True
+        return _unknown(use, frame, call, scope.reached(way.definition.mentions))
 
 
 def _argument(use: Use, frame: Frame) -> Whole | None:
@@ -106,24 +111,13 @@ def _stacked_part(use: Use, frame: Frame) -> str | None:
 
 
 def _unknown(
-    use: Use, frame: Frame, arguments: Sequence[Node] | None, depends: Sequence[str] = ()
+    use: Use, frame: Frame, call: Call | None, depends: Sequence[str] = (), is_free: bool = False
 ) -> Whole:
-    if arguments is None:
-        known = None if depends else constant(use, frame)
-        return Whole(known) if known else free_symbol(use, frame, tuple(depends))
-    # A value of an unknown function is a symbol with the indices of its arguments.
-    names = [part for each in arguments for part in walk(each) if isinstance(part, Name)]
-    uses = [frame.alphabet.use(name) for name in names]
-    mentioned = [family for each in arguments for family in frame.alphabet.families(each)]
-    is_plain = all(isinstance(each, Name) for each in arguments)
-    if not is_plain or any(family in frame.arguments for family in mentioned):
-        hint = f"let ${spelling(use)}(x) = ...$"
-        raise UnclearError(f"the function {use.family} is not defined", hint)
-    letters = [slot for each in uses for slot in each.slots]
-    letters += [each for each in use.events if each not in letters]
-    words = [use.family, "of", *mentioned[: use.subjects]]
-    words += ["given", *mentioned[use.subjects :]] if use.subjects < len(mentioned) else []
-    depths = [str(frame.alphabet.use(each).depth) for each in arguments if isinstance(each, Name)]
-    family = "_".join([*words, *depths] if len(set(depths)) > 1 else words)
-    value = replace(use, family=family, slots=(*letters, *use.slots), entry=())
-    return free_symbol(value, frame, (*depends, *frame.scope.reached(mentioned)))
+    """`is_free` says that its definitions, if it has any, are taken not to hold."""
+    if call is None:
+        if not depends and not frame.variable(use.name) and (known := constant(use, frame)):
+            return Whole(known)
+        return unknown_name(use, frame, depends, is_free)
+    if probability.is_density(call) and (frame.scope.survey.has_densities or call.separators):
+        return laws.density(call, frame)
+    return unknown_call(call, use, frame)

@@ -34,9 +34,11 @@ def ways_to_read(
     cases = [
         (Way(each, is_assumed=True), 1)
         for each in definitions
-        if each.standing is Standing.CASE and scope.is_beside(each) and not frame.context.is_stated
+        if each.standing is Standing.CASE
+        and scope.is_beside(each)
+        and not frame.context.outline.is_stated
     ]
-    general = _general(use, definitions, scope)
+    general = _general(use, definitions, frame)
     if not general:
         return [(Way(), 0), *cases]
     latest, *older = general
@@ -46,7 +48,7 @@ def ways_to_read(
         is_other = _symbols(each, scope) != _symbols(latest, scope)
         is_replaced = is_near and is_other and each.standing is Standing.FIRM
         ways.append((Way(each, 0, True, is_replaced, is_older=True), 0))
-    if not _is_firm(latest, use):
+    if not _is_firm(latest, use, frame):
         return [(Way(), 0), *ways]
     if is_near or (is_called and latest.parameters is not None):
         return ways
@@ -63,13 +65,14 @@ def _symbols(definition: Definition, scope: Scope) -> set[str]:
     }
 
 
-def _general(use: Use, definitions: Sequence[Definition], scope: Scope) -> list[Definition]:
+def _general(use: Use, definitions: Sequence[Definition], frame: Frame) -> list[Definition]:
     """The definitions that are about more than one case, and may still hold."""
+    scope = frame.scope
     found = [
         each
         for each in definitions
         if each.standing is not Standing.CASE
-        and (scope.is_near(each) or each.standing is Standing.IMPLIED or _is_firm(each, use))
+        and (scope.is_near(each) or each.standing is Standing.IMPLIED or _is_firm(each, use, frame))
     ]
     found.sort(key=lambda each: each.standing is Standing.IMPLIED)
     if found and found[0].use.depth != use.depth:
@@ -79,15 +82,15 @@ def _general(use: Use, definitions: Sequence[Definition], scope: Scope) -> list[
 
 def _forms(use: Use, definition: Definition, frame: Frame) -> list[Way]:
     """A solved value must not excuse a wrong gradient, nor a model for y a wrong loss."""
-    is_firm, around = _is_firm(definition, use), frame.unfolding[-1:]
+    is_firm, around = _is_firm(definition, use, frame), frame.unfolding[-1:]
     is_model = any({*definition.mentions} <= {*each.mentions} for each in around)
-    is_solved = definition.standing is Standing.LOOSE and bool(frame.context.derivatives)
+    is_solved = definition.standing is Standing.LOOSE and bool(frame.context.outline.derivatives)
     is_idle = not is_firm and (is_solved or is_model)
     forms = range(min(len(definition.forms), _FORMS))
     return [Way(definition, form, form > 0 or not is_firm, is_idle) for form in forms]
 
 
-def _is_firm(definition: Definition, use: Use) -> bool:
+def _is_firm(definition: Definition, use: Use, frame: Frame) -> bool:
     if definition.hinted or definition.parameters is not None:
         return definition.standing is Standing.FIRM
     own = definition.use
@@ -95,39 +98,48 @@ def _is_firm(definition: Definition, use: Use) -> bool:
         own.depth == use.depth or (use.bold and use.depth > own.depth)
     )
     is_total = use.depth < own.depth and use.capital and not use.bold
-    is_label = use.family in _LABELS  # y = w x + b is often a model for the label y
+    # y = w x + b is often a model for the label y, but nobody differentiates by a label.
+    is_label = use.family in _LABELS and use.family not in frame.outline.variables
     return definition.standing is Standing.FIRM and not (is_other_font or is_total or is_label)
 
 
 def is_held_fixed(use: Use, definition: Definition, frame: Frame) -> bool:
     """A partial derivative may hold the intermediate names of a definition fixed."""
     context = frame.context
-    if context.derivatives != "partial" or definition.parameters is not None:
+    if context.outline.derivatives != "partial" or definition.parameters is not None:
         return False
     is_inner = bool(frame.unfolding) and not frame.scope.survey.variables.isdisjoint(
         frame.unfolding[-1].mentions
     )
-    if is_inner and use.family not in context.defined and frame.choices.either("held fixed", 1):
-        context.liberties.append(Caveat(f"{use.family} is held fixed", "claim"))
-        context.held.add(use.family)
-    return use.family in context.held
+    if (
+        is_inner
+        and use.family not in context.symbols.defined
+        and frame.choices.either("held fixed", 1)
+    ):
+        context.assumed.liberties.append(Caveat(f"{use.family} is held fixed", "claim"))
+        context.symbols.held.add(use.family)
+    return use.family in context.symbols.held
 
 
 def note_assumptions(way: Way, use: Use, frame: Frame) -> None:
     assert way.definition is not None
     context = frame.context
-    context.is_fallback |= way.is_fallback
+    context.assumed.is_fallback |= way.is_fallback
     scope = frame.scope
     if not way.definition.hinted and not scope.is_near(way.definition):
-        context.sections = max(context.sections, scope.sections_since(way.definition))
+        context.assumed.sections = max(
+            context.assumed.sections, scope.sections_since(way.definition)
+        )
         if len({each.mentions for each in scope.definitions(use.family)}) > 2:
             words = f"{use.family} has several definitions, and none is close by."
-            context.doubts.append(Caveat(words, f"{use.family} = ..."))
+            context.assumed.doubts.append(Caveat(words, f"{use.family} = ..."))
     if way.is_assumed:
         line = frame.scope.survey.passages[way.definition.position].line
         form = f" (side {way.form + 2})" * bool(way.form)
-        context.premises.append(
+        context.assumed.premises.append(
             Caveat(f"{use.family} is as on line {line}{form}", f"{use.family} = ...")
         )
     if way.definition.standing is not Standing.FIRM or way.is_older:
-        context.doubts.append(Caveat(f"{use.family} may not be defined so here.", "definition"))
+        context.assumed.doubts.append(
+            Caveat(f"{use.family} may not be defined so here.", "definition")
+        )

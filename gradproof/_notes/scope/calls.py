@@ -4,17 +4,74 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from gradproof._notes.scope import probability, terms
 from gradproof._notes.scope.history import Scope, Standing
 from gradproof._notes.scope.standard import standard_word
-from gradproof._notes.syntax import settle_calls
-from gradproof._notes.syntax.tree import Add, Call, Name, Negative, Node, Power, Transpose, walk
+from gradproof._notes.syntax import Side, settle_calls
+from gradproof._notes.syntax.tree import (
+    Add,
+    Big,
+    Call,
+    Expectation,
+    Name,
+    Negative,
+    Node,
+    Power,
+    Transpose,
+    walk,
+)
 
 _USUAL_LETTERS = ("f", "g", "h", "phi", "psi", "ell", "F", "Gamma")
 
 
 def settled(node: Node, scope: Scope) -> Node:
-    """The tree, with each `a(b)` made a call or a product."""
-    return settle_calls(node, lambda call: _is_function(call, node, scope))
+    """The tree, with each `a(b)` made a call or a product, and abbreviations written out."""
+    key = ("settled", id(node))
+    return scope.remembered(key, lambda: (node, _settled(node, scope)))[1]
+
+
+def _settled(node: Node, scope: Scope) -> Node:
+    means = [Name("E", "blackboard", ("hat",))] + [Name("E")] * scope.survey.has_plain_expectations
+
+    def averaged(part: Node) -> Node:
+        if isinstance(part, Call) and part.function in means and not part.script:
+            given = part.arguments[1:] if part.separators[:1] == ("|",) else ()
+            is_whole = len(part.arguments) == 1 + len(given)
+            under = tuple(map(Name, part.function.accents))
+            return Expectation(part.arguments[0], under, given) if is_whole else part
+        return part
+
+    whole = terms.rewritten(node, averaged)
+    return probability.written_out(
+        settle_calls(whole, lambda call: _is_function(call, node, scope))
+    )
+
+
+def bracketings(side: Side, scope: Scope) -> tuple[list[Node], list[int]]:
+    """The ways to read a side, and their costs."""
+    trees = [settled(reading.tree, scope) for reading in side.readings]
+    strays = [_strays(each, scope) for each in trees] if trees[1:] else [0]
+    return trees, [int(n != strays.index(min(strays))) for n in range(len(trees))]
+
+
+def likeliest(side: Side, scope: Scope) -> Node:
+    trees, costs = bracketings(side, scope)
+    return trees[costs.index(0)]
+
+
+def _strays(node: Node, scope: Scope) -> int:
+    """How many terms are left outside the sum whose index they use."""
+    index = scope.survey.alphabet.index
+    sums = [part for part in walk(node) if isinstance(part, Big)]
+    bound = {
+        each for part in sums for each in part.variables if index(each) or part.operator == "sum"
+    }
+
+    def uses(part: Node) -> int:
+        return sum(isinstance(each, Name) and each in bound for each in walk(part))
+
+    inner = {id(each) for part in sums for each in walk(part.body)}
+    return uses(node) - sum(uses(part) for part in sums if id(part) not in inner)
 
 
 def _is_function(call: Call, side: Node, scope: Scope) -> bool:

@@ -16,12 +16,13 @@ from gradproof._notes.scope.heads import (
 )
 from gradproof._notes.scope.history import ANYTHING, Definition, History, Scope, Standing
 from gradproof._notes.scope.names import Use
-from gradproof._notes.scope.questions import side_of, side_with
+from gradproof._notes.scope.questions import side_of
 from gradproof._notes.scope.standard import standard_word
 from gradproof._notes.syntax import Side, Statement, tree
 from gradproof._notes.syntax.tree import Derivative, Name, Node, literal
 
 _RECENT = 12  # earlier statements about a name that are compared with its definition
+_CONSTANTS = {"I", "e", "exp", "log", "ln"}
 _STAND_IN = Name("argument")
 
 
@@ -37,12 +38,19 @@ class Definer:
         self._history = history
         self._survey = history.survey
         self._company: dict[str, list[list[str]]] = defaultdict(list)  # of each family so far
+        self._last: tuple[int, set[str]] | None = None  # the latest equation, and its families
         self._unknowns: set[str] = set()  # families that were differentiated by, or minimised over
 
     def note(self, position: int, trees: Sequence[Node]) -> None:
         """Remembers which names a statement has used together."""
         alphabet, scope = self._survey.alphabet, self._scope(position)
         families = scope.reached(f for each in trees for f in alphabet.families(each))
+        is_defined = any(
+            x.position == position and x.standing is Standing.FIRM
+            for f in families
+            for x in scope.definitions(f)
+        )
+        self._last = None if is_defined else (position, {*families} - _CONSTANTS)
         for family in families:
             self._company[family].append(families)
         for part in (part for each in trees for part in tree.walk(each)):
@@ -53,7 +61,7 @@ class Definer:
         """Whether the statement follows "if" or "when"."""
         return bool(prose.CONDITION.search(self._survey.passages[position].lead[-1][-16:]))
 
-    def _is_special(self, position: int) -> bool:
+    def is_special(self, position: int, statement: Statement) -> bool:
         """As the second statement of "if a = 0, then m = g", or the first of "m = g if ..."."""
         survey = self._survey
         values = (
@@ -63,7 +71,12 @@ class Definer:
         )
         after = survey.passages[position].after
         is_before_its_case = after[:1].islower() and prose.CONDITION.match(after)
-        return bool(is_before_its_case) or any(map(self.is_case, (position, *values)))
+        is_after_one = any(map(self.is_case, (position, *values)))
+        return (
+            bool(is_before_its_case)
+            or is_after_one
+            or _is_conditional(statement, self._scope(position))
+        )
 
     def define(
         self, position: int, statement: Statement, trees: Sequence[Node], number: int, is_firm: bool
@@ -134,7 +147,7 @@ class Definer:
     ) -> Made | None:
         scope, parameters = self._scope(position), head.parameters
         if head.is_squared or head.log_sign:
-            forms = [side_with(each, head.solved) for each in forms]
+            forms = [each.changed(head.solved) for each in forms]
         if parameters and not all(map(is_parameter, parameters)):
             forms = [side_of(_replaced(each.tree, parameters[0]), each) for each in forms]
             parameters = (_STAND_IN,)
@@ -151,7 +164,7 @@ class Definer:
         forms = [each for each in forms if head.use.family not in self._mentions(each)]
         standing = Standing.FIRM
         if not is_firm:
-            is_conditional = self._is_special(position) or _is_conditional(statement, scope)
+            is_conditional = self.is_special(position, statement)
             is_constant = parameters is None and {*mentions} <= {"pi"}
             is_number = not isinstance(forms[0].tree, tree.Matrix | tree.Transpose)
             if is_conditional or ((is_constant or not mentions) and is_number):
@@ -209,6 +222,9 @@ class Definer:
         declared = [each.domain for each in scope.declarations(use.family) if each.domain]
         if declared and declared[0].is_discrete:
             return True
+        before = scope.survey.previous_relation(scope.position)
+        if self._last == (before, {use.family, *scope.reached(mentions)} - _CONSTANTS):
+            return True  # it rearranges the equation before it
         if use.family not in self._unknowns:
             return False
         if any(

@@ -6,7 +6,8 @@ from dataclasses import replace
 from fractions import Fraction
 from typing import NamedTuple
 
-from gradproof._notes.scope.history import Scope
+from gradproof._notes.scope import prose, terms
+from gradproof._notes.scope.history import Definition, Scope
 from gradproof._notes.scope.names import Use
 from gradproof._notes.scope.standard import is_definable, standard_word
 from gradproof._notes.syntax import tree
@@ -80,11 +81,31 @@ def objective_head(left: Node, right: Node, scope: Scope) -> Head | None:
     match left:
         case tree.Big("min" | "max", variables, body) if head := head_of(body, scope):
             mentioned = scope.reached(scope.survey.alphabet.families(right))
-            own = map(scope.survey.alphabet.families, (*variables, *(head.parameters or ())))
-            is_least = isinstance(right, tree.Big) and right.operator not in ("sum", "prod")
-            is_general = any(family in mentioned for each in own for family in each)
+            own = [*map(scope.survey.alphabet.families, (*variables, *(head.parameters or ())))]
+            is_least = isinstance(right, tree.Big) and right.operator not in ("sum", "prod", "int")
+            is_general = not own or any(family in mentioned for each in own for family in each)
             if is_general and not is_least and not scope.functions(head.use):
                 return head
+    return None
+
+
+def optimised(made: Definition, scope: Scope) -> tree.Big | None:
+    """The optimum that `w^*` or `J^*` stands for, after words that say what is sought of J(w)."""
+    name, survey = made.use.name, scope.survey
+    if name.accents not in (("star",), ("hat",)) or made.parameters is not None:
+        return None
+    if isinstance(made.forms[0].tree, tree.Big) and made.forms[0].tree.operator.startswith("arg"):
+        return None
+    sense = prose.sense(survey.words(made.position))
+    plain = terms.plain(replace(name, accents=()))
+    for family in reversed(scope.history.functions.values()):
+        for known in filter(scope.is_beside, scope.definitions(family)[:1] if sense else ()):
+            own = known.parameters or ()
+            call = Call(known.use.name, own, (",",) * (len(own) - 1), certain=True)
+            if [*map(terms.plain, own)] == [plain]:
+                return tree.Big(f"arg{sense}", own, call)
+            if own and name.accents == ("star",) and terms.plain(known.use.name) == plain:
+                return tree.Big(str(sense), own, call)
     return None
 
 

@@ -15,7 +15,7 @@ from gradproof._read.source import Source
 _NOT_NAMES = ("np", "numpy", "scipy", "math", "pi")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class SheetText(Node):
     """An expression in a hint."""
 

@@ -6,7 +6,7 @@ read again at any time.
 
 from __future__ import annotations
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
@@ -16,16 +16,20 @@ from typing import Any, TypeVar, cast
 from gradproof._expression.domains import Domain
 from gradproof._expression.sizes import Size
 from gradproof._notes.hints import Stack
+from gradproof._notes.scope import terms
+from gradproof._notes.scope.facts import Fact, head, recurrence
 from gradproof._notes.scope.names import Use
 from gradproof._notes.scope.shapes import Form
 from gradproof._notes.scope.survey import Survey
+from gradproof._notes.syntax import tree
 from gradproof._notes.syntax.statements import Side
-from gradproof._notes.syntax.tree import Node
+from gradproof._notes.syntax.tree import Name, Node
 
 ANYTHING = "*"  # among the families that an unreadable definition mentions
 
 _BESIDE = 6  # statements for which "when y = 1" may still hold
 _REMEMBERED = 6  # records of one name that a look-up considers
+_FACTS = 40  # likewise, about the terms with one head
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +54,7 @@ class Declaration(Record):
     integer: bool = False  # its domain holds more than its values
     ends: tuple[int, ...] = ()  # of an interval: it holds them, and its domain does not
     semidefinite: bool = False  # its domain says only that it is symmetric
+    is_case: bool = False  # it is only supposed, for the statements beside it
     tuple_like: bool = False  # written (a, b, c), which may be a row or a column
 
     @property
@@ -107,6 +112,11 @@ class History:
     redeclared: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))  # by hints
     functions: dict[str, str] = field(default_factory=dict)  # the latest family of each stem
     layouts: list[tuple[int, bool]] = field(default_factory=list)
+    facts: dict[str, list[Fact]] = field(default_factory=lambda: defaultdict(list))  # by their head
+    forms: dict[Hashable, Form] = field(default_factory=dict)  # with which steps were proved
+    brackets: dict[int, Node] = field(default_factory=dict)  # likewise, for the id of a side
+    proved: set[int] = field(default_factory=set)  # statements of which every step is proved
+    refuted: set[int] = field(default_factory=set)  # statements of which one is refuted
     redeclares: bool = False  # it uses its letters again for other shapes
 
     def add(self, record: Record) -> None:
@@ -118,6 +128,17 @@ class History:
         earlier.append(record)
         if isinstance(record, Definition) and record.parameters is not None:
             self.functions[record.use.stem] = record.use.family
+
+    def note(self, fact: Fact) -> None:
+        """Keeps it if it says what a term equals. A derivative that is set to 0 is still none."""
+        key, value = head(fact.left), terms.plain(fact.right)
+        is_set = isinstance(fact.left, tree.Derivative) and tree.literal(value) == 0
+        is_whole = not any(
+            isinstance(x, tree.Unreadable | tree.Space | tree.Blank | tree.Dots)
+            for x in terms.values(value)
+        )
+        if key and is_whole and not is_set and terms.plain(fact.left) not in terms.values(value):
+            self.facts[key] += filter(None, (fact, recurrence(fact)))
 
 
 @dataclass(frozen=True)
@@ -143,7 +164,7 @@ class Scope:
 
     def declarations(self, family: str) -> list[Declaration]:
         """The likeliest first."""
-        return self._visible(Declaration, family)
+        return [x for x in self._visible(Declaration, family) if not x.is_case or self.is_beside(x)]
 
     def definitions(self, family: str) -> list[Definition]:
         return self._visible(Definition, family)
@@ -160,6 +181,30 @@ class Scope:
             return []
         return [each for each in self.definitions(other) if each.parameters is not None]
 
+    def facts(self, term: Node, start: int = 0) -> list[Fact]:
+        """Those that may say what the term equals at an offset of the formula, the likeliest first."""
+        known = self.history.facts.get(head(term) or "", [])
+        now = bisect_left(known, self.position, key=lambda fact: fact.position)
+        family = self.survey.alphabet.use(term).family if isinstance(term, Name) else ""
+        since = max(self._last(self.history.forgotten.get(each, [])) for each in (family, ""))
+        behind = [x for x in known[max(0, now - _FACTS) : now][::-1] if x.position > since]
+        ahead = [x for x in known[now : now + _FACTS] if self.position < x.position <= self.horizon]
+        where = [x for x in ahead if self.survey.explains(x.position, self.position)]
+        own = [
+            x for x in known[now : now + _FACTS] if x.position == self.position and x.start < start
+        ]
+        found = [
+            *(x for x in own[:1] if x.defines and x.is_recursive),
+            *where,
+            *behind,
+            *(x for x in ahead if x.defines and x not in where),
+        ]
+        return [*filter(self.holds, found)]
+
+    def holds(self, fact: Fact) -> bool:
+        """A special case holds to the end of its sentence."""
+        return not fact.is_case or fact.position in self.survey.companions(self.position)
+
     def stacking(self, part: str) -> Stack | None:
         return next((each.stack for each in self._visible(Stacking, part)), None)
 
@@ -171,13 +216,13 @@ class Scope:
         stated = [each for position, each in self.history.layouts if position <= self.position]
         return stated[-1] if stated else None
 
-    def is_near(self, record: Record) -> bool:
+    def is_near(self, record: Record | Fact) -> bool:
         return self.survey.is_near(record.position, self.position)
 
-    def is_beside(self, record: Record) -> bool:
+    def is_beside(self, record: Record | Fact) -> bool:
         return abs(self.position - record.position) <= _BESIDE and self.is_near(record)
 
-    def sections_since(self, record: Record) -> int:
+    def sections_since(self, record: Record | Fact) -> int:
         passages = self.survey.passages
         return passages[self.position].section - passages[record.position].section
 
@@ -210,6 +255,7 @@ class Scope:
         behind = [r for r in records[max(0, now - _REMEMBERED) : now][::-1] if r.position > since]
         ahead = [r for r in records[now : now + 1] if r.position <= self.horizon]
         is_where = bool(ahead) and self.survey.explains(ahead[0].position, self.position)
+        ahead = [x for x in ahead if is_where or getattr(x, "standing", None) is not Standing.LOOSE]
         ordered = [*ahead, *behind] if is_where else [*behind, *ahead]
         return [record for record in ordered if isinstance(record, kind)]
 

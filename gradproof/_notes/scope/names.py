@@ -10,6 +10,8 @@ from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass, field, replace
 
+from gradproof._notes.scope import terms
+from gradproof._notes.scope.terms import BOLD
 from gradproof._notes.syntax import tree
 from gradproof._notes.syntax.tree import Call, Name, Node, Number
 from gradproof._printing.names import name_latex
@@ -17,7 +19,6 @@ from gradproof._printing.names import name_latex
 Slot = str | int | Name  # an index letter, a position, or a class label as in `p_{y_i}`
 Way = tuple[int, ...]  # of placing labels
 
-BOLD = ("bold", "arrow")
 _SCRIPTS = {"calligraphic": "mathcal", "blackboard": "mathbb", "fraktur": "mathfrak"}
 _DENSITIES = ("P", "p", "Pr", "q")
 _RELATIONS = {"=": "", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge", "in": "in"}
@@ -99,7 +100,23 @@ class Alphabet:
     def index(self, node: Node) -> str | None:
         """The letter, if the node is an index."""
         letter = letter_of(node)
-        return letter if letter in self.indices else None
+        return letter if letter and letter.rstrip("'") in self.indices else None
+
+    def unshifted(self, use: Use) -> Use:
+        """`x_t` for `x_{t-1}`, which has its shape and its domain."""
+
+        def plain(script: Node) -> Node:
+            found = terms.offset(script)
+            if found is None or not found.names:
+                return script
+            letter = found.names[0][0]
+            return replace(letter, font="") if letter.font == terms.FIXED else letter
+
+        name = use.name
+        own = replace(
+            name, lower=tuple(map(plain, name.lower)), upper=tuple(map(plain, name.upper))
+        )
+        return use if own == name or use.family != self.use(name).family else self.use(own)
 
     def use(self, name: Name) -> Use:
         if name not in self._uses:
@@ -116,7 +133,7 @@ class Alphabet:
         hidden = (self.index(part) for label in labels for part in tree.walk(label))
         return Use(
             name,
-            "_".join([stem, *map(_word, labels)]),
+            "_".join([stem, *map(word, labels)]),
             stem,
             tuple(slot for slot in slots if slot is not None and not _is_label(slot)),
             bool(name.upper) and not _is_label(slots[0]),
@@ -151,9 +168,9 @@ class Alphabet:
 
     def _event(self, event: tree.Relation) -> str:
         first, *rest = event.operands
-        words = [self.use(first).family if isinstance(first, Name) else _word(first)]
+        words = [self.use(first).family if isinstance(first, Name) else word(first)]
         for relation, operand in zip(event.relations, rest, strict=True):
-            words += filter(None, [_RELATIONS.get(relation, "is"), _word(operand)])
+            words += filter(None, [_RELATIONS.get(relation, "is"), word(operand)])
         return "_".join(words)
 
     def families(self, node: Node) -> list[str]:
@@ -230,18 +247,18 @@ def _is_label(slot: Slot | None) -> bool:
     return slot is None or isinstance(slot, int)
 
 
-def _word(node: Node) -> str:
+def word(node: Node) -> str:
     """A label as a part of an identifier: `t+1` is `t_1`, and `t-1` is `t_m1`."""
     match node:
         case Number(value):
             return str(value).replace("/", "over")
         case Name(text, _, accents, lower, upper, primes):
-            return "_".join([text, *accents, *map(_word, (*upper, *lower)), *["p"] * primes])
+            return "_".join([text, *accents, *map(word, (*upper, *lower)), *["p"] * primes])
         case tree.Negative(operand):
-            return f"m{_word(operand)}"
+            return f"m{word(operand)}"
         case tree.Relation((left, right), ("=",)) if isinstance(left, Name):
-            return f"{left.text}_{_word(right)}"
+            return f"{left.text}_{word(right)}"
         case tree.Add(terms):
-            return "_".join(map(_word, terms))
-    words = list(map(_word, tree.children(node)))
+            return "_".join(map(word, terms))
+    words = list(map(word, tree.children(node)))
     return "_".join(words) if words else "any"

@@ -60,8 +60,7 @@ class Passage:
         return [side.tree for side in self.statement.sides] if self.statement else []
 
 
-def passages_of(document: Document) -> Iterator[Passage]:
-    words = _hinted_words(document)
+def passages_of(document: Document, words: tuple[str, ...]) -> Iterator[Passage]:
     section = 0
     last: Passage | None = None
     for item in document.items:
@@ -73,6 +72,8 @@ def passages_of(document: Document) -> Iterator[Passage]:
         if not statements:
             yield Passage(item, None, section)
         for number, statement in enumerate(statements):
+            sides = tuple(replace(x, latex=latex[x.start : x.end]) for x in statement.sides)
+            statement = replace(statement, sides=sides)
             passage = _continued(Passage(item, statement, section, not number), last)
             if statement.links or passage.is_display:
                 last = passage
@@ -102,7 +103,7 @@ def _continued(passage: Passage, last: Passage | None) -> Passage:
     return replace(passage, statement=replace(passage.statement, sides=(carried, *rest)))
 
 
-def _hinted_words(document: Document) -> tuple[str, ...]:
+def hinted_words(document: Document) -> tuple[str, ...]:
     """Names such as `SSR`, which are one name only because a hint says so."""
     named = [
         item.directive.name

@@ -7,6 +7,7 @@ is no claim. Only English and Chinese have enough cues for their absence to mean
 from __future__ import annotations
 
 import re
+from typing import Literal
 
 from gradproof._expression.domains import Domain
 
@@ -35,6 +36,25 @@ EQUATION = _cue(
 )
 CONSTRAINED = _cue(r"subject to|s\.t|constrain\w+", "约束")
 
+PROBABILITY = _cue(
+    r"probab\w+|densit\w+|distributions?|likelihoods?|posteriors?", "概率|分布|似然|確率|확률"
+)
+EXPECTATION = _cue(r"expect\w+|(?:co)?variances?", "期望|方差|期待値")
+VARIANCE = _cue(
+    r"(?:co)?variances?|gaussians?|deviations?|normal distributions?", "方差|高斯|正态|分散"
+)
+CONSTANT = _cue(r"constants?|independent of|not depend", "常数|常量|无关")
+NOISE = _cue(
+    r"independen\w+|(?:un)?correlat\w+|noises?|zero|orthogonal\w*|vanish\w*",
+    "独立|相关|噪声|为0|为零",
+)
+SOLVING = _cue(r"solv\w+|solution|rearrang\w+", "解得|求解|整理")
+SUPPOSING = _cue(r"if|when|whenever|case", "如果|若|当(?!然|前)")
+RECALLING = _cue(
+    r"recall\w*|remember|same (?:cost|loss|objective|function)|once more|equivalently|as before"
+    r"|(?:re-?)?writ\w+ (?:(?:this|it|out) )?as",
+    "回顾|回忆|可以写成|可写为|改写",
+)
 LOG_BASE = _cue(r"base[- ](?:2|10|two|ten)|bits|decibels?", "为底|比特")
 ROWS = _cue("row[- ]vectors?", "行向量")
 CLASS = _cue(
@@ -52,11 +72,10 @@ INEXACT = _cue(
     "忽略|省略|略去|近似|去掉|正比|无关",
 )
 SPECIAL = _cue(
-    r"orthogonal|orthonormal|unitary|rotation|unit[- ](?:vectors?|length|norm|variance)"
-    r"|normali[sz]ed|cente?red|zero[- ]mean|mean zero|standardi[sz]ed|idempotent|projection"
+    r"orthogonal|orthonormal|unit[- ]variance|cente?red|zero[- ]mean|mean zero|standardi[sz]ed|idempotent|projection"
     r"|commut\w+|is diagonal|be diagonal|diagonal matrix|triangular|skew\S*|eigen\w+|perpendicular"
     r"|pseudo-?inverse|sample mean",
-    "正交|单位向量|中心化|标准化|幂等|对角矩阵|对角阵|特征向量|特征值|垂直",
+    "正交|中心化|标准化|幂等|对角矩阵|对角阵|特征向量|特征值|垂直",
 )
 RENAMING = _cue(
     r"from (?:here|now) on|henceforth|redefin\w+|renam\w+|re-?us\w+|abus\w+ (?:of )?notation"
@@ -93,6 +112,15 @@ _ARRAY_AFTER = re.compile(
     rf"\s*(?:(?:is|are|be|denotes?) (?:(?:an?|the) )?(?:[\w-]+ )?|[为是]\w{{0,4}}?)(?:{_ARRAY})"
     r"(?! (?:norm|length|size|dimension|ent|el|comp|index)|的)"
 )
+_NOUNS = "matrix|matrices|vectors?|labels?|targets?|矩阵|向量"
+_DENIAL = re.compile(r"\b(?:not|non|skew|anti|cross)\b[^.,;]{0,24}$|非|不", re.IGNORECASE)
+_KINDS: dict[str, Domain | Literal["unit"]] = {
+    r"one[- ]?hot|独热": Domain.ONE_HOT,
+    r"(?:symmetric(?:,| and)? )?positive[- ]definite|正定": Domain.POS_DEF,
+    r"symmetric|covariance(?= matri)|precision(?= matri)|对称|协方差(?=矩阵)": Domain.SYMMETRIC,
+    r"probability vector": Domain.SIMPLEX,
+    r"unit(?:[- ](?:length|norm))?(?= vector)|ortho(?:normal|gonal)(?= matri)|单位(?=向量)|正交(?=矩阵)": "unit",
+}
 _LAYOUTS = {
     "numerator": _cue("numerator[- ](?:layout|convention)", "分子布局"),
     "denominator": _cue(
@@ -133,6 +161,28 @@ def is_foreign(words: str) -> bool:
 def names_an_array(before: str, after: str) -> bool:
     """As in "the gain matrix is" before a name, or "is a column vector" after it."""
     return bool(_ARRAY_BEFORE.search(before[-24:]) or _ARRAY_AFTER.match(after))
+
+
+def kind_of(before: str, after: str) -> Domain | Literal["unit"] | None:
+    """What the words just before or after a name say that it is."""
+    is_denied = _DENIAL.search(before[-48:])
+    for words, kind in _KINDS.items():
+        ahead = rf"(?:{words})(?:[ -](?:encod\w+|real|square|\w+ definite))?(?: (?:{_NOUNS}))?\s*$"
+        behind = rf"\s*(?:(?:(?:which|that) )?(?:is|are|be|denotes?|为|是)\s*(?:(?:an?|the|real|square) )*|(?=one))(?:{words})(?! of| to| with| and)"
+        if re.match(behind, after.lstrip(" ,"), re.IGNORECASE) or (
+            not is_denied and re.search(rf"(?:\b|(?<![a-z])){ahead}", before[-64:], re.IGNORECASE)
+        ):
+            return kind
+    return None
+
+
+def sense(words: str) -> Literal["min", "max"] | None:
+    """Whether the words seek a least value or a greatest, if they seek just one of them."""
+    least, most = (
+        bool(_cue(f"{x}imi[sz]\\w+|{x}imum", y).search(words))
+        for x, y in (("min", "最小"), ("max", "最大"))
+    )
+    return None if least == most else "min" if least else "max"
 
 
 def layouts(words: str) -> set[str]:

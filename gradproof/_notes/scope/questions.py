@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import Enum, auto
 from fractions import Fraction
 from functools import cached_property
 
+from gradproof._notes.findings import Remark
+from gradproof._notes.scope import facts
 from gradproof._notes.scope.history import Definition
+from gradproof._notes.scope.probability import is_density
 from gradproof._notes.syntax import Reading, Side, tree
 from gradproof._notes.syntax.tree import Node
 
@@ -20,6 +22,7 @@ class Stance(Enum):
     CHAINED = auto()  # it carries on a calculation
     ALONE = auto()  # it may as well be an equation to solve
     RESTATED = auto()  # it may as well be a new definition
+    TENTATIVE = auto()  # it is a definition or an equation, unless it follows from what precedes
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +35,8 @@ class Question:
     start: int  # where the step begins in its formula
     conditions: tuple[Node, ...] = ()  # written with it
     hidden: Definition | None = None  # what it defines, which it must not be checked against
+    head: Node | None = None  # the first side of its chain
+    remark: Remark | None = None  # what a tentative step is otherwise
 
     @property
     def trees(self) -> tuple[Node, Node]:
@@ -41,15 +46,24 @@ class Question:
     def nodes(self) -> list[Node]:
         return [part for side in (self.left, self.right) for part in tree.walk(side.tree)]
 
+    @property
+    def has_derivative(self) -> bool:
+        primed = (each.function.primes for each in self.nodes if isinstance(each, tree.Call))
+        return any(primed) or any(isinstance(each, tree.Derivative) for each in self.nodes)
+
+    @property
+    def is_about_densities(self) -> bool:
+        return is_about_densities(*self.trees)
+
+
+def is_about_densities(*trees: Node) -> bool:
+    leaves = [leaf for each in trees for leaf in facts.leaves(each)]
+    return bool(leaves[1:]) and all(isinstance(x, tree.Call) and is_density(x) for x in leaves)
+
 
 def side_of(node: Node, at: Side | None = None) -> Side:
     """A side that the document did not write."""
     return Side((Reading(node),), at.start if at else 0, at.end if at else 0)
-
-
-def side_with(side: Side, change: Callable[[Node], Node]) -> Side:
-    readings = tuple(replace(each, tree=change(each.tree)) for each in side.readings)
-    return replace(side, readings=readings)
 
 
 ZERO = side_of(tree.Number(Fraction(0)))  # fits a side of any shape

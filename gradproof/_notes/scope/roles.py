@@ -5,19 +5,22 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
 
 from gradproof._errors import InputError
+from gradproof._expression.domains import Domain
 from gradproof._notes import hints
 from gradproof._notes.documents.records import Formula
 from gradproof._notes.findings import Remark, Role
-from gradproof._notes.scope import declarations
-from gradproof._notes.scope.calls import settled
+from gradproof._notes.scope import declarations, probability, prose
+from gradproof._notes.scope.calls import likeliest, settled
 from gradproof._notes.scope.definitions import Definer
 from gradproof._notes.scope.directives import apply_hint, marked_question
-from gradproof._notes.scope.heads import head_of, is_update
+from gradproof._notes.scope.facts import Fact
+from gradproof._notes.scope.heads import head_of, is_update, optimised
 from gradproof._notes.scope.history import Declaration, Definition, History, Scope, Standing
 from gradproof._notes.scope.passages import Passage
-from gradproof._notes.scope.questions import Question, Stance
+from gradproof._notes.scope.questions import Question, Stance, side_of
 from gradproof._notes.scope.survey import Survey
 from gradproof._notes.syntax import Side, Statement, tree
 from gradproof._notes.syntax.tree import Name, Node
@@ -34,9 +37,9 @@ _CONDITIONS = ("<", ">", "!=", "<<", ">>", "succ", "prec", "perp")
 class Plan:
     history: History
     questions: list[Question] = field(default_factory=list)
-    remarks: list[Remark] = field(default_factory=list)
+    remarks: list[tuple[int, Remark]] = field(default_factory=list)
     definitions: list[Definition] = field(default_factory=list)
-    constraints: list[tuple[int, tuple[Node, ...]]] = field(default_factory=list)
+    relations: list[Fact] = field(default_factory=list)  # all but the definitions and declarations
     faults: list[tuple[int, Exception]] = field(default_factory=list)  # that broke the reader
 
 
@@ -71,16 +74,22 @@ class _Reader:
         self.plan = Plan(History(survey))
         self._survey = survey
         self._definer = Definer(self.plan.history)
+        self._head: Node = tree.Blank()  # of the chain that is being read
+        self._defines = False  # that chain defines its head
 
     def read(self, position: int, passage: Passage, statement: Statement) -> None:
         self._position, self._passage, self._statement = position, passage, statement
         self._scope = Scope(self.plan.history, position, position)
+        self._made: dict[int, Definition] = {}  # by the number of their link
         self._trees = [settled(side.tree, self._scope) for side in statement.sides]
         first = statement.sides[0].tree
         is_call = isinstance(first, tree.Call) and all(isinstance(x, Name) for x in first.arguments)
         if is_call and isinstance(first, tree.Call) and not first.script:  # a(x) = ...
-            self._trees[0] = replace(first, certain=True)
+            is_mean = isinstance(self._trees[0], tree.Expectation)
+            self._trees[0] = self._trees[0] if is_mean else replace(first, certain=True)
         sides = statement.sides
+        if sides[0].start < sides[0].end and (statement.links or passage.is_display):
+            self._head = self._trees[0]
         marks = marks_on(passage, sides[0].start, sides[-1].end)
         if any(isinstance(mark.directive, hints.Skip) and not mark.span for mark in marks):
             for number in range(len(statement.links)):  # it is counted, and changes nothing
@@ -102,8 +111,75 @@ class _Reader:
         elif not self._declare_from(self._trees, [link.relation for link in statement.links]):
             for number in range(len(statement.links)):
                 self._link(number)
+            self._note_facts()
+        self._declare_from_words()
         if statement.links:
             self._definer.note(position, self._trees)
+
+    def _note_facts(self) -> None:
+        statement, position = self._statement, self._position
+        trees = [likeliest(each, self._scope) for each in statement.sides]
+        trees[0] = self._trees[0] if isinstance(self._trees[0], tree.Call) else trees[0]
+        is_said = prose.SUPPOSING.search(self._survey.sentence(position))
+        is_case = bool(is_said) or self._definer.is_special(position, statement)
+        for number, link in enumerate(statement.links):
+            relation = "=" if link.relation in _EQUALS else link.relation
+            left, right = trees[number : number + 2]
+            made = self._made.get(number)
+            if relation == "propto":
+                proportion = Fact(position, self._start(number), self._head, relation, right)
+                self.plan.history.note(proportion)
+                self._defines = False
+                continue
+            if relation == "sim":
+                for term, value in probability.of_a_law(left, right):
+                    self.plan.history.note(Fact(position, -1, term, "=", value))
+            if relation not in ("=", "<", "<=", ">", ">=") or self._is_about_an_index(number):
+                break
+            is_firm = made is not None and made.standing is Standing.FIRM
+            is_special = made.standing is Standing.CASE if made else is_case
+            fact = Fact(position, self._start(number), left, relation, right, is_case=is_special)
+            if not is_firm and not any(isinstance(x, tree.Unreadable) for x in (left, right)):
+                self.plan.relations.append(fact)
+            if relation != "=":
+                self._head = tree.Blank()
+                continue
+            if number == 0 and statement.sides[0].start < statement.sides[0].end:
+                self._defines = (
+                    is_firm and made is not None and statement.sides[0] not in made.forms
+                )
+            is_turned = is_firm and made is not None and statement.sides[number] in made.forms
+            right = probability.at_subject(left, right)
+            self.plan.history.note(replace(fact, right=right, defines=is_firm and not is_turned))
+            self.plan.history.note(replace(fact, left=right, right=left, defines=is_turned))
+            if self._head != left:
+                self.plan.history.note(
+                    replace(
+                        fact,
+                        left=self._head,
+                        right=probability.at_subject(self._head, right),
+                        defines=self._defines,
+                    )
+                )
+
+    def _declare_from_words(self) -> None:
+        """As in "the covariance matrix S" and "y is one-hot"."""
+        passage, links = self._passage, self._statement.links
+        if passage.is_display or passage.is_hint or any(x.relation != "in" for x in links):
+            return
+        kind = prose.kind_of(passage.lead[-1], passage.after)
+        is_case = bool(prose.SUPPOSING.search(passage.lead[-1]))
+        for name in declarations.names_in(self._trees[0]) if kind else ():
+            use = self._survey.alphabet.use(name)
+            if isinstance(kind, Domain):
+                said = Declaration(self._position, use, domain=kind, is_case=is_case)
+                self.plan.history.add(said)
+            else:
+                square = tree.Product((tree.Transpose(name), name))
+                one = Name("I") if use.capital else tree.Number(Fraction(1))
+                self.plan.relations.append(
+                    Fact(self._position, -1, square, "=", one, is_case=is_case)
+                )
 
     def _is_longest(self, mark: hints.Hint) -> bool:
         """Of the formulas on one line, `equals` is about the longest."""
@@ -161,10 +237,9 @@ class _Reader:
         elif relation == "<-" or role == "update":
             self._remark(Role.UPDATE, number=number)
         elif relation in _CONDITIONS or role == "equation" or self._is_about_an_index(number):
-            self.plan.constraints.append((self._position, tuple(trees[number : number + 2])))
             self._remark(Role.EQUATION, number=number)
         elif relation in ("approx", "propto"):
-            self._ask(number, Stance.ALONE)
+            self._ask(number, Stance.CHAINED if number else Stance.ALONE)
         elif relation not in _CHECKED or tree.Blank() in trees[number : number + 2]:
             self._remark(Role.MENTION, number=number)
         elif role == "claim":
@@ -204,12 +279,21 @@ class _Reader:
             return False
         definition, earlier = made
         self.plan.definitions.append(definition)
+        self._made[number] = definition
         is_copy = earlier is not None and _is_copy(definition, earlier)
         if earlier is None or is_stated or is_copy or self._passage.is_hint:
             role = Role.DEFINITION if definition.standing is not Standing.LOOSE else Role.EQUATION
-            self._remark(role, f"defines {definition.use.family}", number)
-        elif goal := self._optimum(definition, earlier):
-            self._ask(number, Stance.CHAINED, definition, replace(goal, start=sides[number].start))
+            remark = self._remarked(role, f"defines {definition.use.family}", number)
+            if is_stated or is_copy or self._passage.is_hint:
+                self._keep(remark)
+            elif goal := optimised(definition, self._scope):
+                self._ask(number, Stance.CHAINED, definition, side_of(goal, sides[number]), remark)
+            else:
+                self._ask(number, Stance.TENTATIVE, definition, remark=remark)
+        elif sought := self._optimum(definition, earlier):
+            self._ask(
+                number, Stance.CHAINED, definition, replace(sought, start=sides[number].start)
+            )
         else:
             self._ask(number, Stance.RESTATED, definition)
         return True
@@ -227,6 +311,7 @@ class _Reader:
         stance: Stance,
         hidden: Definition | None = None,
         left: Side | None = None,
+        remark: Remark | None = None,
     ) -> None:
         statement = self._statement
         own, right = statement.sides[number : number + 2]
@@ -240,11 +325,8 @@ class _Reader:
             *(each for each in link.given if isinstance(each, tree.Relation)),
         )
         start = self._start(number)
-        self.plan.questions.append(
-            Question(
-                self._position, left or own, relation, right, stance, start, conditions, hidden
-            )
-        )
+        asked = Question(self._position, left or own, relation, right, stance, start, conditions)
+        self.plan.questions.append(replace(asked, hidden=hidden, head=self._head, remark=remark))
 
     def _start(self, number: int) -> int:
         """A later link starts at its relation, so that it lies on its own row."""
@@ -277,11 +359,19 @@ class _Reader:
         return kinds[-1] if kinds else "claim" if is_wrong and len(sides) == 2 else None
 
     def _remark(self, role: Role, reading: str = "", number: int | None = None) -> None:
+        self._keep(self._remarked(role, reading, number))
+
+    def _keep(self, remark: Remark | None) -> None:
+        self.plan.remarks += [(self._position, remark)] if remark else []
+
+    def _remarked(self, role: Role, reading: str, number: int | None) -> Remark | None:
         sides = self._statement.sides
         start, end = (
             (sides[0].start, sides[-1].end)
             if number is None
             else (self._start(number), sides[number + 1].end)
         )
-        if isinstance(self._passage.source, Formula):
-            self.plan.remarks.append(Remark(self._passage.source, start, end, role, reading))
+        source, left = self._passage.source, sides[number].start if number else None
+        return (
+            Remark(source, start, end, role, reading, left) if isinstance(source, Formula) else None
+        )

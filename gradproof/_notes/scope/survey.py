@@ -12,10 +12,12 @@ from gradproof._notes import hints
 from gradproof._notes.documents.records import Document
 from gradproof._notes.hints import Hint
 from gradproof._notes.scope import prose
-from gradproof._notes.scope.names import BOLD, Alphabet, Use, letter_of
-from gradproof._notes.scope.passages import Passage, passages_of
+from gradproof._notes.scope.names import Alphabet, Use, letter_of
+from gradproof._notes.scope.passages import Passage, hinted_words, passages_of
 from gradproof._notes.scope.shapes import read_size
-from gradproof._notes.syntax import tree
+from gradproof._notes.scope.superscripts import Superscripts
+from gradproof._notes.scope.terms import BOLD
+from gradproof._notes.syntax import Side, parse_formula, tree
 from gradproof._notes.syntax.tree import Big, Call, Name, Node
 
 _NEAR = 25  # statements that make something, within one section
@@ -25,7 +27,10 @@ _AROUND = 6  # statements whose words may be about this one
 
 class Survey:
     def __init__(self, document: Document) -> None:
-        self.passages = list(passages_of(document))
+        self._words = hinted_words(document)
+        parsed = list(passages_of(document, self._words))
+        self._superscripts = Superscripts(side for each in parsed for side in each.trees)
+        self.passages = list(map(self._labelled, parsed))
         nodes = [part for each in self.passages for side in each.trees for part in tree.walk(side)]
         written = [
             part
@@ -47,6 +52,7 @@ class Survey:
         self.log_bases: set[int] = set()  # that a bare log may have, besides e
         self.has_primes = False  # it transposes with a prime, as in X'X
         self.has_rows = False  # its vectors may be rows, as in x W
+        self.random: set[str] = set()  # families that are drawn, or averaged alone
         for node in nodes:
             self._note(node)
         self._arrays: dict[Hashable, list[int]] = defaultdict(list)  # where a name shows it is one
@@ -75,9 +81,31 @@ class Survey:
         self.has_rows |= bool(prose.ROWS.search(words))
         self.log_bases.update((2, 10) * bool(prose.LOG_BASE.search(words)))
         self.layouts = prose.layouts(words)
+        self.has_densities = bool(prose.PROBABILITY.search(words)) or any(
+            isinstance(node, Call) and "|" in node.separators for node in nodes
+        )
+        self.has_variances = bool(prose.VARIANCE.search(words))
+        is_averaged = prose.EXPECTATION.search(words) or any(
+            isinstance(node, tree.Expectation) for node in nodes
+        )
+        self.has_plain_expectations = bool(is_averaged) and not any(map(_is_an_error, nodes))
         self.sigma_is_sigmoid = bool(
             prose.SIGMOID.search(words)
         ) or not prose.OTHER_ACTIVATION.search(words)
+
+    def _labelled(self, passage: Passage) -> Passage:
+        if passage.statement is None:
+            return passage
+        sides = tuple(each.changed(self._superscripts.labelled) for each in passage.statement.sides)
+        return replace(passage, statement=replace(passage.statement, sides=sides))
+
+    def retyped(self, side: Side, latex: str) -> Side | None:
+        """The side, if this had been written in its place."""
+        statements = parse_formula(latex, self._words)
+        if len(statements) != 1 or statements[0].links:
+            return None
+        own = statements[0].sides[0].changed(self._superscripts.labelled)
+        return replace(own, start=side.start, end=side.end, latex=latex)
 
     def is_near(self, first: int, second: int) -> bool:
         apart = abs(self._counts[first] - self._counts[second])
@@ -223,9 +251,12 @@ class Survey:
                 self.has_primes = True
             case tree.Product((Name(first), Name(second) | tree.Transpose(Name(second)), *_)):
                 self.has_rows |= first in "xhaz" and second in ("W", "U", "V", "A", "Theta")
+            case tree.Expectation(body) | Call(Name("Var"), (body,)):
+                families = self.alphabet.families(body)
+                self.random.update(families if len(families) == 1 else ())
             case tree.Space(_, sizes):
                 self.sizes.update(names(*filter(None, map(read_size, sizes))))
-            case Big(stop=Node() as stop) if count := read_size(stop):
+            case Big("sum" | "prod", stop=Node() as stop) if count := read_size(stop):
                 self.sizes.update(names(count))
             case tree.Derivative(_, variables):
                 self.variables.update(f for each in variables for f in self.alphabet.families(each))
@@ -234,6 +265,13 @@ class Survey:
             case Call(function, arguments, certain=certain):
                 if certain or (isinstance(arguments[0], Name) and node.script is None):
                     self.called.add(use(function).family)
+
+
+def _is_an_error(node: Node) -> bool:
+    """Whether E is a function that is differentiated or minimised."""
+    inner = node.operand if isinstance(node, tree.Derivative) else getattr(node, "body", None)
+    name = inner.function if isinstance(inner, Call) else inner
+    return name == Name("E") and getattr(node, "operator", "") not in ("sum", "int")
 
 
 def _written(use: Use) -> Hashable:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 from gradproof._notes.syntax.tree import Node
 
@@ -30,6 +31,12 @@ class Side:
     start: int
     end: int
     exhaustive: bool = True
+    latex: str = ""
+
+    def changed(self, change: Callable[[Node], Node]) -> Side:
+        readings = tuple(replace(each, tree=change(each.tree)) for each in self.readings)
+        return replace(self, readings=readings)
+
     doubt: str = ""
 
     @property

@@ -5,18 +5,45 @@ Spacing, colours, boxes, tags, underbraces and redundant braces leave no trace i
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from typing import Any, TypeVar
+
+Value = TypeVar("Value")
+Kind = TypeVar("Kind", bound="Node")
 
 
-@dataclass(frozen=True)
 class Node:
-    """The base of every record below."""
+    """The base of every record below. A step is read many times, so each keeps what was found."""
+
+    __slots__ = ("__dict__", "_found")
+    _found: dict[Hashable, Any]
+
+    def cached(self, compute: Callable[[Any], Value]) -> Value:
+        try:
+            return self._found[compute]  # type: ignore[no-any-return]
+        except AttributeError:
+            object.__setattr__(self, "_found", {})
+        except KeyError:
+            pass
+        value = self._found[compute] = compute(self)
+        return value
+
+    def __hash__(self) -> int:
+        return self.cached(_hash)
+
+    def __eq__(self, other: object) -> bool:
+        if self is other or type(self) is not type(other):
+            return self is other
+        return self.__dict__ == other.__dict__
 
 
-@dataclass(frozen=True)
+def _hash(node: Node) -> int:
+    return hash((type(node).__name__, *vars(node).values()))
+
+
+@dataclass(frozen=True, eq=False)
 class Number(Node):
     """An exact literal, never negative. A bold 0 or 1 has a `font`."""
 
@@ -24,7 +51,7 @@ class Number(Node):
     font: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Name(Node):
     r"""A letter or a word, with all that decorates it: `\hat{\mathbf{x}}_j^{(i)}`.
 
@@ -44,7 +71,7 @@ class Name(Node):
     primes: int = 0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Entry(Node):
     r"""Subscripts or labels on what is not a name: `[Wx]_k`, `\sigma(z)_k`, `(Xw)^{(i)}`."""
 
@@ -53,7 +80,7 @@ class Entry(Node):
     upper: tuple[Node, ...] = ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Power(Node):
     r"""`x^2`, `A^{-1}`, `e^x` and `\sqrt{x}`; `entrywise` for `x^{\odot 2}`."""
 
@@ -62,45 +89,45 @@ class Power(Node):
     entrywise: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Transpose(Node):
     r"""`^T`, `^\top`, `^\intercal`, `^\mathsf{T}` and their kin. `X'` and `X^t` are not here."""
 
     base: Node
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Prime(Node):
     """A prime on what is not a name, as in `(Xw)'`: a derivative or a transpose."""
 
     base: Node
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Factorial(Node):
     base: Node
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Negative(Node):
     operand: Node
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Add(Node):
     """Two or more terms. A term that is subtracted is a `Negative`."""
 
     terms: tuple[Node, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Product(Node):
     """Factors that stand side by side. There are two or more, once calls are settled."""
 
     factors: tuple[Node, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Binary(Node):
     r"""A written operator, which binds less tightly than standing side by side.
 
@@ -113,7 +140,7 @@ class Binary(Node):
     right: Node
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Call(Node):
     r"""`\log x`, `f(x)`, `P(y | x; \theta)`, `\max\{0, z\}`, and also `a(b + c)`.
 
@@ -132,7 +159,7 @@ class Call(Node):
     script: Node | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Listing(Node):
     r"""Several items: `(a, b)`, `(w; b)`, `\{0, 1\}`, `[0, 1)`, `\langle a, b \rangle`, `a, b`.
 
@@ -145,7 +172,7 @@ class Listing(Node):
     separators: tuple[str, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Bars(Node):
     r"""`|x|`, or `\|x\|` when `double`. `order` is the subscript: 1, 2, F, infty."""
 
@@ -154,7 +181,7 @@ class Bars(Node):
     order: Node | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Big(Node):
     r"""A "sum", "prod", "min", "max", "argmin", "argmax" or "int" over `variables`, perhaps none.
 
@@ -172,7 +199,7 @@ class Big(Node):
     conditions: tuple[Node, ...] = ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Expectation(Node):
     r"""`\mathbb{E}_{z \sim q}[f | x]`. `under` holds the items of the subscript, and `given` those
     after the bar."""
@@ -182,7 +209,7 @@ class Expectation(Node):
     given: tuple[Node, ...] = ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Derivative(Node):
     r"""A derivative written as a fraction, or with `\partial_w` or (`nabla`) `\nabla`.
 
@@ -196,7 +223,7 @@ class Derivative(Node):
     nabla: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Evaluated(Node):
     r"""`\left. f \right|_{w = 0}`."""
 
@@ -204,7 +231,7 @@ class Evaluated(Node):
     at: tuple[Node, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Relation(Node):
     """A chain inside an expression or a condition. `relations` are as in `Link`.
 
@@ -215,7 +242,7 @@ class Relation(Node):
     relations: tuple[str, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Logic(Node):
     """Conditions joined by "and" or "or"."""
 
@@ -223,14 +250,14 @@ class Logic(Node):
     operands: tuple[Node, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Indicator(Node):
     r"""`\mathbb{1}[y = k]`, `1\{y = k\}`, `I(y = k)`, `\mathbf{1}_{y = k}` or `[y = k]`."""
 
     condition: Node
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Cases(Node):
     """A value for each condition, and one value more when the last row says "otherwise"."""
 
@@ -238,14 +265,14 @@ class Cases(Node):
     conditions: tuple[Node, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Matrix(Node):
     """Rows as written, which may differ in length when they hold `Dots`."""
 
     rows: tuple[tuple[Node, ...], ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Space(Node):
     r"""`\mathbb{R}^{m \times n}`, `\mathbb{R}_+`, `\mathbb{S}^n_{++}`.
 
@@ -257,18 +284,18 @@ class Space(Node):
     sign: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Dots(Node):
     r"""An ellipsis of any direction, or the placeholder in `f(\cdot)`."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Blank(Node):
     r"""Nothing: a side of a formula that begins or ends with a relation, or the body in
     `J \to \min_w`."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Unreadable(Node):
     """A whole side that could not be parsed. It never stands inside another node."""
 
@@ -277,15 +304,24 @@ class Unreadable(Node):
 
 def children(node: Node) -> Iterator[Node]:
     """The nodes directly inside `node`, subscripts and the names of functions included."""
-    return _nodes(tuple(vars(node).values()))
+    return iter(node.cached(_children))
+
+
+def _children(node: Node) -> tuple[Node, ...]:
+    return tuple(_nodes(tuple(vars(node).values())))
 
 
 def walk(node: Node) -> Iterator[Node]:
     """`node` and all that is inside it, from left to right, parents first."""
-    pending = [node]
+    return iter(node.cached(_walk))
+
+
+def _walk(node: Node) -> list[Node]:
+    found, pending = [], [node]
     while pending:
-        yield (part := pending.pop())
-        pending += reversed(list(children(part)))
+        found.append(part := pending.pop())
+        pending += reversed(part.cached(_children))
+    return found
 
 
 def terms(node: Node) -> list[Node]:
@@ -294,7 +330,7 @@ def terms(node: Node) -> list[Node]:
     return [each.operand if isinstance(each, Negative) else each for each in listed]
 
 
-def map_children(node: Node, change: Callable[[Node], Node]) -> Node:
+def map_children(node: Kind, change: Callable[[Node], Node]) -> Kind:
     """`node` with each of its children changed."""
 
     def changed(value: Any) -> Any:
@@ -302,7 +338,7 @@ def map_children(node: Node, change: Callable[[Node], Node]) -> Node:
             return tuple(map(changed, value))
         return change(value) if isinstance(value, Node) else value
 
-    return replace(node, **{field: changed(value) for field, value in vars(node).items()})
+    return type(node)(*map(changed, vars(node).values())) if node.cached(_children) else node
 
 
 def _nodes(values: tuple[object, ...]) -> Iterator[Node]:

@@ -1,26 +1,51 @@
-"""Assumptions that the prose may state, under which a false reading would hold."""
+"""What an author may have left unsaid. It excuses a false step only if it makes the step true."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
 from gradproof import _limits
+from gradproof._checking.diagnosis import diagnose
 from gradproof._checking.verdicts import is_proved
 from gradproof._expression import sizes
-from gradproof._expression.claims import Comparison, Curvature, WellShaped, substituted
+from gradproof._expression.claims import (
+    Comparison,
+    Curvature,
+    Independence,
+    WellShaped,
+    assumed,
+    bare,
+    given,
+    substituted,
+)
 from gradproof._expression.domains import Domain
-from gradproof._expression.nodes import Expr, grad_variables, node, size, symbol, symbols, walk
+from gradproof._expression.nodes import (
+    Expr,
+    grad_variables,
+    node,
+    number,
+    size,
+    symbol,
+    symbols,
+    walk,
+)
 from gradproof._expression.operations.arrays import along, eye, inv, ones
-from gradproof._notes.policy.doubts import LABELS, is_piecewise
+from gradproof._expression.operations.moments import expectation, law_of
+from gradproof._notes.policy.doubts import EQUATION, LABELS, has_derivative, is_piecewise
 from gradproof._notes.reading.claims import Read
 from gradproof._notes.reading.context import Array, Caveat
-from gradproof._notes.scope import prose
+from gradproof._notes.reading.optima import scales
+from gradproof._notes.scope import prose, terms
 from gradproof._notes.scope.history import Scope
+from gradproof._notes.scope.questions import Stance
+from gradproof._notes.syntax.tree import literal
 from gradproof._printing.text import declaration
 from gradproof._refute.search import NotRefuted, fails_at_once, refute
 
+_LONG = 16  # parts of a step, past which two formulas are hardly alike by design
 _WEIGHTS = (*LABELS[:4], "p", "q", "pi", "alpha", "gamma", "a")
 _BASES = ("U", "V", "Q", "R", "P", "O", "W", "E")
 _OF_CLASSIFIERS = ("log", "sigmoid", "softmax", "logsumexp", "softplus", "maximum")
@@ -44,52 +69,154 @@ _NARROWER = (
 )
 
 
-def rescue(read: Read, scope: Scope) -> Caveat | None:
-    """A usual domain, which the prose may state, in which the claim is not false."""
-    claim = read.claim
+def one_side_of_a_kink(read: Read) -> Caveat | None:
+    claim, scope = read.claim, read.scope
     assert claim is not None
-    may_be_a_case = scope.survey.is_introduced(scope.position) and not read.context.conditions
+    may_be_a_case = (
+        scope.survey.is_introduced(scope.position) and not read.context.assumed.conditions
+    )
     if may_be_a_case and any(_may_hold(substituted(claim, each)) for each in _branches(claim)):
         return Caveat("It holds on one side of a kink only, which the prose may say.", "claim")
-    for changes in _redeclarations(read, scope):
-        if _may_hold(substituted(claim, changes)):
+    return None
+
+
+def usual_domain(read: Read) -> Caveat | None:
+    assert read.claim is not None
+    for changes in _redeclarations(read, read.scope):
+        if _may_hold(substituted(read.claim, changes)):
             declared = [part for each in changes.values() for part in symbols(each)]
             hint = "; ".join(map(declaration, declared))
             return Caveat(f"It is false in general, and may hold given {hint}.", hint)
-    for words, narrowed in () if read.context.is_stated else _normalisations(read):
-        if _may_hold(narrowed):
-            return Caveat(f"It is false in general, and may hold if {words}.", "claim")
     return None
+
+
+def unit_length(read: Read) -> Caveat | None:
+    words = next((words for words, narrowed in _normalisations(read) if _may_hold(narrowed)), None)
+    return Caveat(f"It is false in general, and may hold if {words}.") if words else None
+
+
+def independence(read: Read) -> Caveat | None:
+    """Random symbols may be independent, and some of them have the mean 0."""
+    claim = read.claim
+    assert claim is not None
+    random = [each for each in symbols(*claim.exprs) if law_of(each)]
+    is_algebra = all(each.op == "expectation" for each in read.sides)
+    if is_algebra and not prose.NOISE.search(read.scope.survey.words(read.question.position)):
+        return None
+    stated = (*assumed(claim), Independence(tuple(random))) if random[1:] else assumed(claim)
+    groups = [[], *([each] for each in random), random] if random else []
+    for group in groups:
+        centred = (Comparison(expectation(x), "==", number(0)) for x in group)
+        if not fails_at_once(given((*stated, *centred), bare(claim))):
+            words = "its random symbols are independent" if random[1:] else ""
+            means = f"{' and '.join(x.name for x in group)} has the mean 0" if group else ""
+            return Caveat(
+                f"It is false in general, and may hold if {' and '.join(filter(None, (words, means)))}."
+            )
+    return None
+
+
+def _may_be_scaled(read: Read) -> bool:
+    ends_in_zero = literal(read.scope.survey.passages[read.question.position].trees[-1]) == 0
+    return ends_in_zero or read.question.relation == "propto"
+
+
+def dropped_factor(read: Read) -> Caveat | None:
+    """A factor may be dropped before = 0, even beside another assumption."""
+    claim = read.claim
+    if not isinstance(claim, Comparison) or not _may_be_scaled(read):
+        return None
+    if any(_may_hold(replace(claim, right=factor * claim.right)) for factor in scales(claim)):
+        return Caveat("It is off by a factor, which may be dropped before = 0.")
+    halved = (replace(read, claim=replace(claim, right=n * claim.right)) for n in (2, -2))
+    found = (
+        usual_domain(each) or unit_length(each) for each in halved if has_derivative(claim.left)
+    )
+    return next(filter(None, found), None)
+
+
+def earlier_section(read: Read) -> Caveat | None:
+    """A definition from far back counts only if the step is a usual slip away from it."""
+    sections, (left, right) = read.context.assumed.sections, read.sides
+    assert read.claim is not None
+    is_other = sections and _is_algebraic(left) and not _is_algebraic(right)
+    if is_other or (sections > 1 and not diagnose(read.claim).reason):
+        return Caveat("It may not mean the definitions of earlier sections.", "claim")
+    return None
+
+
+def _is_algebraic(side: Expr) -> bool:
+    return not any(part.op in ("exp", "log", "sigmoid", "softmax", "tanh") for part in walk(side))
+
+
+def meant_sign(read: Read, mended: Read) -> Caveat | None:
+    """Why a sign that makes a step false may be meant: it tells two cases or two costs apart."""
+    question, scope, route = read.question, read.scope, read.route
+    left, right, *_ = map(terms.plain, mended.context.outline.trees)
+    is_copy = left == right or any(
+        {left, right} == {terms.plain(x.left), terms.plain(x.right)} for x in route.assumptions
+    )
+    is_short = len(question.nodes) < _LONG
+    is_far = read.context.assumed.sections or not all(map(scope.is_near, route.facts))
+    is_said = (
+        prose.CONDITION.search(scope.survey.sentence(question.position)) or question.conditions
+    )
+    is_anew = question.stance is Stance.RESTATED and not route.solves
+    if is_copy and (is_short or is_said or route.assumptions or read.context.assumed.is_opaque):
+        return EQUATION
+    if (is_anew and (is_far or is_said or is_short)) or (is_far and (route.assumptions or is_copy)):
+        return EQUATION
+    is_whole = not route.assumptions and any(
+        a is not b and not fails_at_once(Comparison(a, "==", -b))
+        for a, b in zip(read.sides, mended.sides, strict=True)
+    )
+    is_loose = prose.INEXACT.search(scope.survey.sentence(question.position))
+    is_open = (
+        is_anew
+        or is_far
+        or is_loose
+        or _may_be_scaled(read)
+        or any(not x.defines for x in route.facts)
+    )
+    return EQUATION if is_whole and is_open else None
 
 
 def _may_hold(claim: WellShaped) -> bool:
     if fails_at_once(claim):
         return False
-    if not isinstance(claim, Comparison):  # its counterexamples are slow to find
+    if not isinstance(bare(claim), Comparison):  # its counterexamples are slow to find
         return is_proved(claim, _limits.KERNEL_STEPS // 4)
     found = refute(claim, steps=_limits.REFUTER_STEPS // 50)
-    return isinstance(found, NotRefuted) and found.points > 0
+    return isinstance(found, NotRefuted) and (found.has_witness or found.holds_on_a_kink)
 
 
 def _normalisations(read: Read) -> Iterator[tuple[str, WellShaped]]:
     """The claim for unit vectors or an orthonormal basis, which authors often leave unsaid."""
     claim = read.claim
-    if not isinstance(claim, Comparison):
+    assert claim is not None
+    if not isinstance(bare(claim), Comparison):
         return
     candidates = set(symbols(*claim.exprs)) - set(grad_variables(*claim.exprs))
-    # Whoever divides by a length, or writes it in the result, does not take it for 1.
-    divisors = [part.args[1] for part in walk(*claim.exprs) if part.op == "div"]
-    lengths = [part for part in walk(claim.right, *divisors) if _is_length(part)]
+    # Whoever writes a length in the result, or differentiates a quotient by it, does not take it for 1.
+    divisors = [
+        x.args[1] for x in walk(*read.sides) if x.op == "div" and has_derivative(*read.sides)
+    ]
+    lengths = [part for part in walk(read.sides[1], *divisors) if _is_length(part)]
     candidates -= {part.args[0] for part in lengths}
     units: dict[Expr, Expr] = {}
-    for array in read.context.arrays.values():
+    for array in read.context.symbols.arrays.values():
         x, stated = array.symbol(read.context.sizes), array.declaration
-        if x not in candidates or x.domain is not Domain.REAL or (stated and stated.hinted):
+        if (
+            x not in candidates
+            or x.domain is not Domain.REAL
+            or (stated and stated.hinted)
+            or array.slope
+        ):
             continue
         if x.ndim - array.use.depth == 1:
             units[x] = x / along("norm", x, -1, keepdims=True)
             yield f"{x.name} has length 1", substituted(claim, {x: units[x]})
-        if x.ndim == 2 and array.use.name.text.upper() in _BASES:
+        if x.ndim == 2 and array.use.name.text.upper() in _BASES and isinstance(claim, Comparison):
             yield from ((f"{x.name} is orthonormal", each) for each in _orthogonal(claim, x))
     if len(units) > 1:
         yield "its vectors have length 1", substituted(claim, units)
@@ -143,8 +270,10 @@ def _redeclarations(read: Read, scope: Scope) -> Iterator[Mapping[Expr, Expr]]:
     exprs, lengths = read.claim.exprs, read.context.sizes
     present = symbols(*exprs)
     variables = grad_variables(*exprs)
-    arrays = {a.symbol(lengths): a for a in read.context.arrays.values() if not a.stacked_in}
-    if not isinstance(read.claim, Comparison):
+    arrays = {
+        a.symbol(lengths): a for a in read.context.symbols.arrays.values() if not a.stacked_in
+    }
+    if not isinstance(bare(read.claim), Comparison):
         variables += exprs[1:] if isinstance(read.claim, Curvature) else exprs[1:2]
     for domain in _USUAL:
         changes = {
@@ -163,9 +292,15 @@ def _redeclarations(read: Read, scope: Scope) -> Iterator[Mapping[Expr, Expr]]:
 
 
 def _is_usual(domain: Domain, x: Expr, array: Array, read: Read, scope: Scope) -> bool:
-    if domain is x.domain or (domain.sums_to_one and not x.shape):
+    if (
+        domain is x.domain
+        or (domain.sums_to_one and not x.shape)
+        or array.is_random
+        or array.is_moving
+        or array.slope
+    ):
         return False
-    if domain.is_symmetric and (x.ndim != 2 or x.shape[0] != x.shape[1]):
+    if domain.is_symmetric and (x.ndim < 2 or x.shape[-2] != x.shape[-1]):
         return False
     survey, declared = scope.survey, array.declaration
     is_said = prose.may_state(domain, survey.words(scope.position))

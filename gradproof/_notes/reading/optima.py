@@ -1,0 +1,270 @@
+"""Claims about optima and curvature, and those that hold up to a constant or a factor."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import reduce
+from operator import add
+
+import numpy as np
+
+from gradproof._calculus import build
+from gradproof._checking.diagnosis.factors import factors
+from gradproof._expression.claims import (
+    Comparison,
+    Curvature,
+    Optimiser,
+    Optimum,
+    Problem,
+    Relation,
+)
+from gradproof._expression.nodes import Expr, size, size_names, symbol, symbols, walk
+from gradproof._notes.reading import derivatives, tensors
+from gradproof._notes.reading.choices import Choices
+from gradproof._notes.reading.closing import close
+from gradproof._notes.reading.context import Assumed, Caveat, Frame
+from gradproof._notes.reading.failures import MisfitError, UnclearError
+from gradproof._notes.reading.tensors import Tensor
+from gradproof._notes.scope import facts, probability, prose, terms
+from gradproof._notes.scope.history import Scope
+from gradproof._notes.scope.names import word
+from gradproof._notes.scope.questions import Question
+from gradproof._notes.scope.standard import standard_word
+from gradproof._notes.syntax import tree
+from gradproof._notes.syntax.tree import Add, Big, Binary, Call, Derivative, Name, Negative, Node
+from gradproof._refute.guesses import Samples
+
+OPTIMA = ("argmin", "argmax", "min", "max")
+_SAID = 4  # statements before a step that may name its variable
+_ZERO = tree.Number(Fraction(0))
+
+
+@dataclass(frozen=True, eq=False)
+class Change(Derivative):
+    """How a scalar changes when its variables move, in any direction."""
+
+    may_be_scaled: bool = False  # by a positive factor, against the other side
+
+
+def change(node: Change, frame: Frame) -> Tensor:
+    value = replace(frame, order=frame.order + 1).value(node.operand)
+    if value.form:
+        raise MisfitError("what is known up to a constant is a scalar", certain=False)
+    if len(node.variables) == 1:
+        return derivatives.by_one(value, node.variables[0], frame, is_fixed=True)
+    parts = []
+    for number, each in enumerate(node.variables):
+        slope = derivatives.by_one(value, each, frame, is_fixed=True)
+        axes = {label: axis for label, axis in slope.axes.items() if label not in value.axes}
+        step = tensors.array(frame.sizes, axes, lambda *n, at=number: symbol(f"step{at + 1}", n))
+        parts.append(tensors.contracted(frame.sizes, [slope, step], axes))
+    return reduce(lambda a, b: tensors.entrywise(add, a, b), parts)
+
+
+def as_changes(
+    left: Node, right: Node, question: Question, scope: Scope, choices: Choices, assumed: Assumed
+) -> tuple[Node, Node] | None:
+    """Sides that are equal just if these differ by a constant or a factor, or have one optimum."""
+    if isinstance(left, Big) and isinstance(right, Big) and question.relation == "=":
+        is_alike = list(map(terms.plain, left.variables)) == list(map(terms.plain, right.variables))
+        if is_alike and left.variables and {left.operator, right.operator} <= {*OPTIMA[:2]}:
+            assumed.doubts.append(Caveat("Different functions can have one optimum."))
+            first = left.body if left.operator == right.operator else Negative(left.body)
+            second = right.body
+            way = choices.choose("monotone", [("", 0), *_logarithms(left.body, second)])
+            if way:
+                body, sign = (_log(left.body), left.operator == right.operator)
+                first, second = (
+                    (body if sign else Negative(body), second)
+                    if way == "left"
+                    else (first, _log(second))
+                )
+            return Change(first, left.variables), Change(second, left.variables, may_be_scaled=True)
+    rests = [_without_constant(x, y, scope) for x, y in ((left, right), (right, left))]
+    is_proportion = question.relation == "propto"
+    if not is_proportion and (rests == [left, right] or question.relation != "="):
+        return None
+    left, right = rests
+    options = _variables(left, right, question, scope)
+    if not options:
+        raise UnclearError("it does not say in what its constant is constant")
+    variables = choices.choose("constant in", options)
+    named = " and ".join(scope.survey.alphabet.use(each).family for each in variables)
+    assumed.premises.append(Caveat(f"it is meant as a function of {named}"))
+    if len(options) > 1 and not _is_needed(right, variables, scope):
+        assumed.liberties.append(Caveat(f"it is meant as a function of {named} alone"))
+    if is_proportion and not choices.either("up to a constant"):
+        ratio = Change(_log(Binary("/", left, right)), variables)
+        return ratio, _ZERO
+    return Change(left, variables), Change(right, variables, may_be_scaled=is_proportion)
+
+
+def _log(node: Node) -> Node:
+    return Call(Name("ln"), (node,), certain=True)
+
+
+def _logarithms(left: Node, right: Node) -> list[tuple[str, int]]:
+    first, second = (
+        sum(
+            isinstance(x, Call) and standard_word(x.function) in ("log", "ln")
+            for x in tree.walk(side)
+        )
+        - sum(isinstance(x, Call) and standard_word(x.function) == "exp" for x in tree.walk(side))
+        - sum(isinstance(x, Big) and x.operator == "prod" for x in tree.walk(side))
+        for side in (left, right)
+    )
+    return [("left" if first < second else "right", 0)] if first != second else []
+
+
+def _without_constant(side: Node, other: Node, scope: Scope) -> Node:
+    """A last term C is a constant if only this side has it."""
+
+    def is_constant(node: Node) -> bool:
+        if node in (Name("C"), Name("c"), Name("K")) and node is tree.terms(side)[-1]:
+            is_said = node == Name("C") or prose.CONSTANT.search(
+                scope.survey.words(scope.position, 1)
+            )
+            is_alone = [*tree.walk(side), *tree.walk(other)].count(node) == 1
+            return bool(is_said) and is_alone and not scope.definitions(word(node))
+        return isinstance(node, Name) and node.text == "const"
+
+    if not isinstance(side, Add):
+        return side
+    pairs = zip(side.terms, tree.terms(side), strict=True)
+    kept = tuple(term for term, unsigned in pairs if not is_constant(unsigned))
+    return side if len(kept) == len(side.terms) else Add(kept) if kept[1:] else (*kept, _ZERO)[0]
+
+
+def _variables(
+    left: Node, right: Node, question: Question, scope: Scope
+) -> list[tuple[tuple[Name, ...], int]]:
+    """Those of the function at the head of the chain, or else each name that both sides have."""
+    alphabet = scope.survey.alphabet
+    shared = [
+        {x.lower() for x in scope.reached(map(lambda x: alphabet.use(x).family, terms.names(side)))}
+        for side in (left, right)
+    ]
+
+    def usable(nodes: Sequence[Node]) -> list[Name]:
+        found = {terms.plain(x): x for x in nodes if isinstance(x, Name) and not alphabet.index(x)}
+        return [
+            each
+            for each in found.values()
+            if all(alphabet.use(each).family.lower() in names for names in shared)
+            if (each.text not in (*scope.survey.sizes, "pi", "e", "I") and not standard_word(each))
+            or each.text == "sigma"
+        ]
+
+    heads = [x for x in facts.leaves(question.head or left)]
+    if len(heads) == 1 and isinstance(call := heads[0], Call):
+        own = probability.density(call)
+        stated = own.subjects if probability.is_density(call) else call.arguments
+        groups = [usable([*map(probability.variable, stated)]), usable(own.parameters)]
+        if found := [(tuple(each), 0) for each in groups if each]:
+            return found
+    inside = (x for part in facts.leaves(right) for x in (*terms.values(part), *terms.names(part)))
+    before = scope.survey.passages[max(0, question.position - _SAID) : question.position]
+    said = [each.trees[0] for each in before if len(each.trees) == 1]  # as in "a function of s"
+    return [((each,), 0) for each in sorted(usable(list(inside)), key=lambda x: x not in said)]
+
+
+def _is_needed(node: Node, variables: Sequence[Name], scope: Scope) -> bool:
+    """Whether each term depends on the variables. If one does not, they may be the wrong ones."""
+    families = scope.survey.alphabet.families
+    wanted = {family for each in variables for family in families(each)}
+
+    def depends(part: Node) -> bool:
+        mentioned = (family for each in terms.names(part) for family in families(each))
+        return not wanted.isdisjoint(scope.reached(mentioned))
+
+    if isinstance(node, Add):
+        return all(_is_needed(each, variables, scope) for each in node.terms)
+    parts = [each for each in terms.operands(node) if depends(each)]
+    is_linear = isinstance(node, Negative | Big | tree.Product | Binary) or (
+        isinstance(node, Call) and standard_word(node.function) == "exp"
+    )
+    return (
+        _is_needed(parts[0], variables, scope) if is_linear and len(parts) == 1 else depends(node)
+    )
+
+
+def scales(claim: Comparison, fixed: Sequence[Expr] = ()) -> Iterator[Expr]:
+    """Guesses at a factor, free of the `fixed` symbols, that takes the right side to the left."""
+    scalars = [x for x in symbols(*claim.exprs) if not x.shape and x not in fixed]
+    pool = [*map(size, size_names(*claim.exprs)), *scalars]
+    with np.errstate(all="ignore"):
+        values = Samples(claim.left, claim.right).values([*claim.exprs, *pool])
+        found = list(factors(values[claim.left], values[claim.right], {x: values[x] for x in pool}))
+    yield from found
+
+
+def scaled(claim: Comparison, frame: Frame) -> Comparison:
+    """With the positive factor, if there is one, that may make it true."""
+    variables = [part.args[1] for part in walk(*claim.exprs) if part.op == "grad"]
+    for factor in scales(claim, symbols(*variables)):
+        coefficient, powers = build.factors(factor)
+        if coefficient > 0:
+            odd = [x.name for x, power in powers.items() if x.op == "symbol" and power % 2]
+            frame.assumed.premises += [Caveat(f"{name} > 0") for name in odd]
+            return replace(claim, right=factor * claim.right)
+    return claim
+
+
+def optimum(
+    goal: Big, relation: Relation, other: Node, question: Question, frame: Frame
+) -> Optimiser | Optimum:
+    is_point = goal.operator.startswith("arg")
+    listed = other.items if isinstance(other, tree.Listing) and is_point else (other,)
+    if not goal.variables or (
+        is_point and (relation != "==" or len(listed) != len(goal.variables))
+    ):
+        raise UnclearError("this claim about an optimum is not understood")
+    f = frame.value(goal.body)
+    xs, values = ([*map(frame.value, each)] for each in (goal.variables, listed))
+    if f.axes or any(each.indices for each in (*xs, *values)) or (values[0].form and not is_point):
+        raise MisfitError("an objective is a scalar", certain=False)
+    for x, point in zip(xs, values, strict=True) if is_point else ():
+        if x.form != point.form and not tensors.is_zero(point):
+            raise MisfitError(f"the variable is {x}, and its value is {point}")
+        tensors.shared_axes([x, point])
+    survey = frame.scope.survey
+    later = survey.passages[question.position + 1 : question.position + 3]
+    is_constrained = any(
+        each.statement and each.statement.connective == "subject to" for each in later
+    )
+    if (
+        goal.conditions
+        or is_constrained
+        or prose.CONSTRAINED.search(survey.words(question.position))
+    ):
+        frame.assumed.doubts.append(Caveat("The optimum may be under constraints."))
+        frame.assumed.liberties += [] if is_point else [Caveat("it has no constraints")]
+    close(frame.context)
+    objective = f.build().array
+    variables, points = (
+        tuple(tensors.plain(frame.sizes, x) for x in each) for each in (xs, values)
+    )
+    if any(x.op != "symbol" or x not in walk(objective) or x in walk(*points) for x in variables):
+        raise UnclearError("the objective is not shown as a function of its variable")
+    problem = Problem(objective, variables, (), 1 if goal.operator.endswith("min") else -1)
+    if is_point:
+        return Optimiser(problem, points)
+    assert relation in ("==", "<=", ">=")
+    return Optimum(problem, relation, points[0])
+
+
+def curvature(function: Node, kind: str, listed: Node, frame: Frame) -> Curvature:
+    f = frame.value(function)
+    xs = [
+        frame.value(each)
+        for each in (listed.items if isinstance(listed, tree.Listing) else [listed])
+    ]
+    if f.form:
+        raise MisfitError("a convex function is a scalar", certain=False)
+    close(frame.context)
+    objective, variables = f.build().array, tuple(x.build().array for x in xs)
+    if any(each.op != "symbol" or each not in walk(objective) for each in variables):
+        raise UnclearError("the function is not shown to depend on its variable")
+    return Curvature(objective, "convex" if kind == "convex" else "concave", variables)
