@@ -198,7 +198,7 @@ class _Checker:
             if made.standing is not Standing.IMPLIED:
                 role = Role.DEFINITION if answer.differs else None
             elif answer.differs:
-                caveat = Caveat(f"It may define {made.use.family} anew.", "claim")
+                caveat = Caveat(f"It may define {made.use.family} anew.")
                 answer = skipped(caveat, answer.reading)
         if role and isinstance(source, Formula):
             yield Remark(source, start, end, role, left=question.left.start)

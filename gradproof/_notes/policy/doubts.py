@@ -23,7 +23,7 @@ _PLAIN_DECIMAL = 20  # 0.75 and 0.01 are meant exactly, and 0.37 may not be
 
 LABELS = ("y", "t", "z", "r", "c", "l", "d", "s")
 
-EQUATION = Caveat("It is no identity, and may be an equation or a constraint.", "claim")
+EQUATION = Caveat("It is no identity, and may be an equation or a constraint.")
 
 
 def has_derivative(*exprs: Expr) -> bool:
@@ -145,7 +145,7 @@ def symbol_on_one_side(read: Read) -> Caveat | None:
         if _stem(each, read) not in known:
             return _undefined(each, ", which stands on one side only,")
     if sizes := is_calculation and second - first - {each.name for each in read.arrays}:
-        return Caveat(f"{min(sizes)} stands on one side only.", "claim")
+        return Caveat(f"{min(sizes)} stands on one side only.")
     return None
 
 
@@ -164,7 +164,7 @@ def _missing(read: Read) -> list[Array]:
 def stacked_intercept(read: Read) -> Caveat | None:
     intercepts = [each for each in _missing(read) if each.use.entry or each.use.family == "b"]
     if intercepts and read.context.assumed.is_stacking_guessed:
-        return Caveat(f"{intercepts[0].name} may be stacked into a matrix.", "claim")
+        return Caveat(f"{intercepts[0].name} may be stacked into a matrix.")
     return None
 
 
@@ -172,7 +172,7 @@ def letter_used_again(read: Read) -> Caveat | None:
     defined, variables = read.context.symbols.defined, {x.name for x in grad_variables(*read.sides)}
     if defined and _missing(read)[1:] and _on_each_side(read)[1] == variables:
         words = f"Its result has no other symbol of {[*defined][-1]}, which may mean something else here."
-        return Caveat(words, "claim")
+        return Caveat(words)
     return None
 
 
@@ -185,7 +185,7 @@ def one_value(read: Read) -> Caveat | None:
         is_set = any(each.standing is Standing.CASE and scope.is_beside(each) for each in cases)
         is_label = array.use.name.text in LABELS[:2]
         if is_set or (is_label and prose.CLASS.search(scope.survey.sentence(scope.position))):
-            return Caveat(f"It may be meant for one value of {array.name}.", "claim")
+            return Caveat(f"It may be meant for one value of {array.name}.")
     return None
 
 
@@ -237,19 +237,19 @@ def mean_of_samples(read: Read) -> Caveat | None:
 def symmetric_variable(read: Read) -> Caveat | None:
     has_diagonal = any(part.op in ("diag", "eye") for part in _written(read.sides[1]))
     if has_diagonal and any(x.domain.is_symmetric for x in grad_variables(*read.sides)):
-        return Caveat("A derivative by a symmetric matrix has several conventions.", "claim")
+        return Caveat("A derivative by a symmetric matrix has several conventions.")
     return None
 
 
 def implied_sum(read: Read) -> Caveat | None:
     is_implied = read.indices[0] and _may_imply_a_sum(read.question, read.scope)
-    return Caveat("A repeated index may be summed over.", "claim") if is_implied else None
+    return Caveat("A repeated index may be summed over.") if is_implied else None
 
 
 def index_on_one_side(read: Read) -> Caveat | None:
     left, right = read.indices
     strays = [index.letter for index in right if index not in left]
-    return Caveat(f"The index {strays[0]} stands on one side only.", "claim") if strays else None
+    return Caveat(f"The index {strays[0]} stands on one side only.") if strays else None
 
 
 def rounded_decimals(read: Read) -> Caveat | None:
@@ -257,7 +257,7 @@ def rounded_decimals(read: Read) -> Caveat | None:
     if read.arrays:
         numbers = [x for x in numbers if x.denominator > _PLAIN_DECIMAL and x.numerator > 1]
     is_rounded = any(value.denominator > 1 for value in numbers)
-    return Caveat("Its decimals may be rounded.", "claim") if is_rounded else None
+    return Caveat("Its decimals may be rounded.") if is_rounded else None
 
 
 def cross_product(read: Read) -> Caveat | None:
@@ -266,7 +266,7 @@ def cross_product(read: Read) -> Caveat | None:
     ]
     is_open = read.context.symbols.guessed and not has_derivative(*read.sides)
     if is_open and any(isinstance(each, Name) for each in crossed):
-        return Caveat("The sign × has several meanings.", "claim")
+        return Caveat("The sign × has several meanings.")
     return None
 
 
@@ -299,13 +299,13 @@ def imaginary_unit(read: Read) -> Caveat | None:
 
 def called_inexact(read: Read) -> Caveat | None:
     is_said = prose.INEXACT.search(read.scope.survey.sentence(read.question.position))
-    return Caveat("The words around it say that it is not exact.", "claim") if is_said else None
+    return Caveat("The words around it say that it is not exact.") if is_said else None
 
 
 def renamed(read: Read) -> Caveat | None:
     words = read.scope.survey.words(read.question.position)
     if read.context.symbols.defined and prose.RENAMING.search(words):
-        return Caveat("The words around it may give a name a new meaning.", "claim")
+        return Caveat("The words around it may give a name a new meaning.")
     return None
 
 
@@ -314,7 +314,7 @@ def special_matrices(read: Read) -> Caveat | None:
     survey, position = read.scope.survey, read.question.position
     words = survey.sentence(position) if has_derivative(*read.sides) else survey.words(position)
     if any(each.axes for each in read.arrays) and prose.SPECIAL.search(words):
-        return Caveat("The words around it may assume more than its formulas say.", "claim")
+        return Caveat("The words around it may assume more than its formulas say.")
     return None
 
 

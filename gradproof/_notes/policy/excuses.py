@@ -76,7 +76,7 @@ def one_side_of_a_kink(read: Read) -> Caveat | None:
         scope.survey.is_introduced(scope.position) and not read.context.assumed.conditions
     )
     if may_be_a_case and any(_may_hold(substituted(claim, each)) for each in _branches(claim)):
-        return Caveat("It holds on one side of a kink only, which the prose may say.", "claim")
+        return Caveat("It holds on one side of a kink only, which the prose may say.")
     return None
 
 
@@ -141,7 +141,7 @@ def earlier_section(read: Read) -> Caveat | None:
     assert read.claim is not None
     is_other = sections and _is_algebraic(left) and not _is_algebraic(right)
     if is_other or (sections > 1 and not diagnose(read.claim).reason):
-        return Caveat("It may not mean the definitions of earlier sections.", "claim")
+        return Caveat("It may not mean the definitions of earlier sections.")
     return None
 
 

@@ -133,7 +133,7 @@ class _Judge:
             if is_open or (trial.truth and trial.is_proved):
                 line = self._scope.survey.passages[route.facts[0].position].line
                 words = f"It is false in general, and may rely on line {line}."
-                return skipped(Caveat(words, "claim"), answer.reading, differs=True)
+                return skipped(Caveat(words), answer.reading, differs=True)
         return answer
 
     def _by_other_routes(self) -> Answer | None:

@@ -87,7 +87,8 @@ class Substitutions:
     def _unfolded(self, state: _State, is_tight: bool) -> Iterator[_State]:
         known = self._leaves(state)
         for term in self._terms(*state.sides).values():
-            for fact in self._facts(term)[:1]:
+            known_facts = self._facts(term)
+            for fact in known_facts[: 1 + sum(each.is_running for each in known_facts[:1])]:
                 is_plain = not (is_tight or fact.is_recursive) and self._scope.is_near(fact)
                 after = self._after(state, term, fact) if fact.defines else None
                 if after and (is_plain or len(self._leaves(after) - known) <= self._is_step(fact)):

@@ -172,7 +172,7 @@ def _comparison(read: Read, tests: list[Tensor], frame: Frame) -> Read:
     between, square = len(firsts), tuple(filter(_is_square, context.symbols.arrays.values()))
     right = frame.value(sides[1])
     if (before < between) != (between < len(firsts)):
-        context.assumed.doubts.append(Caveat("An entry 0 may be the constant 1.", "claim"))
+        context.assumed.doubts.append(Caveat("An entry 0 may be the constant 1."))
     indices = tuple(left.indices), tuple(right.indices)
     left, right = _aligned(left, right, question.relation, frame)
     tests += filter(None, [branches.covered(each, frame) for each in sides[:2]])

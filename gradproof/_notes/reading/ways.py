@@ -116,7 +116,7 @@ def is_held_fixed(use: Use, definition: Definition, frame: Frame) -> bool:
         and use.family not in context.symbols.defined
         and frame.choices.either("held fixed", 1)
     ):
-        context.assumed.liberties.append(Caveat(f"{use.family} is held fixed", "claim"))
+        context.assumed.liberties.append(Caveat(f"{use.family} is held fixed"))
         context.symbols.held.add(use.family)
     return use.family in context.symbols.held
 
@@ -140,6 +140,4 @@ def note_assumptions(way: Way, use: Use, frame: Frame) -> None:
             Caveat(f"{use.family} is as on line {line}{form}", f"{use.family} = ...")
         )
     if way.definition.standing is not Standing.FIRM or way.is_older:
-        context.assumed.doubts.append(
-            Caveat(f"{use.family} may not be defined so here.", "definition")
-        )
+        context.assumed.doubts.append(Caveat(f"{use.family} may not be defined so here."))

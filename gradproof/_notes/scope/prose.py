@@ -113,6 +113,9 @@ _ARRAY_AFTER = re.compile(
     r"(?! (?:norm|length|size|dimension|ent|el|comp|index)|的)"
 )
 _NOUNS = "matrix|matrices|vectors?|labels?|targets?|矩阵|向量"
+_COPULA = (
+    r"(?:(?:which |that )?(?:is|are|be|denotes?|为|是)\s*(?:(?:an?|the|real|square) )*|(?=one))"
+)
 _DENIAL = re.compile(r"\b(?:not|non|skew|anti|cross)\b[^.,;]{0,24}$|非|不", re.IGNORECASE)
 _KINDS: dict[str, Domain | Literal["unit"]] = {
     r"one[- ]?hot|独热": Domain.ONE_HOT,
@@ -167,11 +170,10 @@ def kind_of(before: str, after: str) -> Domain | Literal["unit"] | None:
     """What the words just before or after a name say that it is."""
     is_denied = _DENIAL.search(before[-48:])
     for words, kind in _KINDS.items():
-        ahead = rf"(?:{words})(?:[ -](?:encod\w+|real|square|\w+ definite))?(?: (?:{_NOUNS}))?\s*$"
-        behind = rf"\s*(?:(?:(?:which|that) )?(?:is|are|be|denotes?|为|是)\s*(?:(?:an?|the|real|square) )*|(?=one))(?:{words})(?! of| to| with| and)"
-        if re.match(behind, after.lstrip(" ,"), re.IGNORECASE) or (
-            not is_denied and re.search(rf"(?:\b|(?<![a-z])){ahead}", before[-64:], re.IGNORECASE)
-        ):
+        ahead = rf"(?<![a-z])(?:{words})(?:[ -](?:encod\w+|real|square))?(?: ?(?:{_NOUNS}))?\s*$"
+        behind = rf"{_COPULA}(?:{words})(?! of| to| with| and)"
+        is_ahead = not is_denied and re.search(ahead, before[-64:], re.IGNORECASE)
+        if is_ahead or re.match(behind, after.lstrip(" ,"), re.IGNORECASE):
             return kind
     return None
 
