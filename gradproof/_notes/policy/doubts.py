@@ -1,6 +1,7 @@
 """Why a reading that is false may still be no mistake."""
 
 from __future__ import annotations
+from gradproof._expression.nodes import unnamed
 
 from itertools import permutations
 
@@ -88,7 +89,8 @@ def unknown_term(read: Read) -> Caveat | None:
     for each in unknown:
         is_shared = each.name in first and each.name in second
         is_repeated = each.term and functions.count(each.use.name.text) > 1
-        if not is_shared or is_repeated or not _is_equality(read):
+        is_worked_out = len({has_derivative(side) for side in read.sides}) > 1 and (each.slope or each.is_moving)
+        if not is_shared or is_repeated or is_worked_out or not _is_equality(read):
             return _undefined(each)
     outline = read.context.outline
     if not outline.has_one_law and any(
@@ -236,7 +238,7 @@ def mean_of_samples(read: Read) -> Caveat | None:
 
 def symmetric_variable(read: Read) -> Caveat | None:
     has_diagonal = any(part.op in ("diag", "eye") for part in _written(read.sides[1]))
-    if has_diagonal and any(x.domain.is_symmetric for x in grad_variables(*read.sides)):
+    if has_diagonal and any(unnamed(x).domain.is_symmetric for x in grad_variables(*read.sides)):
         return Caveat("A derivative by a symmetric matrix has several conventions.")
     return None
 
@@ -293,7 +295,7 @@ def output_of_a_model(read: Read) -> Caveat | None:
 def imaginary_unit(read: Read) -> Caveat | None:
     for array in read.arrays:
         if not (array.declaration or array.axes) and (family := array.use.family) in ("i", "j"):
-            return Caveat(f"{family} may be the imaginary unit.", f"{family}: Real")
+            return Caveat(f"{family} may be the imaginary unit.")
     return None
 
 

@@ -98,6 +98,8 @@ def of_matrix(
 
 
 def _diagonal(x: Tensor, frame: Frame) -> Tensor:
+    if x.form == MATRIX and frame.choices.either("diag keeps a matrix", 1):
+        return tensors.entrywise(mul, x, tensors.identity(frame.sizes, x.axes[ROW]))
     if x.form == MATRIX:
         return tensors.relabelled(x, {COLUMN: ROW})
     if not x.form:

@@ -39,9 +39,8 @@ def free_symbol(
     use = own if frame.scope.declarations(own.family) else frame.alphabet.unshifted(own)
     key = (use.family, use.bold, use.depth, use.upper)
     stated, cost = frame.scope.remembered(key, lambda: _shape_declaration(use, frame.scope))
-    is_overruled = cost and frame.choices.either(
-        "stale" if cost == _STALE else ("overrule", key), cost
-    )
+    is_far = stated and cost == _STALE and not frame.scope.is_near(stated)
+    is_overruled = cost and frame.choices.either("stale" if is_far else ("overrule", key), cost)
     is_number = not cost and _may_be_a_number(use, stated, frame.scope)
     is_number = is_number and frame.choices.either(("number", key), _STALE)
     is_overruled = is_overruled or is_number
