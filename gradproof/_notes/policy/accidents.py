@@ -15,6 +15,7 @@ from gradproof._notes.scope import facts, terms
 from gradproof._notes.scope.calls import likeliest
 from gradproof._notes.scope.history import Standing
 from gradproof._notes.scope.questions import Stance
+from gradproof._notes.syntax import tree
 from gradproof._refute import Counterexample, refute
 from gradproof._refute.search import fails_at_once
 
@@ -88,6 +89,20 @@ def repetition(read: Read) -> Caveat | None:
         is_sure = fact.position in read.scope.history.proved or (fact.defines and not is_restated)
         if not is_sure:
             return Caveat(f"It repeats line {read.scope.survey.passages[fact.position].line}.")
+    return None
+
+
+def special_solution(read: Read) -> Caveat | None:
+    """A value may satisfy an equation without being its solution."""
+    if not read.route.solves:
+        return None
+    left, right = read.indices
+    is_data_square = any(
+        x.use.family == "X" and len({a.root for a in x.axes}) < len(x.axes) for x in read.arrays
+    )
+    is_zero = tree.literal(read.question.right.tree) == 0
+    if is_zero or is_data_square or any(each not in left for each in right):
+        return Caveat("It satisfies an equation, of which it may be a special solution.")
     return None
 
 

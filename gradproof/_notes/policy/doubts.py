@@ -1,12 +1,11 @@
 """Why a reading that is false may still be no mistake."""
 
 from __future__ import annotations
-from gradproof._expression.nodes import unnamed
 
 from itertools import permutations
 
 from gradproof._expression.claims import Curvature, Optimiser, Optimum
-from gradproof._expression.nodes import Expr, grad_variables, symbols, walk
+from gradproof._expression.nodes import Expr, grad_variables, symbols, unnamed, walk
 from gradproof._expression.operations.functions import COMPARISONS, FUNCTIONS, OPERATORS
 from gradproof._notes.reading.claims import Read
 from gradproof._notes.reading.context import Array, Caveat
@@ -89,7 +88,9 @@ def unknown_term(read: Read) -> Caveat | None:
     for each in unknown:
         is_shared = each.name in first and each.name in second
         is_repeated = each.term and functions.count(each.use.name.text) > 1
-        is_worked_out = len({has_derivative(side) for side in read.sides}) > 1 and (each.slope or each.is_moving)
+        is_worked_out = len({has_derivative(side) for side in read.sides}) > 1 and (
+            each.slope or each.is_moving
+        )
         if not is_shared or is_repeated or is_worked_out or not _is_equality(read):
             return _undefined(each)
     outline = read.context.outline
@@ -154,6 +155,7 @@ def symbol_on_one_side(read: Read) -> Caveat | None:
 def _stem(array: Array, read: Read) -> str:
     """A term that is split off a sum belongs to the rest."""
     is_split = any(x.text in read.scope.survey.sizes for x in terms.names(*array.use.name.lower))
+    is_split = is_split and not array.use.hidden
     return array.use.stem if is_split or array.use.family == array.use.stem else array.name
 
 
@@ -175,6 +177,17 @@ def letter_used_again(read: Read) -> Caveat | None:
     if defined and _missing(read)[1:] and _on_each_side(read)[1] == variables:
         words = f"Its result has no other symbol of {[*defined][-1]}, which may mean something else here."
         return Caveat(words)
+    return None
+
+
+def other_units(read: Read) -> Caveat | None:
+    """`o_j` may be a hidden unit, and `o_k` an output that the words describe."""
+    own = {each.text for each in terms.names(*read.question.trees)}
+    is_said = prose.says_something(read.scope.survey.passages[read.question.position].lead[-1])
+    for name, definition in read.context.symbols.defined.items():
+        letters = {each for each in definition.use.slots if isinstance(each, str)}
+        if is_said and letters and own.isdisjoint(letters) and read.indices[0] and name in own:
+            return Caveat(f"{name} is defined with another index, which may tell two kinds apart.")
     return None
 
 
@@ -300,13 +313,20 @@ def imaginary_unit(read: Read) -> Caveat | None:
 
 
 def called_inexact(read: Read) -> Caveat | None:
-    is_said = prose.INEXACT.search(read.scope.survey.sentence(read.question.position))
+    survey, position = read.scope.survey, read.question.position
+    is_held = has_derivative(*read.sides) and prose.HOLDING.search(survey.words(position, reach=1))
+    is_said = is_held or prose.INEXACT.search(survey.sentence(position))
     return Caveat("The words around it say that it is not exact.") if is_said else None
+
+
+def called_false(read: Read) -> Caveat | None:
+    is_said = prose.DENYING.search(read.scope.survey.sentence(read.question.position))
+    return Caveat("The words around it say that it is false.") if is_said else None
 
 
 def renamed(read: Read) -> Caveat | None:
     words = read.scope.survey.words(read.question.position)
-    if read.context.symbols.defined and prose.RENAMING.search(words):
+    if (read.context.symbols.defined or read.route.facts) and prose.RENAMING.search(words):
         return Caveat("The words around it may give a name a new meaning.")
     return None
 
@@ -321,21 +341,26 @@ def special_matrices(read: Read) -> Caveat | None:
 
 
 def called_an_equation(read: Read) -> Caveat | None:
-    question = read.question
-    is_lone = (
-        question.stance is Stance.ALONE and not has_derivative(*read.sides) and not read.route.facts
-    )
-    return (
-        EQUATION
-        if is_lone and read.scope.survey.is_introduced_as_equation(question.position)
-        else None
-    )
+    question, survey = read.question, read.scope.survey
+    if question.stance is not Stance.ALONE or has_derivative(*read.sides) or read.route.facts:
+        return None
+    trees = survey.passages[question.position].trees
+    is_lone = len(trees) == 2 or tree.literal(trees[2]) is not None
+    return EQUATION if is_lone and survey.is_introduced_as_equation(question.position) else None
 
 
 def defined_anew(read: Read) -> Caveat | None:
     """A name may get a new definition, unless the words say that it is the old one."""
     question = read.question
-    if question.stance is not Stance.RESTATED or read.route.solves:
+    passages = read.scope.survey.passages
+    stated = (passages[each.position].trees for each in read.context.symbols.defined.values())
+    is_lone = question.stance is Stance.ALONE and len(passages[question.position].trees) == 2
+    is_turned = is_lone and any(
+        each[:1] == [question.left.tree]
+        for each in stated
+        if not isinstance(each[0] if each else None, Name | tree.Call | tree.Derivative)
+    )
+    if not (question.stance is Stance.RESTATED or is_turned) or read.route.solves:
         return None
     lead = read.scope.survey.passages[question.position].lead[-1]
     is_recalled = prose.RECALLING.search(lead) and not read.context.assumed.sections

@@ -17,7 +17,6 @@ from gradproof._notes.syntax import tree
 from gradproof._notes.syntax.tree import Call, Derivative, Name
 
 _ASSUMED = 3  # equations at a time
-_LEAD = 40  # characters between two lines of one solution
 _PIECEWISE = ("max", "min", "sign", "sgn", "relu", "ReLU")
 
 
@@ -47,7 +46,14 @@ class Equations:
         """Whether it takes a definition for each step t at another step, or as a recurrence."""
         fact, pattern = made
         are_names = isinstance(pattern, Name) and isinstance(fact.left, Name)
-        return are_names and (fact.is_recursive or self._pattern(fact.left) != pattern)
+        own, given = (
+            {x.text for x in terms.names(each)} for each in (self._pattern(fact.left), pattern)
+        )
+        return (
+            are_names
+            and own == given
+            and (fact.is_recursive or self._pattern(fact.left) != pattern)
+        )
 
     def _pattern(self, node: tree.Node) -> tree.Node:
         return facts.pattern(node, self._scope.survey.alphabet)
@@ -69,7 +75,8 @@ class Equations:
         return [each for each in beside if each.relation == "=" and not each.is_case]
 
     def assuming(self, unfolding: Unfolding = Unfolding.NEEDED) -> Iterator[Route]:
-        if self._question.stance is Stance.STATED:
+        sentence = self._scope.survey.sentence(self._question.position)
+        if self._question.stance is Stance.STATED or prose.GENERAL.search(sentence):
             return
         usable = [*filter(self._is_usable, self._given)]
         seen: set[tuple[object, ...]] = set()
@@ -103,11 +110,15 @@ class Equations:
         route, scope = trial.route, self._scope
         if route.is_narrowed or any(not scope.is_near(each) for each in route.facts):
             return False
-        if route.solves:
-            return self._is_said_to_solve(route.assumptions[0]) and all(
-                x.false and not x.truth for x in trials if x.route.assumptions == route.assumptions
+        if route.assumptions:  # it neither follows from the last equation nor satisfies it
+            solving = [x for x in trials if x.route.solves][:1]
+            equation = solving[0].route.assumptions[0] if solving else None
+            if route.solves or equation is None or equation not in route.assumptions:
+                return False
+            return (
+                bool(solving[0].false) and not solving[0].truth and self._is_said_to_solve(equation)
             )
-        if route.assumptions or not route.substitutions or self._question.hidden:
+        if not route.substitutions or self._question.hidden:
             return False
         running = {facts.head(each.left) for each in route.facts if each.is_running}
         names = [each.use.name for each in trial.false[0].arrays]
@@ -121,14 +132,15 @@ class Equations:
     def _is_said_to_solve(self, equation: Fact) -> bool:
         """Whether it is the next line of a solution, with the same symbols and no other unknown."""
         survey, position = self._scope.survey, self._question.position
-        passage = survey.passages[position]
-        is_implied = passage.statement and passage.statement.connective in ("implies", "iff")
-        is_bare = (
-            passage.is_display
-            and len(passage.before) < _LEAD
-            and not any(map(str.isdigit, passage.before))
+        statement = survey.passages[position].statement
+        is_implied = statement and statement.connective in ("implies", "iff")
+        is_said = is_implied or (
+            survey.carries_on(position) and prose.SOLVING.search(survey.words(position))
         )
-        is_said = is_implied or (is_bare and prose.SOLVING.search(survey.words(position)))
+        sides = equation.left, equation.right
+        indices = filter(survey.alphabet.index, terms.names(*sides))
+        if any(terms.with_index(side, x, Name("#")) != side for x in indices for side in sides):
+            return False  # it is one of many
         families = self._terms.families(equation.left, equation.right)
         is_alone = len(families & {each.lower() for each in survey.variables}) < 2
         is_next = survey.previous_relation(position) == equation.position

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -27,25 +28,24 @@ from gradproof._expression.nodes import (
     grad_variables,
     node,
     number,
+    rewrite,
     size,
     symbol,
     symbols,
     walk,
 )
 from gradproof._expression.operations.arrays import along, eye, inv, ones
-from gradproof._expression.operations.moments import expectation, law_of
-from gradproof._notes.policy.doubts import EQUATION, LABELS, has_derivative, is_piecewise
+from gradproof._expression.operations.moments import expectation, law_of, random_symbol
+from gradproof._notes.policy.doubts import LABELS, has_derivative, is_piecewise
 from gradproof._notes.reading.claims import Read
 from gradproof._notes.reading.context import Array, Caveat
 from gradproof._notes.reading.optima import scales
-from gradproof._notes.scope import prose, terms
+from gradproof._notes.scope import prose
 from gradproof._notes.scope.history import Scope
-from gradproof._notes.scope.questions import Stance
 from gradproof._notes.syntax.tree import literal
 from gradproof._printing.text import declaration
 from gradproof._refute.search import NotRefuted, fails_at_once, refute
 
-_LONG = 16  # parts of a step, past which two formulas are hardly alike by design
 _WEIGHTS = (*LABELS[:4], "p", "q", "pi", "alpha", "gamma", "a")
 _BASES = ("U", "V", "Q", "R", "P", "O", "W", "E")
 _OF_CLASSIFIERS = ("log", "sigmoid", "softmax", "logsumexp", "softplus", "maximum")
@@ -116,15 +116,38 @@ def independence(read: Read) -> Caveat | None:
     return None
 
 
-def _may_be_scaled(read: Read) -> bool:
+def special_law(read: Read) -> Caveat | None:
+    """A random symbol may be 0 or 1, or as likely to be negative as positive."""
+    assert read.claim is not None
+    random = [each for each in symbols(*read.sides) if law_of(each)]
+    if random and is_piecewise(*read.sides):
+        return Caveat("It may rely on a law that is symmetric.")
+    for x in random:
+        binary = random_symbol(x.name, x.shape, "bernoulli", symbol("chance", x.shape, Domain.UNIT))
+        change = partial(rewrite, rule=_averaged_anew, into=_bodies, done={x: binary})
+        if _may_hold(read.claim.map(change)):
+            return Caveat(f"It is false in general, and may hold if {x.name} is 0 or 1.")
+    return None
+
+
+def _bodies(part: Expr) -> tuple[Expr, ...]:
+    return part.args[:1] if part.op == "expectation" else part.args
+
+
+def _averaged_anew(_: Expr, part: Expr) -> Expr:
+    return expectation(part.args[0]) if part.op == "expectation" else part
+
+
+def may_be_scaled(read: Read) -> bool:
     ends_in_zero = literal(read.scope.survey.passages[read.question.position].trees[-1]) == 0
-    return ends_in_zero or read.question.relation == "propto"
+    is_negated = prose.NEGATING.search(read.scope.survey.passages[read.question.position].lead[-1])
+    return ends_in_zero or read.question.relation == "propto" or bool(is_negated)
 
 
 def dropped_factor(read: Read) -> Caveat | None:
     """A factor may be dropped before = 0, even beside another assumption."""
     claim = read.claim
-    if not isinstance(claim, Comparison) or not _may_be_scaled(read):
+    if not isinstance(claim, Comparison) or not may_be_scaled(read):
         return None
     if any(_may_hold(replace(claim, right=factor * claim.right)) for factor in scales(claim)):
         return Caveat("It is off by a factor, which may be dropped before = 0.")
@@ -147,38 +170,6 @@ def earlier_section(read: Read) -> Caveat | None:
 
 def _is_algebraic(side: Expr) -> bool:
     return not any(part.op in ("exp", "log", "sigmoid", "softmax", "tanh") for part in walk(side))
-
-
-def meant_sign(read: Read, mended: Read) -> Caveat | None:
-    """Why a sign that makes a step false may be meant: it tells two cases or two costs apart."""
-    question, scope, route = read.question, read.scope, read.route
-    left, right, *_ = map(terms.plain, mended.context.outline.trees)
-    is_copy = left == right or any(
-        {left, right} == {terms.plain(x.left), terms.plain(x.right)} for x in route.assumptions
-    )
-    is_short = len(question.nodes) < _LONG
-    is_far = read.context.assumed.sections or not all(map(scope.is_near, route.facts))
-    is_said = (
-        prose.CONDITION.search(scope.survey.sentence(question.position)) or question.conditions
-    )
-    is_anew = question.stance is Stance.RESTATED and not route.solves
-    if is_copy and (is_short or is_said or route.assumptions or read.context.assumed.is_opaque):
-        return EQUATION
-    if (is_anew and (is_far or is_said or is_short)) or (is_far and (route.assumptions or is_copy)):
-        return EQUATION
-    is_whole = not route.assumptions and any(
-        a is not b and not fails_at_once(Comparison(a, "==", -b))
-        for a, b in zip(read.sides, mended.sides, strict=True)
-    )
-    is_loose = prose.INEXACT.search(scope.survey.sentence(question.position))
-    is_open = (
-        is_anew
-        or is_far
-        or is_loose
-        or _may_be_scaled(read)
-        or any(not x.defines for x in route.facts)
-    )
-    return EQUATION if is_whole and is_open else None
 
 
 def _may_hold(claim: WellShaped) -> bool:

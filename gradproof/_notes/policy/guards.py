@@ -9,7 +9,7 @@ from collections.abc import Callable
 from enum import Enum, auto
 from typing import NamedTuple
 
-from gradproof._notes.policy import accidents, doubts, excuses
+from gradproof._notes.policy import accidents, doubts, excuses, intents
 from gradproof._notes.reading.claims import Read
 from gradproof._notes.reading.context import Caveat
 from gradproof._notes.scope.questions import Stance
@@ -37,6 +37,7 @@ GUARDS = (
     Guard(doubts.symbol_on_one_side),
     Guard(doubts.stacked_intercept),
     Guard(doubts.letter_used_again),
+    Guard(doubts.other_units),
     Guard(doubts.one_value),
     Guard(doubts.no_identity),
     Guard(doubts.related_names),
@@ -50,7 +51,8 @@ GUARDS = (
     Guard(doubts.output_of_a_model),
     Guard(doubts.imaginary_unit, outlasts_sign=True),
     Guard(doubts.called_inexact),
-    Guard(doubts.renamed),
+    Guard(doubts.called_false, outlasts_sign=True),
+    Guard(doubts.renamed, outlasts_sign=True),
     Guard(doubts.special_matrices),
     Guard(doubts.called_an_equation, outlasts_sign=True),
     Guard(doubts.defined_anew),
@@ -59,11 +61,23 @@ GUARDS = (
     Guard(excuses.usual_domain, Stage.EXCUSE, outlasts_hint=True),
     Guard(excuses.unit_length, Stage.EXCUSE),
     Guard(excuses.independence, Stage.EXCUSE),
+    Guard(excuses.special_law, Stage.EXCUSE),
     Guard(excuses.dropped_factor, Stage.EXCUSE),
     Guard(excuses.earlier_section, Stage.EXCUSE),
     Guard(accidents.failing_rival, Stage.PROOF),
     Guard(accidents.collapse, Stage.PROOF),
     Guard(accidents.repetition, Stage.PROOF),
+    Guard(accidents.special_solution, Stage.PROOF),
+)
+
+# These get the false reading, and the true one with the other sign.
+SIGN_GUARDS = (
+    intents.variant,
+    intents.other_case,
+    intents.overall_sign,
+    intents.implicit_function,
+    intents.symmetry,
+    intents.centred_data,
 )
 
 
@@ -81,4 +95,5 @@ def against_proof(read: Read) -> Caveat | None:
 
 
 def against_slip(read: Read, mended: Read) -> Caveat | None:
-    return _first(read, lambda each: each.outlasts_sign) or excuses.meant_sign(read, mended)
+    intended = (test(read, mended) for test in SIGN_GUARDS)
+    return _first(read, lambda each: each.outlasts_sign) or next(filter(None, intended), None)

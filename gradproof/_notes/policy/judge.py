@@ -138,13 +138,19 @@ class _Judge:
 
     def _by_other_routes(self) -> Answer | None:
         for route in self._other_routes():
-            if (trial := self._try(route)).truth and trial.is_proved:
+            if (trial := self._try(route)).truth and trial.is_proved and not trial.is_tentative:
                 return trial.truth
-        for trial in self._trials:  # one that rests on a premise, and then one that is only tested
-            if trial.truth and trial.is_proved:
-                return trial.truth
-        tested = [x.truth for x in self._trials if x.truth and x.truth.is_true]
-        return tested[0] if tested else self._against()
+        defined = [x.best for x in self._trials if x.route is DEFINED and x.best]
+        is_contradicted = any(
+            x.context.symbols.defined and not x.context.assumed.is_opaque and not x.cost
+            for x in defined
+        )
+        true = [
+            x
+            for x in self._trials
+            if x.truth and x.truth.is_true and not (x.is_tentative and is_contradicted)
+        ]
+        return min(true, key=lambda each: not each.is_proved).truth if true else self._against()
 
     def _other_routes(self) -> Iterator[Route]:
         question = self._question
@@ -180,9 +186,8 @@ class _Judge:
         self._trials = [each for each in self._trials if self._is_sound(each.route)]
         if answer := signs.slip(self._trials):
             return answer
-        for trial in self._trials:
-            is_false = trial.false and not (trial.truth or trial.unclear or trial.is_cut_short)
-            if is_false and self._equations.refutes(trial, self._trials):
-                if (answer := refuted(trial.false)).is_refuted:
-                    return answer
-        return None
+        false = [
+            x for x in self._trials if x.false and not (x.truth or x.unclear or x.is_cut_short)
+        ]
+        answers = (refuted(x.false) for x in false if self._equations.refutes(x, self._trials))
+        return next((each for each in answers if each.is_refuted), None)

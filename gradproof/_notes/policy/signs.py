@@ -58,17 +58,13 @@ def repairs(question: Question, scope: Scope) -> Iterator[Repair]:
             )
             for sign in _SIGN.finditer(_SCRIPT.sub(lambda script: " " * len(script[0]), written))
         ]
-        if side is question.right and not written.lstrip(" &{").startswith(("+", "-")):
+        if question.relation == "propto":  # its factor may be negative
+            changes = changes[written.lstrip(" &{").startswith(("+", "-")) :]
+        elif side is question.right and not written.lstrip(" &{").startswith(("+", "-")):
             changes.append((f"-{written}", f"A minus is missing before {_excerpt(written)}."))
         for latex, words in changes[:_SIGNS]:
             if changed := scope.survey.retyped(side, latex):
-                is_right = side is question.right
-                mended = (
-                    replace(question, right=changed)
-                    if is_right
-                    else replace(question, left=changed)
-                )
-                yield Repair(mended, wording.tidy(latex), words)
+                yield Repair(question.with_side(side, changed), wording.tidy(latex), words)
 
 
 def _excerpt(latex: str) -> str:
@@ -89,7 +85,6 @@ def slip(trials: Sequence[Trial]) -> Answer | None:
         return None
     question, scope = trials[0].question, trials[0].scope
     found, seen, parts = list(repairs(question, scope)), set(), 0
-    scope.remembered(("repairs", id(question)), lambda: found)  # their trees are known by identity
     for trial, read in sorted(suspects, key=lambda each: _strays(each[1])):
         if read.claim in seen or parts > _PARTS:
             continue

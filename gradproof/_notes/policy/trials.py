@@ -97,7 +97,11 @@ class Trial:
         claim = read.claim
         assert claim is not None
         if claim not in self.results:
-            is_exact = not any(x.term or x.is_moving for x in read.arrays) and not read.route.facts
+            is_exact = (
+                not any(x.term or x.is_moving for x in read.arrays)
+                and not read.route.facts
+                and wording.is_plain(read)
+            )
             self.results[claim] = None if fails_at_once(claim) else _unrefuted(claim, is_exact)
         return self.results[claim]
 

@@ -7,8 +7,9 @@ from gradproof._notes.reading.context import Array, Caveat, Context
 from gradproof._notes.reading.failures import MisfitError, UnclearError
 from gradproof._notes.reading.sizes import Axis, run_along
 from gradproof._notes.reading.tensors import Index
+from gradproof._notes.scope import probability, terms
 from gradproof._notes.scope.names import capitalised
-from gradproof._notes.syntax.tree import Name
+from gradproof._notes.syntax.tree import Call, Derivative, Expectation, Name
 
 _SUFFIXES = ("scalar", "vector", "matrix")
 
@@ -90,18 +91,40 @@ def _run_indices(context: Context) -> None:
 
 
 def _note_laws(context: Context) -> None:
-    outline, arrays = context.outline, context.symbols.arrays.values()
+    outline, arrays, assumed = context.outline, context.symbols.arrays.values(), context.assumed
+    totals = [*context.symbols.totals, *(x.axes[-1] for x in arrays if x.domain.sums_to_one)]
+    if any(constant(each.root.length or 0) < 0 for each in totals):
+        assumed.liberties.append(Caveat("its sums leave no value out"))
+    _note_moving_laws(context)
     if not outline.has_one_law:
         return
     if not any(each.is_random for each in arrays):
-        context.assumed.liberties.append(Caveat("nothing in it is random"))
+        assumed.liberties.append(Caveat("nothing in it is random"))
     inside = {outline.use(x).family for x, under in outline.places if under and isinstance(x, Name)}
     if fixed := [x.use.family for x in arrays if x.use.family in inside and not x.is_random]:
-        context.assumed.premises.append(Caveat(f"not random: {', '.join(fixed)}"))
-    if outline.variables:
-        moved = ", ".join(outline.variables)
-        context.assumed.premises.append(Caveat(f"the law does not depend on {moved}"))
-        context.assumed.doubts.append(Caveat(f"The law may depend on {moved}."))
+        assumed.premises.append(Caveat(f"not random: {', '.join(fixed)}"))
+
+
+def _note_moving_laws(context: Context) -> None:
+    """A law that does not show a variable is taken not to depend on it."""
+    outline, known = context.outline, context.scope.survey.parameters
+    operands = (x.operand for x in outline.nodes if isinstance(x, Derivative))
+    inside = {id(part) for each in operands for part in terms.values(each)}
+    for node in outline.nodes:
+        if not isinstance(node, Expectation) or id(node) not in inside:
+            continue
+        shown = {outline.use(each).family for each in terms.names(*node.under)}
+        drawn, law = probability.law_of(node)
+        letters = [x.text for x in (terms.names(*drawn) or terms.names(node.body))]
+        letters += [law.text] if isinstance(law, Name) else []
+        for variable in (each for each in outline.variables if each not in shown):
+            is_moved = not isinstance(law, Call) and any(
+                variable in known.get(x, ()) for x in letters
+            )
+            is_moved |= isinstance(law, Name) and law.text in ("pi", "q") and not law.lower
+            caveats = context.assumed.liberties if is_moved else context.assumed.premises
+            caveats.append(Caveat(f"the law does not depend on {variable}"))
+            context.assumed.doubts.append(Caveat(f"The law may depend on {variable}."))
 
 
 def _match_counts(context: Context) -> None:

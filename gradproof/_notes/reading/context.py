@@ -90,6 +90,7 @@ class Symbols:
     free: dict[str, Index] = field(default_factory=dict)
     accesses: list[tuple[Index, Axis, str]] = field(default_factory=list)
     firsts: list[Axis] = field(default_factory=list)  # axes whose entry 0 is picked
+    totals: list[Axis] = field(default_factory=list)  # along which a density sums to 1
     jacobians: list[Node] = field(default_factory=list)  # derivatives of vectors
     held: set[str] = field(default_factory=set)  # definitions that a partial derivative holds fixed
 

@@ -171,6 +171,10 @@ def _check_dependence(f: Expr, x: Expr, frame: Frame, is_term: bool) -> None:
     if x.domain.is_discrete:
         raise UnclearError(f"{x.name} is a label, and has no derivative")
     if x in parts:
+        earlier = ((each, frame.alphabet.unshifted(each.use)) for each in inside)
+        for array, use in earlier:
+            if use != array.use and x.name in frame.scope.reached([use.family])[1:]:
+                context.assumed.premises.append(Caveat(f"{array.name} is held fixed"))
         return
     unknown = [array.use.family for array in inside if not array.slope]
     # Another reading has the variable in it.

@@ -25,7 +25,8 @@ from gradproof._notes.reading.outline import OUTCOME, letter
 from gradproof._notes.reading.sizes import Axis
 from gradproof._notes.reading.tensors import Index, Tensor
 from gradproof._notes.reading.unknowns import Term, term, unknown_value
-from gradproof._notes.scope import probability, terms
+from gradproof._notes.scope import probability, prose, terms
+from gradproof._notes.scope.history import Scope
 from gradproof._notes.scope.names import letter_of
 from gradproof._notes.scope.probability import Density
 from gradproof._notes.scope.shapes import MATRIX, ROW, SCALAR
@@ -115,13 +116,15 @@ def density(call: Call, frame: Frame) -> Whole:
             return Whole(_conditional(own, [own, *map(probability.density, alike)], frame))
     subjects, given = ([_variable(x, frame) for x in each] for each in (own.subjects, own.given))
     key = _call(own.law, subjects, given, own.parameters)
-    if all(each.letter for each in subjects):
+    if all(each.letter for each in subjects) and "tilde" not in own.law.accents:
         return Whole(_normalised(key, own.law, subjects, subjects, given, frame))
     return Whole(_positive(_term(key, [*subjects, *given], frame), own.law, frame))
 
 
 def _is_related(first: Call, second: Call) -> bool:
-    return first.function.text[0].lower() == second.function.text[0].lower()
+    one, other = first.function, second.function
+    is_normalised = "tilde" not in (*one.accents, *other.accents)
+    return is_normalised and one.text[0].lower() == other.text[0].lower()
 
 
 def _variable(argument: Node, frame: Frame) -> _Variable:
@@ -184,6 +187,7 @@ def _normalised(
         indices = {
             each: Index(f"{each.letter}*{n}", frame.sizes.axis()) for n, each in enumerate(over)
         }
+        frame.symbols.totals += [each.axis for each in indices.values()]
         inner = frame.binding(*indices.values())
         own = [x._replace(letter=indices[x].letter) if x in indices else x for x in summed]
         factors = [_positive(_term(key, [*own, *given], inner), law, inner, named)]
@@ -199,8 +203,12 @@ def _normalised(
 def _conditional(own: Density, alike: Sequence[Density], frame: Frame) -> Tensor:
     """`p(a | b)` as `p(a, b) / p(b)`."""
     key = ("law", frame.outline, own)
-    law, related = frame.scope.remembered(key, lambda: _related([*dict.fromkeys(alike)]))
+    law, related = frame.scope.remembered(
+        key, lambda: _related([*dict.fromkeys(alike)], frame.scope)
+    )
     known = {terms.plain(x) for each in related for x in (*each.subjects, *each.given)}
+    if len({(x.law, x.parameters) for x in related}) > 1:
+        frame.assumed.premises.append(Caveat(f"each {own.law.text} belongs to one joint law"))
     groups = [
         [_variable(part, frame) for x in group for part in probability.parts(x, known)]
         for each in related
@@ -216,11 +224,12 @@ def _conditional(own: Density, alike: Sequence[Density], frame: Frame) -> Tensor
     return tensors.entrywise(truediv, above, below)
 
 
-def _related(alike: Sequence[Density]) -> tuple[Name, list[Density]]:
+def _related(alike: Sequence[Density], scope: Scope) -> tuple[Name, list[Density]]:
     """The law of the first, and all that have it."""
     drawn = {terms.plain(probability.variable(x)) for each in alike for x in each.subjects}
     alike = [_with_priors(each, drawn) for each in alike]
-    laws = [_name(each, alike) for each in alike]
+    is_apart = bool(prose.DATA_LAW.search(scope.survey.words(scope.position)))
+    laws = [_name(each, alike, is_apart) for each in alike]
     return laws[0], [each for each, law in zip(alike, laws, strict=True) if law == laws[0]]
 
 
@@ -231,7 +240,7 @@ def _with_priors(own: Density, drawn: set[Node]) -> Density:
     return own._replace(given=own.given + priors, parameters=others)
 
 
-def _name(own: Density, alike: Sequence[Density]) -> Name:
+def _name(own: Density, alike: Sequence[Density], is_apart: bool) -> Name:
     """Authors leave parameters out. They tell laws apart only where there are several values."""
 
     def parameters(each: Density) -> set[Node]:
@@ -245,14 +254,20 @@ def _name(own: Density, alike: Sequence[Density]) -> Name:
     sets = [parameters(each) for each in alike]
     every = {x for each in sets for x in each}
     rivals = ({a, b} for a in every for b in every if a != b and initial(a) == initial(b))
-    are_several = any(not any(pair <= each for each in sets) for pair in rivals) or any(
-        a[1:3] == b[1:3] and first and second and first != second
-        for a, first in zip(alike, sets, strict=True)
-        for b, second in zip(alike, sets, strict=True)
+    are_several = (
+        is_apart
+        or any(not any(pair <= each for each in sets) for pair in rivals)
+        or any(
+            (a[1:3] == b[1:3] and (first, a.law.text) != (second, b.law.text))
+            or (a.law.lower and b.law.lower and a.law.lower != b.law.lower and first and second)
+            for a, first in zip(alike, sets, strict=True)
+            for b, second in zip(alike, sets, strict=True)
+        )
     )
     labels = [each for each in own.law.lower if not probability.is_parameter(each)]
     labels += sorted(parameters(own), key=repr) if are_several else []
-    return replace(own.law, text=own.law.text[0].lower(), font="", lower=tuple(labels))
+    text = own.law.text if are_several else own.law.text[0].lower()
+    return replace(own.law, text=text, font="", lower=tuple(labels))
 
 
 def _order(variable: _Variable) -> str:

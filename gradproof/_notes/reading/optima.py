@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import reduce
+from itertools import dropwhile
 from operator import add
 
 import numpy as np
@@ -38,6 +39,7 @@ from gradproof._refute.guesses import Samples
 
 OPTIMA = ("argmin", "argmax", "min", "max")
 _SAID = 4  # statements before a step that may name its variable
+_DATA = ("X", "Y", "y", "t", "lambda", "n", "N")  # in which nothing is up to a constant
 _ZERO = tree.Number(Fraction(0))
 
 
@@ -71,6 +73,10 @@ def as_changes(
         is_alike = list(map(terms.plain, left.variables)) == list(map(terms.plain, right.variables))
         if is_alike and left.variables and {left.operator, right.operator} <= {*OPTIMA[:2]}:
             assumed.doubts.append(Caveat("Different functions can have one optimum."))
+            named = " and ".join(
+                x for each in left.variables for x in scope.survey.alphabet.families(each)
+            )
+            assumed.premises.append(Caveat(f"only what shows {named} depends on it"))
             first = left.body if left.operator == right.operator else Negative(left.body)
             second = right.body
             way = choices.choose("monotone", [("", 0), *_logarithms(left.body, second)])
@@ -88,6 +94,11 @@ def as_changes(
         return None
     left, right = rests
     options = _variables(left, right, question, scope)
+    index = _free_index(left, right, scope)
+    if index and (not options or not choices.either("constant in a name")):
+        assumed.premises.append(Caveat(f"it is meant as a function of {index.text}"))
+        gap = _log(Binary("/", left, right)) if is_proportion else Add((left, Negative(right)))
+        return gap, terms.with_index(gap, index, replace(index, primes=index.primes + 1))
     if not options:
         raise UnclearError("it does not say in what its constant is constant")
     variables = choices.choose("constant in", options)
@@ -99,6 +110,17 @@ def as_changes(
         ratio = Change(_log(Binary("/", left, right)), variables)
         return ratio, _ZERO
     return Change(left, variables), Change(right, variables, may_be_scaled=is_proportion)
+
+
+def _free_index(left: Node, right: Node, scope: Scope) -> Name | None:
+    """The last that both sides have, as the k of `r_{ik}`."""
+    letters = (each for each in terms.names(right) if scope.survey.alphabet.index(each))
+    free = [
+        x
+        for x in letters
+        if all(terms.with_index(side, x, _ZERO) != side for side in (left, right))
+    ]
+    return max(free, key=lambda each: each.text) if free else None
 
 
 def _log(node: Node) -> Node:
@@ -165,9 +187,14 @@ def _variables(
         if found := [(tuple(each), 0) for each in groups if each]:
             return found
     inside = (x for part in facts.leaves(right) for x in (*terms.values(part), *terms.names(part)))
+    names = usable(list(inside))
     before = scope.survey.passages[max(0, question.position - _SAID) : question.position]
-    said = [each.trees[0] for each in before if len(each.trees) == 1]  # as in "a function of s"
-    return [((each,), 0) for each in sorted(usable(list(inside)), key=lambda x: x not in said)]
+    after_cue = dropwhile(lambda x: not prose.FUNCTION_OF.search(x.lead[-1][-24:]), before)
+    said = [x.trees[0] for x in after_cue if len(x.trees) == 1]
+    if stated := tuple(usable(said)):
+        return [(stated, 0)]
+    likely = [x for x in names if x.text in scope.survey.variables or x.text not in _DATA]
+    return [((each,), 0) for each in likely or names]
 
 
 def _is_needed(node: Node, variables: Sequence[Name], scope: Scope) -> bool:

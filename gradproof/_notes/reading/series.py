@@ -100,6 +100,8 @@ def _mask(test: Node, node: Big, indices: Sequence[Index], frame: Frame) -> list
     if isinstance(test, tree.Relation) and test.relations not in (("in",), ("notin",)):
         return [condition(test, frame)]
     group = test.operands[1] if isinstance(test, tree.Relation) else test
+    if isinstance(group, tree.Listing):
+        frame.assumed.doubts.append(Caveat("The members of a set are not used."))
     is_outside = isinstance(test, tree.Relation) and test.relations == ("notin",)
     sums = [x for x in frame.outline.nodes if isinstance(x, Big) and x.conditions]
     sets = {getattr(x, "operands", [x])[-1] for each in sums for x in each.conditions}

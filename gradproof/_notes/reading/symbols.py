@@ -12,9 +12,9 @@ from gradproof._indexed.labelled import Label, Labelled
 from gradproof._notes.reading.context import Array, Caveat, Frame, Whole
 from gradproof._notes.reading.failures import MisfitError, UnclearError
 from gradproof._notes.reading.tensors import Tensor
-from gradproof._notes.scope import terms
+from gradproof._notes.scope.declarations import is_a_block
 from gradproof._notes.scope.history import Declaration, Scope
-from gradproof._notes.scope.names import Use, letter_of, word
+from gradproof._notes.scope.names import Use, letter_of
 from gradproof._notes.scope.shapes import MATRIX, ROW_VECTOR, SCALAR, VECTOR, Form
 from gradproof._notes.scope.survey import Survey
 
@@ -99,7 +99,7 @@ def _as_before(options: Options, key: Hashable, frame: Frame) -> Options:
 
 def _may_not_commute(use: Use, frame: Frame) -> bool:
     text = use.name.text
-    is_usual = text in ("X", "Y", *_CAPITAL_SCALARS) or text[1:2].isupper()
+    is_usual = text in ("X", "Y", "Z", "N", "J") or text[1:2].isupper()
     return use.capital and not is_usual and use.depth < 2 and "log" not in use.family
 
 
@@ -145,10 +145,11 @@ def _array(own: Use, use: Use, depth: int, form: Form, frame: Frame) -> Array:
 def _usual_domain(use: Use, form: Form, scope: Scope) -> Declaration | None:
     """Where there are normal laws, sigma is a deviation and Sigma a covariance matrix."""
     domain = {("sigma", SCALAR): Domain.POSITIVE, ("Sigma", MATRIX): Domain.POS_DEF}
-    labels = [terms.names(each) for each in use.name.lower]
-    is_cross = len(use.name.lower) > 1 or any(len(each) > 1 for each in labels)
-    is_cross |= any(len(word(each)) == 2 for each in use.name.lower)
-    if (use.name.text, form) not in domain or not scope.survey.has_variances or (form and is_cross):
+    if (
+        (use.name.text, form) not in domain
+        or not scope.survey.has_variances
+        or is_a_block(use.name)
+    ):
         return None
     return Declaration(scope.position, use, domain=domain[use.name.text, form])
 

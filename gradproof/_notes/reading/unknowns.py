@@ -22,7 +22,7 @@ from gradproof._notes.reading.outline import letter
 from gradproof._notes.reading.symbols import Options, free_symbol
 from gradproof._notes.reading.tensors import Index, Tensor
 from gradproof._notes.scope import terms
-from gradproof._notes.scope.history import Declaration
+from gradproof._notes.scope.history import Declaration, Definition
 from gradproof._notes.scope.names import Use, letter_of, word
 from gradproof._notes.scope.shapes import MATRIX, ROW_VECTOR, SCALAR, VECTOR
 from gradproof._notes.syntax import tree
@@ -220,6 +220,9 @@ def moving(
         words = f"{use.family} depends on {others + ' only through ' if others else ''}{through}"
         assumed.premises.append(Caveat(words))
         assumed.is_tentative |= bool(frame.scope.definitions(use.family))
+        for each in (x for x in causes if x not in parents):
+            if other := _other_path(each, parents, frame):
+                assumed.liberties.append(Caveat(f"{use.family} does not depend on {other}"))
     if len(parents) != 1 or use.family in outline.variables:
         assumed.doubts.append(Caveat(f"{use.family} is not defined.", f"{use.family} = ..."))
     assert whole.array is not None
@@ -233,6 +236,20 @@ def moving(
     for each in parents:
         value = tensors.entrywise(add, value, _change(whole, use, each, causes[each], inner))
     return whole._replace(tensor=tensors.with_name(frame.sizes, use.family, value, whole.labels))
+
+
+def _other_path(variable: str, parents: Sequence[str], frame: Frame) -> str | None:
+    """A name close by that the variable also acts on."""
+    scope = frame.scope
+    known = {x.lower() for each in parents for x in scope.reached([each])}
+    for name in [family for kind, family in scope.history.records if kind is Definition]:
+        near = [each for each in scope.definitions(name)[:1] if scope.is_near(each)]
+        reached = {each.lower() for each in scope.reached([name])}
+        is_apart = name.lower() not in known and reached.isdisjoint(map(str.lower, parents))
+        is_value = near and near[0].parameters is None and near[0].position < scope.position
+        if is_value and variable in near[0].mentions and is_apart:
+            return name
+    return None
 
 
 def _upstream(variable: str, frame: Frame) -> list[str]:

@@ -10,7 +10,7 @@ from gradproof._expression.domains import Domain
 from gradproof._expression.sizes import Size, constant, plus
 from gradproof._notes import hints
 from gradproof._notes.scope.history import Declaration
-from gradproof._notes.scope.names import Alphabet, Use
+from gradproof._notes.scope.names import Alphabet, Use, word
 from gradproof._notes.scope.shapes import (
     MATRIX,
     ROW_VECTOR,
@@ -42,6 +42,17 @@ def names_in(node: Node) -> list[Name]:
     items = node.items if isinstance(node, Listing) and not node.brackets else (node,)
     names = [item for item in items if isinstance(item, Name)]
     return names if len(names) + items.count(Dots()) == len(items) else []
+
+
+def is_a_block(name: Name) -> bool:
+    """As `Sigma_{xy}` and `Sigma_{12}` are, which need not be symmetric."""
+    scripts = "".join(word(each).replace("_", "") for each in name.lower)
+    return (
+        len(scripts) == 2
+        and scripts[0] != scripts[1]
+        and scripts.isalpha() != scripts.isdigit()
+        and not isinstance(name.lower[0], tree.Add)
+    )
 
 
 def shaped(declaration: Declaration, lengths: tuple[Size | None, ...]) -> Declaration:

@@ -54,7 +54,7 @@ class Declaration(Record):
     integer: bool = False  # its domain holds more than its values
     ends: tuple[int, ...] = ()  # of an interval: it holds them, and its domain does not
     semidefinite: bool = False  # its domain says only that it is symmetric
-    is_case: bool = False  # it is only supposed, for the statements beside it
+    is_case: bool = False  # it is only supposed, to the end of its sentence
     tuple_like: bool = False  # written (a, b, c), which may be a row or a column
 
     @property
@@ -164,7 +164,7 @@ class Scope:
 
     def declarations(self, family: str) -> list[Declaration]:
         """The likeliest first."""
-        return [x for x in self._visible(Declaration, family) if not x.is_case or self.is_beside(x)]
+        return [x for x in self._visible(Declaration, family) if self.holds(x)]
 
     def definitions(self, family: str) -> list[Definition]:
         return self._visible(Definition, family)
@@ -201,9 +201,12 @@ class Scope:
         ]
         return [*filter(self.holds, found)]
 
-    def holds(self, fact: Fact) -> bool:
+    def holds(self, fact: Fact | Declaration) -> bool:
         """A special case holds to the end of its sentence."""
-        return not fact.is_case or fact.position in self.survey.companions(self.position)
+        return not fact.is_case or fact.position in (
+            *self.survey.companions(self.position),
+            *range(self.position, self.horizon + 1),
+        )
 
     def stacking(self, part: str) -> Stack | None:
         return next((each.stack for each in self._visible(Stacking, part)), None)

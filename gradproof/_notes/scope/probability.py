@@ -41,6 +41,12 @@ def is_normal(call: Call) -> bool:
 def is_density(call: Call) -> bool:
     text = call.function.text
     has_bar = "|" in call.separators
+    if (
+        text == "q"
+        and not has_bar
+        and [getattr(x, "text", "").lower() for x in call.arguments] == ["s", "a"]
+    ):
+        return False  # the value of an action
     is_posterior = text == "Q" and all(
         getattr(x, "text", "") in ("z", "x", "y", "Z") for x in call.arguments
     )

@@ -30,7 +30,7 @@ EQUATION = _cue(
     r"solv\w+|sett?(?:ing)? .{0,60}(?:zero|equal|0)|equating|satisf\w+|such that|subject to|s\.t"
     r"|constraints?|requir\w+|must|conditions?|equations? (?:for|in)|normal equations?|roots?"
     r"|at (?:the|an?) (?:optimum|minimum|maximum|solution)|stationary|fixed point"
-    r"|rearrang\w+"
+    r"|rearrang\w+|boundary|equidistant|intersect\w*"
     r"|suppos\w+|assum\w+|want|need|find|is called|said to be|löse\w*|résou\w+|resolv\w+",
     "令.{0,30}(?:等于|为)|解得|求解|满足|约束|假设|假定|使得|条件|方程",
 )
@@ -48,6 +48,10 @@ NOISE = _cue(
     r"independen\w+|(?:un)?correlat\w+|noises?|zero|orthogonal\w*|vanish\w*",
     "独立|相关|噪声|为0|为零",
 )
+GENERAL = _cue(r"for (?:any|all|every) other|in general|an arbitrary|for a general", "一般")
+DATA_LAW = _cue(r"(?:true|real|empirical) data distribution")
+STARTING = _cue(r"initiali[sz]\w+|initially|start\w* (?:with|from|at)", "初始化")
+FUNCTION_OF = _cue(r"function of|respect to|terms? (?:in|of|with)|depend\w* on|involv\w+", "关于")
 SOLVING = _cue(r"solv\w+|solution|rearrang\w+", "解得|求解|整理")
 SUPPOSING = _cue(r"if|when|whenever|case", "如果|若|当(?!然|前)")
 RECALLING = _cue(
@@ -64,7 +68,6 @@ CLASS = _cue(
 INEXACT = _cue(
     r"up to|(?:ignor|dropp|omitt|neglect|discard|absorb)ing|approximat\w+|roughly"
     r"|(?:we|can|may|be|are|just|us) (?:\w+ )?(?:ignor|drop|omit|neglect|discard|absorb)\w*"
-    r"|(?:false|not true|not the case) that|does not hold"
     r"|proportional|first[- ]order (?:in|terms)|taylor|for (?:small|large)"
     r"|(?:factor|constant) .{0,40}(?:learning rate|step size)"
     r"|straight[- ]through|surrogate|semi-gradient|stop[- ]gradient|detach\w*"
@@ -76,6 +79,24 @@ SPECIAL = _cue(
     r"|commut\w+|is diagonal|be diagonal|diagonal matrix|triangular|skew\S*|eigen\w+|perpendicular"
     r"|pseudo-?inverse|sample mean",
     "正交|中心化|标准化|幂等|对角矩阵|对角阵|特征向量|特征值|垂直",
+)
+DENYING = _cue(
+    r"(?:false|not true|not the case) that|does not hold|(?:a|the|common) mistake", "不成立"
+)
+HOLDING = _cue(r"(?:treat\w*|hold\w*|held|keep\w*|regard\w*) .{0,60}(?:constant|fixed)")
+NEGATING = _cue(
+    r"its negative|the negative of|negat(?:e|ed|ing)|(?:flip|revers)\w*|opposite", "相反数|取负"
+)
+CENTRED = _cue(r"cente?red|zero[- ]mean|mean zero", "中心化")
+CONTINUING = _cue(
+    r"simplif\w+|expand\w*|rearrang\w+|substitut\w+|plug\w*|solv\w+|multipl\w+|divid\w+|factor\w*"
+    r"|collect\w*|therefore|thus|hence|gives?|yields?|recall\w*|rewrit\w+|we (?:get|have|obtain)",
+    "化简|展开|代入|整理|所以|因此|可得|得到|解得|从而",
+)
+CONTRASTING = _cue(
+    r"for|if|when|other\w*|negative|instead|while|whereas|second|alternativ\w+|or|similarly|likewise"
+    r"|case|but|however|conversely|with",
+    "如果|若|当|否则|另|或|同理|类似|对于",
 )
 RENAMING = _cue(
     r"from (?:here|now) on|henceforth|redefin\w+|renam\w+|re-?us\w+|abus\w+ (?:of )?notation"
@@ -116,7 +137,7 @@ _NOUNS = "matrix|matrices|vectors?|labels?|targets?|矩阵|向量"
 _COPULA = (
     r"(?:(?:which |that )?(?:is|are|be|denotes?|为|是)\s*(?:(?:an?|the|real|square) )*|(?=one))"
 )
-_DENIAL = re.compile(r"\b(?:not|non|skew|anti|cross)\b[^.,;]{0,24}$|非|不", re.IGNORECASE)
+_DENIAL = _cue(r"not|\w+n't|non|no|skew|anti|cross|unless|instead|whether|without|rather", "非|不")
 _KINDS: dict[str, Domain | Literal["unit"]] = {
     r"one[- ]?hot|独热": Domain.ONE_HOT,
     r"(?:symmetric(?:,| and)? )?positive[- ]definite|正定": Domain.POS_DEF,
@@ -168,14 +189,20 @@ def names_an_array(before: str, after: str) -> bool:
 
 def kind_of(before: str, after: str) -> Domain | Literal["unit"] | None:
     """What the words just before or after a name say that it is."""
-    is_denied = _DENIAL.search(before[-48:])
+    if _DENIAL.search(before):
+        return None
     for words, kind in _KINDS.items():
         ahead = rf"(?<![a-z])(?:{words})(?:[ -](?:encod\w+|real|square))?(?: ?(?:{_NOUNS}))?\s*$"
         behind = rf"{_COPULA}(?:{words})(?! of| to| with| and)"
-        is_ahead = not is_denied and re.search(ahead, before[-64:], re.IGNORECASE)
+        is_ahead = re.search(ahead, before[-64:], re.IGNORECASE)
         if is_ahead or re.match(behind, after.lstrip(" ,"), re.IGNORECASE):
             return kind
     return None
+
+
+def calls_random(before: str, after: str) -> bool:
+    ahead = re.search(r"random (?:variables?|vectors?)\s*$|随机变量$", before[-24:])
+    return bool(ahead or re.match(r"\s*(?:is|are|be) (?:an? |two )?(?:\w+ )?random", after))
 
 
 def sense(words: str) -> Literal["min", "max"] | None:

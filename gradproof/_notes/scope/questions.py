@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from fractions import Fraction
 from functools import cached_property
@@ -45,6 +45,14 @@ class Question:
     @cached_property
     def nodes(self) -> list[Node]:
         return [part for side in (self.left, self.right) for part in tree.walk(side.tree)]
+
+    @property
+    def is_first(self) -> bool:
+        """Whether it begins a statement, and does not carry on a chain."""
+        return self.start == self.left.start < self.left.end
+
+    def with_side(self, old: Side, new: Side) -> Question:
+        return replace(self, right=new) if old is self.right else replace(self, left=new)
 
     @property
     def has_derivative(self) -> bool:

@@ -111,7 +111,8 @@ class _Reader:
         elif not self._declare_from(self._trees, [link.relation for link in statement.links]):
             for number in range(len(statement.links)):
                 self._link(number)
-            self._note_facts()
+            if not (statement.links and self._is_initial(0)):
+                self._note_facts()
         self._declare_from_words()
         if statement.links:
             self._definer.note(position, self._trees)
@@ -167,10 +168,15 @@ class _Reader:
         passage, links = self._passage, self._statement.links
         if passage.is_display or passage.is_hint or any(x.relation != "in" for x in links):
             return
-        kind = prose.kind_of(passage.lead[-1], passage.after)
-        is_case = bool(prose.SUPPOSING.search(passage.lead[-1]))
+        earlier = (
+            self._survey.passages[at].lead[-1] for at in self._survey.companions(self._position)
+        )
+        words = " ".join([*reversed(list(earlier)), passage.lead[-1]])
+        kind, is_case = prose.kind_of(words, passage.after), bool(prose.SUPPOSING.search(words))
         for name in declarations.names_in(self._trees[0]) if kind else ():
             use = self._survey.alphabet.use(name)
+            if kind is Domain.SYMMETRIC and declarations.is_a_block(name):
+                continue
             if isinstance(kind, Domain):
                 said = Declaration(self._position, use, domain=kind, is_case=is_case)
                 self.plan.history.add(said)
@@ -234,7 +240,7 @@ class _Reader:
         role = self._role(number)
         if relation == "in":
             self._declare_members(trees[0], trees[number + 1])
-        elif relation == "<-" or role == "update":
+        elif relation == "<-" or role == "update" or self._is_initial(number):
             self._remark(Role.UPDATE, number=number)
         elif relation in _CONDITIONS or role == "equation" or self._is_about_an_index(number):
             self._remark(Role.EQUATION, number=number)
@@ -249,6 +255,10 @@ class _Reader:
                 number > 0 or self._statement.sides[0].start == self._statement.sides[0].end
             )
             self._ask(number, Stance.CHAINED if is_chained else Stance.ALONE)
+
+    def _is_initial(self, number: int) -> bool:
+        is_number = tree.literal(self._trees[number + 1]) is not None
+        return is_number and bool(prose.STARTING.search(self._passage.lead[-1]))
 
     def _is_about_an_index(self, number: int) -> bool:
         first, second = self._trees[number : number + 2]

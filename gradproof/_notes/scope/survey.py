@@ -11,7 +11,7 @@ from gradproof._expression.sizes import names
 from gradproof._notes import hints
 from gradproof._notes.documents.records import Document
 from gradproof._notes.hints import Hint
-from gradproof._notes.scope import prose
+from gradproof._notes.scope import probability, prose, terms
 from gradproof._notes.scope.names import Alphabet, Use, letter_of
 from gradproof._notes.scope.passages import Passage, hinted_words, passages_of
 from gradproof._notes.scope.shapes import read_size
@@ -55,6 +55,11 @@ class Survey:
         self.random: set[str] = set()  # families that are drawn, or averaged alone
         for node in nodes:
             self._note(node)
+        self.parameters: dict[str, set[str]] = defaultdict(
+            set
+        )  # of a law, by its letter or subject
+        for node in nodes:
+            self._note_law(node)
         self._arrays: dict[Hashable, list[int]] = defaultdict(list)  # where a name shows it is one
         self._numbered: dict[str, list[int]] = defaultdict(list)  # where a letter has ^0 or ^1
         for position, passage in enumerate(self.passages):
@@ -201,6 +206,40 @@ class Survey:
         is_conditional = prose.CONDITION.search(self.sentence(position))
         return bool(is_first or (is_worded and is_specific) or is_conditional)
 
+    def _between(self, position: int) -> list[Passage]:
+        """From the last displayed relation, which is left out, up to this statement."""
+        start = position
+        while start and not (self.passages[start - 1].is_display or position - start >= _AROUND):
+            start -= 1
+        return self.passages[start : position + 1]
+
+    def is_contrasted(self, position: int) -> bool:
+        """Whether the words before it, or a condition among them, may set it against another."""
+        between = self._between(position)
+        has_condition = any(x.statement and x.statement.links for x in between[:-1])
+        is_other = between[-1].statement and between[-1].statement.connective in (
+            "or",
+            "and",
+            "text",
+        )
+        return (
+            has_condition
+            or bool(is_other)
+            or any(prose.CONTRASTING.search(x.before) for x in between)
+        )
+
+    def carries_on(self, position: int) -> bool:
+        """Whether nothing but words such as "so" or "expanding" leads from the line before to it."""
+        passage = self.passages[position]
+        if passage.statement and passage.statement.connective in ("implies", "iff"):
+            return True
+        words = " ".join(each.before for each in self._between(position))
+        is_plain = not prose.says_something(words) or bool(prose.CONTINUING.search(words))
+        is_recalled = prose.RECALLING.search(passage.lead[-1])
+        return bool(is_recalled) or (
+            is_plain and passage.is_display and not self.is_contrasted(position)
+        )
+
     def may_split_indices(self, position: int) -> bool:
         """Whether the text around a statement treats i = j apart from i != j."""
         around = self.passages[max(0, position - 3 * _AROUND) : position + _AROUND]
@@ -221,6 +260,13 @@ class Survey:
 
     def _note_places(self, position: int, passage: Passage) -> None:
         arrays: list[Node] = []
+        if len(passage.trees) == 1 and prose.calls_random(passage.lead[-1], passage.after):
+            named = (self.passages[at].trees for at in (position, *self.companions(position)[:1]))
+            self.random.update(
+                x for each in named if len(each) == 1 for x in self.alphabet.families(each[0])
+            )
+        if passage.statement and [x.relation for x in passage.statement.links] == ["sim"]:
+            self._note_law(tree.Relation(tuple(passage.trees), ("sim",)))
         if len(passage.trees) == 1 and prose.names_an_array(passage.lead[-1], passage.after):
             arrays += getattr(passage.trees[0], "items", passage.trees)
         for node in (part for side in passage.trees for part in tree.walk(side)):
@@ -233,6 +279,22 @@ class Survey:
         for name in arrays:
             if isinstance(name, Name):
                 self._arrays[_written(self.alphabet.use(name))].append(position)
+
+    def _note_law(self, node: Node) -> None:
+        match node:
+            case tree.Relation((subject, law), ("sim",)):
+                letters = terms.names(subject)[:1]
+                mentioned = terms.names(law)
+            case Call() if probability.is_density(node):
+                own = probability.density(node)
+                letters = [own.law, *terms.names(*own.subjects)[:1]]
+                mentioned = terms.names(*own.parameters, *own.law.lower)
+            case Name("pi", lower=lower):
+                letters, mentioned = [node], terms.names(*lower)
+            case _:
+                return
+        for each in letters:
+            self.parameters[each.text].update(self.alphabet.use(x).family for x in mentioned)
 
     def _note(self, node: Node) -> None:
         use = self.alphabet.use
@@ -254,6 +316,8 @@ class Survey:
             case tree.Expectation(body) | Call(Name("Var"), (body,)):
                 families = self.alphabet.families(body)
                 self.random.update(families if len(families) == 1 else ())
+            case Call(Name("Cov"), arguments):
+                self.random.update(use(each).family for each in arguments if isinstance(each, Name))
             case tree.Space(_, sizes):
                 self.sizes.update(names(*filter(None, map(read_size, sizes))))
             case Big("sum" | "prod", stop=Node() as stop) if count := read_size(stop):
