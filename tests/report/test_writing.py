@@ -7,10 +7,11 @@ import sys
 import numpy as np
 import pytest
 
+from gradproof import _workers
 from gradproof._api.topic import blocks, scripts
 from gradproof._errors import InputError
 from gradproof._read.sheet import read_sheet
-from gradproof._report import formats, mathml, topics
+from gradproof._report import formats, mathml
 from gradproof._report.formats import format_names
 from gradproof._report.sheets import sheets_document
 from gradproof._report.writing import write_document, write_report
@@ -164,7 +165,7 @@ def test_one_topic_is_built_alone_and_its_failure_is_reported(one_wrong_topic, t
 def test_a_worker_leaves_ctrl_c_to_its_parent():
     probe = "import signal; print(signal.getsignal(signal.SIGINT).name)"
     before = signal.getsignal(signal.SIGINT)
-    with topics._interrupts_ignored():
+    with _workers.starting():
         assert subprocess.check_output([sys.executable, "-c", probe]).strip() == b"SIG_IGN"
     assert signal.getsignal(signal.SIGINT) is before
 

@@ -1,12 +1,13 @@
-"""From the syntax trees of a document to verdicts. docs/notation.md states the rules.
+"""From the readings of a step to its verdict. docs/notation.md states the rules.
 
 | Stage | Modules |
 |---|---|
-| The statements, and the habits of the notation | `passages`, `survey`, `names`, `prose` |
-| What each statement does | `roles`, `declarations`, `definitions`, `directives`, `scope` |
-| One reading of a step | `claims`, `evaluate` and the modules that it calls, `closing` |
-| All its readings | `choices`, `judge`, `accidents`, `doubts`, `rescues`, `misfits`, `counting` |
-| The document as a whole | `check`, `layouts`, `constraints`, `domains`, `wording` |
+| The document, in order | `check`, `layouts`, `domains` |
+| The routes along which a step is tried | `judge`, `substitutions`, `equations`, `counting` |
+| The readings of one route | `trials`, `misfits` |
+| Whether a false step is a mistake | `refutations`, `signs` |
+| What stands against a verdict | `guards`: `doubts`, `excuses`, `intents`, `accidents` |
+| What the author is told | `answers`, `wording` |
 """
 
 from gradproof._notes.policy.check import check_document, findings_in

@@ -29,9 +29,10 @@ def failing_rival(read: Read) -> Caveat | None:
         choices = Choices({**read.context.choices.taken, key: 1})
         rival = read_step(read.question, read.scope, choices, read.route)
         is_strained = len(rival.context.assumed.liberties) > len(read.context.assumed.liberties)
-        if rival.claim and not is_strained:
-            if isinstance(refute(rival.claim, steps=_RIVAL_STEPS), Counterexample):
-                return Caveat(f"It holds only if {caveat.words}.")
+        if not rival.claim or is_strained:
+            continue
+        if isinstance(refute(rival.claim, steps=_RIVAL_STEPS), Counterexample):
+            return Caveat(f"It holds only if {caveat.words}.")
     return None
 
 

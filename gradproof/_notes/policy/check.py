@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Container, Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
 
 from gradproof._checking.result import Result, Verdict
@@ -36,17 +36,23 @@ def check_document(document: Document) -> Findings:
     return Findings.of(document, findings_in(document))
 
 
-def findings_in(document: Document, only: Container[Formula] | None = None) -> Iterator[Finding]:
-    """In the order of the document, but a step that waits for the layout of others comes last.
+def findings_in(document: Document) -> Iterator[Finding]:
+    """In the order of the document, but a step that waits for the layout of others comes last."""
+    return _Checker(Survey(document)).findings()
 
-    With `only`, the steps of other formulas are judged just as far as they may be given to these.
-    """
-    return _Checker(Survey(document), only).findings()
+
+def _is_premise(question: Question, answer: Answer) -> bool:
+    """Whether it is no identity, so that a later step may be given it."""
+    if answer.is_equation or answer.is_conditional:
+        return True
+    is_undecided = not (answer.is_true or answer.is_refuted or question.has_derivative)
+    is_lone = question.stance in (Stance.ALONE, Stance.TENTATIVE)
+    return is_undecided and is_lone and bool(answer.differs or question.hidden)
 
 
 class _Checker:
-    def __init__(self, survey: Survey, only: Container[Formula] | None) -> None:
-        self._survey, self._only = survey, only
+    def __init__(self, survey: Survey) -> None:
+        self._survey = survey
         self._plan = plan(survey)
         self._faults: list[Fault] = []
         self._answers: dict[Question, Answer] = {}
@@ -71,53 +77,41 @@ class _Checker:
         yield from self._faults
 
     def _settle(self, question: Question) -> Answer:
+        """The answer, and what later steps may take from it."""
         answer, position = self._answer(question), question.position
-        previous = next(reversed(self._answers.items()), None)
-        if previous and answer.is_ill_shaped and question.stance is Stance.CHAINED:
-            is_shaped = previous[1].is_true or (
-                previous[1].is_refuted and not previous[1].is_ill_shaped
-            )
-            if previous[0].right.tree == question.left.tree and not (
-                is_shaped or previous[0].hidden
-            ):
-                answer = skipped(Caveat("It goes on from a step whose shapes are not settled."))
-        is_solved = self._is_being_solved(question, answer)
+        if answer.is_ill_shaped and self._goes_on_unsettled(question):
+            answer = skipped(Caveat("It goes on from a step whose shapes are not settled."))
+        if is_solved := self._is_being_solved(question, answer):
+            answer = skipped(EQUATION, answer.reading)
+        answer = replace(answer, is_equation=is_solved)
         if is_solved or (answer.is_conditional and question.stance is not Stance.CHAINED):
             self._equations.add(position)
-        answer = replace(
-            skipped(EQUATION, answer.reading) if is_solved else answer, is_equation=is_solved
-        )
-        is_given = (
-            is_solved
-            or answer.is_conditional
-            or (
-                not answer.is_true
-                and not answer.is_refuted
-                and question.stance in (Stance.ALONE, Stance.TENTATIVE)
-                and not question.has_derivative
-                and (answer.differs or question.hidden)
-            )
-        )
-        if not is_given:
+        if not _is_premise(question, answer):
             self._identities.add((position, question.start))
-        proved = self._plan.history.proved
-        self._plan.history.refuted.update([position] if answer.is_refuted else [])
+        history, previous = self._plan.history, next(reversed(self._answers), None)
+        if answer.is_refuted:
+            history.refuted.add(position)
         if not answer.result:
-            proved.discard(position)
-        elif not previous or previous[0].position != position:
-            proved.add(position)
+            history.proved.discard(position)
+        elif not previous or previous.position != position:
+            history.proved.add(position)
         self._answers[question] = answer
         return answer
+
+    def _goes_on_unsettled(self, question: Question) -> bool:
+        if question.stance is not Stance.CHAINED or not self._answers:
+            return False
+        previous, answer = next(reversed(self._answers.items()))
+        is_shaped = answer.is_true or (answer.is_refuted and not answer.is_ill_shaped)
+        return previous.right.tree == question.left.tree and not (is_shaped or previous.hidden)
 
     def _is_being_solved(self, question: Question, answer: Answer) -> bool:
         """Whether a step that is no identity is evidently an equation. If not, it stays a claim."""
         if question.stance not in (Stance.ALONE, Stance.CHAINED) or answer.is_true:
             return False
         survey = self._survey
-        is_alone, earlier = (
-            question.stance is Stance.ALONE,
-            survey.previous_relation(question.position),
-        )
+        is_alone = question.stance is Stance.ALONE
+        earlier = survey.previous_relation(question.position)
         is_next = is_alone and earlier in self._equations
         if answer.is_refuted:
             is_plain = not (question.has_derivative or answer.is_ill_shaped or answer.is_slip)
@@ -135,7 +129,7 @@ class _Checker:
         )
 
     def _given(self, scope: Scope) -> list[Fact]:
-        """The relations that are no identities: those before the step, and those that explain it."""
+        """The relations that are no identities: those before the step, and those explaining it."""
         relations, position = self._plan.relations, scope.position
         now = bisect_left(relations, position, key=lambda each: each.position)
         before = [
@@ -167,12 +161,6 @@ class _Checker:
                 return skipped(Caveat(sentence(mark.reason or "a hint skips it")))
         if question.relation == "approx":
             return skipped(Caveat("An approximation is not checked."))
-        if (
-            self._only is not None
-            and self._survey.passages[question.position].source not in self._only
-        ):
-            if question.stance is not Stance.ALONE and literal(question.right.tree) is None:
-                return skipped(Caveat("It is left out."))
         scope = self._scope(question.position)
         try:
             if is_counting(question, scope):
@@ -228,20 +216,15 @@ class _Checker:
         problems += [(at, self._failed(error, at)) for at, error in self._plan.faults]
         for position, reason in problems:
             passage = passages[position]
-            yield (
-                position,
-                Step(passage.source, 0, len(passage.latex), Result(Verdict.SKIPPED, reason)),
-            )
+            result = Result(Verdict.SKIPPED, reason)
+            yield position, Step(passage.source, 0, len(passage.latex), result)
 
     def _disagreements(self) -> Iterator[tuple[int, Notice]]:
         for definition in self._plan.definitions:
-            passage = self._survey.passages[definition.position]
+            position, start = definition.position, definition.forms[0].start
             try:
-                message = disagreement(definition, self._scope(definition.position))
+                message = disagreement(definition, self._scope(position))
             except Exception as error:
-                message = self._failed(error, definition.position, definition.forms[0].start)
+                message = self._failed(error, position, start)
             if message:
-                yield (
-                    definition.position,
-                    Notice(passage.source, definition.forms[0].start, message),
-                )
+                yield position, Notice(self._survey.passages[position].source, start, message)

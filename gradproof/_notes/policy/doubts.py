@@ -49,13 +49,14 @@ def _undefined(array: Array, where: str = "") -> Caveat:
     )
 
 
-def _on_each_side(read: Read) -> list[set[str]]:
-    """The names of the symbols of each side. A derivative is taken for the left one."""
+def _derivative_first(read: Read) -> tuple[Expr, Expr]:
     left, right = read.sides
-    is_turned = has_derivative(right) and not has_derivative(left)
-    return [
-        {x.name for x in symbols(side)} for side in ((right, left) if is_turned else (left, right))
-    ]
+    return (right, left) if has_derivative(right) and not has_derivative(left) else (left, right)
+
+
+def _on_each_side(read: Read) -> list[set[str]]:
+    """The names of the symbols of each side."""
+    return [{x.name for x in symbols(side)} for side in _derivative_first(read)]
 
 
 def _is_equality(read: Read) -> bool:
@@ -94,47 +95,41 @@ def unknown_term(read: Read) -> Caveat | None:
         if not is_shared or is_repeated or is_worked_out or not _is_equality(read):
             return _undefined(each)
     outline = read.context.outline
-    if not outline.has_one_law and any(
-        outline.variable(x.use.name) for x in read.arrays if not x.term
-    ):
-        if any(
-            (isinstance(x, tree.Big) and x.operator == "int") or isinstance(x, tree.Expectation)
-            for x in outline.nodes
-        ):
-            return Caveat("An integral is only known to be linear.")
+    is_integral = any(
+        (isinstance(x, tree.Big) and x.operator == "int") or isinstance(x, tree.Expectation)
+        for x in outline.nodes
+    )
+    has_variable = any(outline.variable(x.use.name) for x in read.arrays if not x.term)
+    if is_integral and has_variable and not outline.has_one_law:
+        return Caveat("An integral is only known to be linear.")
     return None
 
 
 def name_left_free(read: Read) -> Caveat | None:
     """A name that has a definition, or a relation to others, is read as free."""
+    scope, question, alphabet = read.scope, read.question, read.scope.survey.alphabet
     for array in read.arrays:
-        if read.scope.survey.alphabet.unshifted(array.use) != array.use and read.route is DEFINED:
-            name, alphabet = array.use.name, read.scope.survey.alphabet
-            if any(
-                facts.instance(x, name, alphabet)
-                for x in read.scope.facts(name, read.question.start)
-                if x.defines
-            ):
+        use = array.use
+        if alphabet.unshifted(use) != use and read.route is DEFINED:
+            stated = (each for each in scope.facts(use.name, question.start) if each.defines)
+            if any(facts.instance(each, use.name, alphabet) for each in stated):
                 return _undefined(array)
-        definitions = read.scope.definitions(array.use.family)
-        others = [
-            x for x in definitions if x is not read.question.hidden and x.standing is Standing.FIRM
-        ]
-        if others and not (array.declaration or read.route.assumptions) and not array.term:
-            if read.context.outline.is_stated or array.depends or array.is_moving:
-                return _undefined(array)
+        is_defined = any(
+            each is not question.hidden and each.standing is Standing.FIRM
+            for each in scope.definitions(use.family)
+        )
+        is_free = not (array.declaration or read.route.assumptions or array.term)
+        is_kept = read.context.outline.is_stated or array.depends or array.is_moving
+        if is_defined and is_free and is_kept:
+            return _undefined(array)
     return None
 
 
 def set_to_zero(read: Read) -> Caveat | None:
-    left, right = read.sides[
-        :: -1 if has_derivative(read.sides[1]) and not has_derivative(read.sides[0]) else 1
-    ]
+    left, right = _derivative_first(read)
     is_zero = (right.value == 0 or right.op == "zeros") and read.question.relation == "="
-    is_set = (
-        _is_comparison(read) and _is_calculation(read) and (is_zero or _are_unrelated(left, right))
-    )
-    return EQUATION if is_set else None
+    is_set = is_zero or _are_unrelated(left, right)
+    return EQUATION if _is_comparison(read) and _is_calculation(read) and is_set else None
 
 
 def symbol_on_one_side(read: Read) -> Caveat | None:
@@ -175,8 +170,8 @@ def stacked_intercept(read: Read) -> Caveat | None:
 def letter_used_again(read: Read) -> Caveat | None:
     defined, variables = read.context.symbols.defined, {x.name for x in grad_variables(*read.sides)}
     if defined and _missing(read)[1:] and _on_each_side(read)[1] == variables:
-        words = f"Its result has no other symbol of {[*defined][-1]}, which may mean something else here."
-        return Caveat(words)
+        *_, name = defined
+        return Caveat(f"Its result has no other symbol of {name}, which may mean something else.")
     return None
 
 

@@ -108,11 +108,9 @@ def independence(read: Read) -> Caveat | None:
     for group in groups:
         centred = (Comparison(expectation(x), "==", number(0)) for x in group)
         if not fails_at_once(given((*stated, *centred), bare(claim))):
-            words = "its random symbols are independent" if random[1:] else ""
-            means = f"{' and '.join(x.name for x in group)} has the mean 0" if group else ""
-            return Caveat(
-                f"It is false in general, and may hold if {' and '.join(filter(None, (words, means)))}."
-            )
+            words = ["its random symbols are independent"] if random[1:] else []
+            words += [f"{each.name} has the mean 0" for each in group]
+            return Caveat(f"It is false in general, and may hold if {' and '.join(words)}.")
     return None
 
 
@@ -188,7 +186,7 @@ def _normalisations(read: Read) -> Iterator[tuple[str, WellShaped]]:
     if not isinstance(bare(claim), Comparison):
         return
     candidates = set(symbols(*claim.exprs)) - set(grad_variables(*claim.exprs))
-    # Whoever writes a length in the result, or differentiates a quotient by it, does not take it for 1.
+    # A length in the result, or in a quotient that is differentiated, is not taken for 1.
     divisors = [
         x.args[1] for x in walk(*read.sides) if x.op == "div" and has_derivative(*read.sides)
     ]
@@ -197,12 +195,8 @@ def _normalisations(read: Read) -> Iterator[tuple[str, WellShaped]]:
     units: dict[Expr, Expr] = {}
     for array in read.context.symbols.arrays.values():
         x, stated = array.symbol(read.context.sizes), array.declaration
-        if (
-            x not in candidates
-            or x.domain is not Domain.REAL
-            or (stated and stated.hinted)
-            or array.slope
-        ):
+        is_settled = x.domain is not Domain.REAL or (stated and stated.hinted) or array.slope
+        if x not in candidates or is_settled:
             continue
         if x.ndim - array.use.depth == 1:
             units[x] = x / along("norm", x, -1, keepdims=True)
@@ -283,13 +277,8 @@ def _redeclarations(read: Read, scope: Scope) -> Iterator[Mapping[Expr, Expr]]:
 
 
 def _is_usual(domain: Domain, x: Expr, array: Array, read: Read, scope: Scope) -> bool:
-    if (
-        domain is x.domain
-        or (domain.sums_to_one and not x.shape)
-        or array.is_random
-        or array.is_moving
-        or array.slope
-    ):
+    is_unknown = array.is_random or array.is_moving or array.slope
+    if is_unknown or domain is x.domain or (domain.sums_to_one and not x.shape):
         return False
     if domain.is_symmetric and (x.ndim < 2 or x.shape[-2] != x.shape[-1]):
         return False

@@ -14,6 +14,7 @@ from gradproof._notes.reading.context import Caveat
 from gradproof._notes.reading.outline import Outline
 from gradproof._notes.scope import probability, prose, terms
 from gradproof._notes.scope.questions import Stance
+from gradproof._notes.scope.standard import standard_word
 from gradproof._notes.syntax import tree
 from gradproof._notes.syntax.tree import Big, Call, Name, Node
 from gradproof._refute.search import fails_at_once
@@ -89,15 +90,20 @@ def symmetry(read: Read, mended: Read) -> Caveat | None:
     question, scope = read.question, read.scope
     changed = question.right if mended.question.left is question.left else question.left
     for variable in _symmetric(Outline((changed.tree,), scope)):
-        calls = [x for x in terms.values(changed.tree) if isinstance(x, Call)]
-        is_inside = any(variable in map(terms.plain, tree.walk(each)) for each in calls)
-        if is_inside and {x.term for x in read.arrays} != {x.term for x in mended.arrays}:
+        if _unknowns_of(variable, read) != _unknowns_of(variable, mended):
             return EQUATION
         other = question.with_side(changed, changed.changed(partial(_negated, variable=variable)))
         claim = read_step(other, scope, Choices(read.context.choices.taken), read.route).claim
         if claim and not fails_at_once(claim):
             return EQUATION
     return None
+
+
+def _unknowns_of(variable: Node, read: Read) -> list[Node]:
+    """The calls with it inside, of functions whose symmetries we do not know."""
+    calls = (x for x in read.question.nodes if isinstance(x, Call))
+    unknown = (x for x in calls if not standard_word(x.function))
+    return [x for x in unknown if variable in map(terms.plain, tree.walk(x))]
 
 
 def _symmetric(outline: Outline) -> list[Node]:

@@ -75,7 +75,7 @@ class Substitutions:
         return [Route(Unfolding.NEEDED, each.made) for each in best]
 
     def complete(self) -> Iterator[Route]:
-        """With definitions written out: those that bring in nothing new, then all that are close by."""
+        """With definitions written out: those that bring in nothing new, then all near ones."""
         seen = {self._start, self._best}
         for state, is_tight in ((self._start, True), (self._best, True), (self._best, False)):
             for _ in range(_DEEPEST):

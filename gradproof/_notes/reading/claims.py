@@ -127,11 +127,11 @@ def _read(read: Read) -> Read:
     relation = _RELATIONS[question.relation]
     goals = [isinstance(x, Big) and x.operator in optima.OPTIMA for x in (left, right)]
     goal, other = (left, right) if goals[0] else (right, left)
-    if goals[0] != goals[1] and isinstance(goal, Big) and not read.route.assumptions:
-        if not any(map(frame.alphabet.index, goal.variables)):
-            relation = relation if goals[0] else MIRRORED[relation]
-            claim = optima.optimum(goal, relation, other, question, frame)
-            return replace(read, claim=claim, labels=(ROW, COLUMN)[: claim.exprs[-1].ndim])
+    is_optimum = goals[0] != goals[1] and not read.route.assumptions
+    if is_optimum and isinstance(goal, Big) and not any(map(frame.alphabet.index, goal.variables)):
+        relation = relation if goals[0] else MIRRORED[relation]
+        claim = optima.optimum(goal, relation, other, question, frame)
+        return replace(read, claim=claim, labels=(ROW, COLUMN)[: claim.exprs[-1].ndim])
     return _comparison(read, tests, frame)
 
 

@@ -227,7 +227,7 @@ class Frame:
         return self.context.read(node, self)
 
     def variable(self, name: Name) -> Name | None:
-        """The variable of an integral that the name stands for. An index runs through its values."""
+        """The variable of an integral that the name stands for, or whose values it counts."""
         if self.outline.has_one_law or name.font == MARKED or not self.outline.bound:
             return None
         return self.outline.variable(name)

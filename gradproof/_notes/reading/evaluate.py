@@ -151,9 +151,9 @@ def _as_term(node: Node) -> Node:
 def _indicator(node: tree.Indicator, frame: Frame) -> Tensor:
     """An event about something random is 0 or 1, and no more is known of it."""
     names = terms.names(node.condition)
-    if is_random(names, frame) or any(map(frame.variable, names)):
-        if any(map(frame.alphabet.index, terms.values(node.condition))):
-            raise UnclearError("the event of a random label is not understood")
+    is_event = is_random(names, frame) or any(map(frame.variable, names))
+    if is_event and any(map(frame.alphabet.index, terms.values(node.condition))):
+        raise UnclearError("the event of a random label is not understood")
     return branches.condition(node.condition, frame)
 
 

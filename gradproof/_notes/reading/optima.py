@@ -165,7 +165,7 @@ def _variables(
     """Those of the function at the head of the chain, or else each name that both sides have."""
     alphabet = scope.survey.alphabet
     shared = [
-        {x.lower() for x in scope.reached(map(lambda x: alphabet.use(x).family, terms.names(side)))}
+        {x.lower() for x in scope.reached(alphabet.use(x).family for x in terms.names(side))}
         for side in (left, right)
     ]
 
@@ -179,7 +179,7 @@ def _variables(
             or each.text == "sigma"
         ]
 
-    heads = [x for x in facts.leaves(question.head or left)]
+    heads = list(facts.leaves(question.head or left))
     if len(heads) == 1 and isinstance(call := heads[0], Call):
         own = probability.density(call)
         stated = own.subjects if probability.is_density(call) else call.arguments

@@ -50,9 +50,9 @@ def free_symbol(
         context.assumed.soft_shapes.append(use)
     if declaration and len(declaration.lengths) > 2 + use.depth:
         raise UnclearError(f"{use.family} has more axes than a matrix")
-    if declaration is None and _is_count(use, frame.scope.survey) and not frame.variable(use.name):
-        if letter_of(use.name) not in frame.indices:
-            return Whole(_count(use, frame))
+    is_count = declaration is None and _is_count(use, frame.scope.survey)
+    if is_count and not frame.variable(use.name) and letter_of(use.name) not in frame.indices:
+        return Whole(_count(use, frame))
     if declaration is None:
         context.symbols.guessed.append(own.family)
     if is_random and use.name.text in ("X", "Y", "Z") and not use.bold:

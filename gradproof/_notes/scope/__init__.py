@@ -2,7 +2,8 @@
 
 | Stage | Modules |
 |---|---|
-| The statements, and the habits of the notation | `passages`, `survey`, `names`, `prose` |
-| What each statement does | `roles`, `declarations`, `definitions`, `directives` |
-| What holds at a statement | `history` |
+| The statements, and the words around them | `passages`, `survey`, `prose` |
+| The habits of the notation | `names`, `superscripts`, `calls`, `probability`, `standard` |
+| What each statement does | `roles`, `declarations`, `definitions`, `facts`, `directives` |
+| What holds at a statement, and what is asked of it | `history`, `questions` |
 """

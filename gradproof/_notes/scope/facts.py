@@ -34,7 +34,7 @@ class Fact:
 
 
 def recurrence(fact: Fact) -> Fact | None:
-    """`S_t = S_{t-1} + x_t`, if the fact defines `S_t` as the sum up to t. Likewise for a product."""
+    """`S_t = S_{t-1} + x_t`, if the fact defines `S_t` as a sum up to t. So for a product."""
     match fact.left, fact.right:
         case Name() as name, tree.Big(
             "sum" | "prod" as kind, (Name() as index,), body, _, Name() as stop, ()

@@ -182,7 +182,7 @@ class Scope:
         return [each for each in self.definitions(other) if each.parameters is not None]
 
     def facts(self, term: Node, start: int = 0) -> list[Fact]:
-        """Those that may say what the term equals at an offset of the formula, the likeliest first."""
+        """Those that may say what the term equals at that offset, the likeliest first."""
         known = self.history.facts.get(head(term) or "", [])
         now = bisect_left(known, self.position, key=lambda fact: fact.position)
         family = self.survey.alphabet.use(term).family if isinstance(term, Name) else ""

@@ -75,9 +75,9 @@ INEXACT = _cue(
     "忽略|省略|略去|近似|去掉|正比|无关",
 )
 SPECIAL = _cue(
-    r"orthogonal|orthonormal|unit[- ]variance|cente?red|zero[- ]mean|mean zero|standardi[sz]ed|idempotent|projection"
+    r"orthogonal|orthonormal|unit[- ]variance|cente?red|zero[- ]mean|mean zero|standardi[sz]ed"
     r"|commut\w+|is diagonal|be diagonal|diagonal matrix|triangular|skew\S*|eigen\w+|perpendicular"
-    r"|pseudo-?inverse|sample mean",
+    r"|idempotent|projection|pseudo-?inverse|sample mean",
     "正交|中心化|标准化|幂等|对角矩阵|对角阵|特征向量|特征值|垂直",
 )
 DENYING = _cue(
@@ -143,7 +143,8 @@ _KINDS: dict[str, Domain | Literal["unit"]] = {
     r"(?:symmetric(?:,| and)? )?positive[- ]definite|正定": Domain.POS_DEF,
     r"symmetric|covariance(?= matri)|precision(?= matri)|对称|协方差(?=矩阵)": Domain.SYMMETRIC,
     r"probability vector": Domain.SIMPLEX,
-    r"unit(?:[- ](?:length|norm))?(?= vector)|ortho(?:normal|gonal)(?= matri)|单位(?=向量)|正交(?=矩阵)": "unit",
+    r"unit(?:[- ](?:length|norm))?(?= vector)|单位(?=向量)": "unit",
+    r"ortho(?:normal|gonal)(?= matri)|正交(?=矩阵)": "unit",
 }
 _LAYOUTS = {
     "numerator": _cue("numerator[- ](?:layout|convention)", "分子布局"),

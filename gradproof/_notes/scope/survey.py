@@ -229,7 +229,7 @@ class Survey:
         )
 
     def carries_on(self, position: int) -> bool:
-        """Whether nothing but words such as "so" or "expanding" leads from the line before to it."""
+        """Whether only words such as "so" or "expanding" lead from the line before to it."""
         passage = self.passages[position]
         if passage.statement and passage.statement.connective in ("implies", "iff"):
             return True
