@@ -29,7 +29,8 @@ def ill_shaped(
     assert isinstance(failure, MisfitError)
     is_unknown = any(x.term or x.is_moving for x in context.symbols.arrays.values())
     doubts = [*context.assumed.unsure, *context.assumed.doubts]
-    is_hasty = is_cut_short and not all(use.bold for use in context.assumed.soft_shapes)
+    is_guessed = not all(use.bold for use in context.assumed.soft_shapes)
+    is_hasty = is_cut_short and (is_guessed or failure.has_loose_reading)
     if (
         not failure.certain
         or doubts
@@ -55,7 +56,9 @@ def ill_shaped_side(question: Question, scope: Scope) -> Answer | None:
         if not isinstance(read.failure, MisfitError):
             return None
         misfits.append(read)
-    answer = ill_shaped(question, scope, misfits, search.work <= 0)
+    if search.work <= 0:  # a reading that was not reached may fit
+        return None
+    answer = ill_shaped(question, scope, misfits, is_cut_short=False)
     return answer if answer.is_ill_shaped else None
 
 
