@@ -41,7 +41,7 @@ def _written(*exprs: Expr) -> list[Expr]:
 def _undefined(array: Array, where: str = "") -> Caveat:
     array = array.slope[0] if array.slope else array
     name = array.use.name
-    family = array.use.family.partition("_of_")[0].removeprefix("log_")
+    family = array.use.family.removeprefix("log_").removeprefix("of_").partition("_of_")[0]
     hint = f"let ${spelling(array.use)}(x) = ...$" if array.term else f"{family} = ..."
     return Caveat(
         f"{family}{where} is not defined.",

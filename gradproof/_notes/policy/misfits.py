@@ -30,7 +30,7 @@ def ill_shaped(
     is_unknown = any(x.term or x.is_moving for x in context.symbols.arrays.values())
     doubts = [*context.assumed.unsure, *context.assumed.doubts]
     is_guessed = not all(use.bold for use in context.assumed.soft_shapes)
-    is_hasty = is_cut_short and (is_guessed or failure.has_loose_reading)
+    is_hasty = is_cut_short and (is_guessed or failure.is_customary)
     if (
         not failure.certain
         or doubts

@@ -146,13 +146,13 @@ class Context:
     def take_liberty(self, cause: str, meaning: str) -> None:
         """The strict reading fails for this cause. A looser one goes on, as `meaning` says."""
         if not self.choices.either("loosely", _LIBERTY):
-            raise MisfitError(cause, has_loose_reading=True)
+            raise MisfitError(cause)
         self.assumed.liberties.append(Caveat(meaning))
 
     def take_custom(self, cause: str, meaning: str) -> None:
         """As `take_liberty`, for a custom of the field. A proof lists it."""
         if not self.choices.either("loosely", _LIBERTY):
-            raise MisfitError(cause, has_loose_reading=True)
+            raise MisfitError(cause, is_customary=True)
         self.assumed.premises.append(Caveat(meaning))
         self.assumed.is_customary = True
 

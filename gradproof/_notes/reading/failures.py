@@ -17,11 +17,11 @@ class UnclearError(Exception):
 class MisfitError(Exception):
     """Shapes that do not fit. Only a `certain` misfit can refute."""
 
-    def __init__(self, cause: str, certain: bool = True, has_loose_reading: bool = False) -> None:
+    def __init__(self, cause: str, certain: bool = True, is_customary: bool = False) -> None:
         super().__init__(cause)
         self.cause = cause
         self.certain = certain
-        self.has_loose_reading = has_loose_reading  # such as broadcasting, which may be true
+        self.is_customary = is_customary  # as broadcasting is: the step may be true with it
         self.since: int | None = None  # how many choices were made before the part that has it
 
 

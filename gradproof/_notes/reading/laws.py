@@ -111,7 +111,7 @@ def density(call: Call, frame: Frame) -> Whole:
     frame.assumed.premises.append(Caveat(f"{own.law.text} is a positive density"))
     alike = [x for x in frame.outline.densities if _is_related(x, call)]
     if len({terms.plain(each) for each in (*alike, call)}) > 1 and not probability.is_normal(call):
-        frame.assumed.doubts.append(Caveat("Some of its variables may be independent."))
+        frame.assumed.doubts.append(Caveat("It may rely on more than the rules of probability."))
         if frame.choices.either(("joint", own.law.text.lower())):
             return Whole(_conditional(own, [own, *map(probability.density, alike)], frame))
     subjects, given = ([_variable(x, frame) for x in each] for each in (own.subjects, own.given))
