@@ -73,13 +73,23 @@ def vanishing_part(read: Read) -> Caveat | None:
     return collapse(read)
 
 
+def idle_index(read: Read) -> Caveat | None:
+    """Any two sides are proportional as functions of an index that neither depends on."""
+    if read.context.assumed.varies_by_index and not all(read.indices):
+        return Caveat("It does not say in what its constant is constant.")
+    return None
+
+
 def repetition(read: Read) -> Caveat | None:
     """A step that only repeats a relation is no more sure than that relation."""
     is_restated = read.question.stance is Stance.RESTATED
     defined = read.context.symbols.defined.values()
     if is_restated and any(each.standing is not Standing.FIRM for each in defined):
         return Caveat("It repeats a relation that may be no definition.")
-    left, right, *_ = map(terms.plain, read.context.outline.trees)
+    left, right, *assumed_sides = map(terms.plain, read.context.outline.trees)
+    if read.question.hidden and right in assumed_sides:
+        equation = read.route.assumptions[assumed_sides.index(right) // 2]
+        return Caveat(f"It repeats line {read.scope.survey.passages[equation.position].line}.")
     alphabet, made = read.scope.survey.alphabet, read.route.substitutions
     sides = [
         facts.pattern(likeliest(x, read.scope), alphabet)

@@ -27,6 +27,11 @@ class Answer:
         return self.result.verdict in (Verdict.PROVED, Verdict.TESTED)
 
     @property
+    def is_unread(self) -> bool:
+        """Whether it is not even known that its sides differ."""
+        return self.result.verdict is Verdict.SKIPPED and not (self.differs or self.is_equation)
+
+    @property
     def is_refuted(self) -> bool:
         return self.result.verdict is Verdict.REFUTED
 

@@ -83,7 +83,7 @@ class _Checker:
             answer = skipped(Caveat("It goes on from a step whose shapes are not settled."))
         if is_solved := self._is_being_solved(question, answer):
             answer = skipped(EQUATION, answer.reading)
-        answer = replace(answer, is_equation=is_solved)
+        answer = self._bridged(question, replace(answer, is_equation=is_solved))
         if is_solved or (answer.is_conditional and question.stance is not Stance.CHAINED):
             self._equations.add(position)
         if not _is_premise(question, answer):
@@ -96,6 +96,25 @@ class _Checker:
         elif not previous or previous.position != position:
             history.proved.add(position)
         self._answers[question] = answer
+        return answer
+
+    def _bridged(self, question: Question, answer: Answer) -> Answer:
+        """The sides before and after one that is not understood must still be equal."""
+        previous, earlier = next(reversed(self._answers.items()), (None, answer))
+        if previous is None or previous.right is not question.left:
+            return answer
+        for link, its in ((previous, earlier), (question, answer)):
+            is_plain = link.stance in (Stance.ALONE, Stance.CHAINED) and link.relation == "="
+            if not (is_plain and its.is_unread) or link.hidden or self._marks(link):
+                return answer
+        conditions = (*previous.conditions, *question.conditions)
+        across = self._answer(replace(previous, right=question.right, conditions=conditions))
+        if across.is_refuted and not across.is_ill_shaped:
+            reason = f"This step or the one before it is wrong. {across.result.reason}"
+            return replace(across, result=replace(across.result, reason=reason))
+        if across.result and not across.is_conditional:
+            reason = f"{answer.result.reason} Its right side equals the side before the last."
+            return replace(answer, result=replace(answer.result, reason=reason))
         return answer
 
     def _goes_on_unsettled(self, question: Question) -> bool:
@@ -184,7 +203,8 @@ class _Checker:
             if answer.differs:
                 yield from self._restatement(made, start)
             if made.standing is not Standing.IMPLIED:
-                role = Role.DEFINITION if answer.differs else None
+                # q(x_t | x_0) is another density than q(x_t | x_{t-1}), and so no restatement.
+                role = Role.DEFINITION if answer.differs or made.use.is_density else None
             elif answer.differs:
                 caveat = Caveat(f"It may define {made.use.family} anew.")
                 answer = skipped(caveat, answer.reading)

@@ -66,6 +66,7 @@ GUARDS = (
     Guard(excuses.earlier_section, Stage.EXCUSE),
     Guard(accidents.failing_rival, Stage.PROOF),
     Guard(accidents.collapse, Stage.PROOF),
+    Guard(accidents.idle_index, Stage.PROOF),
     Guard(accidents.repetition, Stage.PROOF),
     Guard(accidents.special_solution, Stage.PROOF),
 )

@@ -140,7 +140,8 @@ def _times(left: Tensor, right: Tensor, frame: Frame) -> Tensor:
         return tensors.multiplied(frame.sizes, left, right)
     if left.form != right.form:
         raise MisfitError(cause)
-    if frame.outline.is_entrywise and not frame.choices.either("no custom"):
+    is_usual = frame.outline.is_entrywise or frame.outline.squares_a_vector
+    if is_usual and not frame.choices.either("no custom"):
         frame.context.take_custom(cause, "vectors are multiplied entry by entry")
         return tensors.entrywise(mul, left, right)
     if frame.choices.either("dot without a dot"):
@@ -229,7 +230,10 @@ def raised(node: Power, frame: Frame) -> Tensor:
         return _matrix_power(base, power, frame)
     if power == -1:
         raise MisfitError(f"{base} has no inverse", certain=False)
-    frame.context.unusual("power of a vector", 1)
+    if frame.outline.squares_a_vector:
+        frame.assumed.doubts.append(Caveat("A power of a vector has several meanings."))
+    else:
+        frame.context.unusual("power of a vector", 1)
     if power == 2 and base.form != MATRIX and frame.choices.either(("length", node)):
         return dot(base, base, frame)
     return alike(_power, [base, exponent], frame)

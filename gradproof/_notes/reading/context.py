@@ -125,6 +125,7 @@ class Assumed:
     is_tentative: bool = False  # a definition that it leaves aside may contradict a premise
     is_customary: bool = False  # it is read as NumPy would, since it is ill-shaped otherwise
     has_constants: bool = False  # it differentiates something that it takes for a constant
+    varies_by_index: bool = False  # its constant is the same for each value of an index
     is_opaque: bool = False  # a part is not understood
 
 

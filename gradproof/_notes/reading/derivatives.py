@@ -214,6 +214,7 @@ def _by_its_argument(operand: Node, order: int, frame: Frame) -> Tensor:
     candidates = list(parameters) or [
         replace(array.use.name, lower=(), upper=()) if array.use.slots else array.use.name
         for array in frame.context.symbols.arrays.values()
+        if not array.term
     ]
     if not candidates or operand in candidates:  # the f of a bare nabla f is not defined
         raise UnclearError("the variable of a gradient is not stated")

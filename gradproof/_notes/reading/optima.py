@@ -94,9 +94,10 @@ def as_changes(
         return None
     left, right = rests
     options = _variables(left, right, question, scope)
-    index = _free_index(left, right, scope)
+    index = _free_index(left, right, question, scope)
     if index and (not options or not choices.either("constant in a name")):
         assumed.premises.append(Caveat(f"it is meant as a function of {index.text}"))
+        assumed.varies_by_index = True
         gap = _log(Binary("/", left, right)) if is_proportion else Add((left, Negative(right)))
         return gap, terms.with_index(gap, index, replace(index, primes=index.primes + 1))
     if not options:
@@ -112,14 +113,11 @@ def as_changes(
     return Change(left, variables), Change(right, variables, may_be_scaled=is_proportion)
 
 
-def _free_index(left: Node, right: Node, scope: Scope) -> Name | None:
-    """The last that both sides have, as the k of `r_{ik}`."""
+def _free_index(left: Node, right: Node, question: Question, scope: Scope) -> Name | None:
+    """The last that both sides and the head of their chain have, as the k of `r_{ik}`."""
+    sides = left, right, question.head or left
     letters = (each for each in terms.names(right) if scope.survey.alphabet.index(each))
-    free = [
-        x
-        for x in letters
-        if all(terms.with_index(side, x, _ZERO) != side for side in (left, right))
-    ]
+    free = [x for x in letters if all(terms.with_index(side, x, _ZERO) != side for side in sides)]
     return max(free, key=lambda each: each.text) if free else None
 
 

@@ -113,6 +113,16 @@ class Outline:
         )
         return any(x.primes or x.text in ("sigma", "tanh") for x in calls)
 
+    @cached_property
+    def squares_a_vector(self) -> bool:
+        """Whether its chain has a bold `(x - m)^2`, and no transpose or norm."""
+        chain = self.scope.survey.passages[self.scope.position].trees
+        nodes = [node for side in chain for node in tree.walk(side)]
+        squares = (x for x in nodes if isinstance(x, tree.Power) and tree.literal(x.exponent) == 2)
+        names = (x for each in squares for x in tree.terms(each.base) if isinstance(x, Name))
+        is_bold = any(x.font in terms.BOLD and x.text.islower() for x in names)
+        return is_bold and not any(isinstance(x, tree.Transpose | tree.Bars) for x in nodes)
+
     # Sums, integrals and expectations
 
     def bound_by(self, node: Node) -> list[Name]:

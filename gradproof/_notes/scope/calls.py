@@ -91,7 +91,8 @@ def _is_function(call: Call, side: Node, scope: Scope) -> bool:
         if argument.upper and use.family in survey.bare and _is_raised(call, side):
             return False  # the brackets of d (a^{[1]})^T only keep two superscripts apart
         return use.family not in survey.transposed or bool(definitions)
-    if definitions or use.family in survey.variables:
+    is_standard = standard_word(function) is not None and use.family in survey.called
+    if definitions or (use.family in survey.variables and not is_standard):
         return False
     is_usual = function.text in _USUAL_LETTERS or use.family in survey.called
     return (is_usual or standard_word(function) is not None) and not _is_bare(function, side)
