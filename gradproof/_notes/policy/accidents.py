@@ -8,9 +8,11 @@ from gradproof import _limits
 from gradproof._checking.verdicts import is_proved
 from gradproof._expression.claims import Assumption, Comparison, assumed, bare, given
 from gradproof._expression.nodes import Expr, definitions, number, walk
+from gradproof._notes.policy import doubts
 from gradproof._notes.reading.choices import Choices
 from gradproof._notes.reading.claims import Read, read_step
 from gradproof._notes.reading.context import Caveat
+from gradproof._notes.reading.optima import WEIGHTS, Change
 from gradproof._notes.scope import facts, terms
 from gradproof._notes.scope.calls import likeliest
 from gradproof._notes.scope.history import Standing
@@ -77,6 +79,36 @@ def idle_index(read: Read) -> Caveat | None:
     """Any two sides are proportional as functions of an index that neither depends on."""
     if read.context.assumed.varies_by_index and not all(read.indices):
         return Caveat("It does not say in what its constant is constant.")
+    return None
+
+
+def fixed_normaliser(read: Read) -> Caveat | None:
+    """What may hide the variable proves nothing either."""
+    return doubts.normaliser(read)
+
+
+def fixed_prediction(read: Read) -> Caveat | None:
+    """A prediction that does not show its weights would drop out as a constant."""
+    outline = read.context.outline
+    if not isinstance(outline.trees[0], Change) or outline.variables.keys().isdisjoint(WEIGHTS):
+        return None
+    for array in read.arrays:
+        is_model = array.use.family == "y_hat" or (array.term and array.use.name.text in ("f", "h"))
+        if is_model and not (array.is_moving or array.slope):
+            return Caveat(f"{array.use.name.text} may depend on {min(outline.variables)}.")
+    return None
+
+
+def fixed_noise(read: Read) -> Caveat | None:
+    """What has a law is taken for a constant, since it also stands outside the expectation."""
+    outline = read.context.outline
+    inside = {
+        outline.use(x).family for x, under in outline.places if under and isinstance(x, tree.Name)
+    }
+    for array in read.arrays if outline.has_one_law else ():
+        family = array.use.family
+        if not (array.is_random or array.term) and family in inside & read.scope.survey.drawn:
+            return Caveat(f"{family} has a law, and stands outside an expectation.")
     return None
 
 

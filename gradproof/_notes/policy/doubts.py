@@ -10,7 +10,7 @@ from gradproof._expression.operations.functions import COMPARISONS, FUNCTIONS, O
 from gradproof._notes.reading.claims import Read
 from gradproof._notes.reading.context import Array, Caveat
 from gradproof._notes.reading.routes import DEFINED
-from gradproof._notes.scope import facts, prose, terms
+from gradproof._notes.scope import facts, probability, prose, terms
 from gradproof._notes.scope.history import Scope, Standing
 from gradproof._notes.scope.names import spelling
 from gradproof._notes.scope.questions import Question, Stance
@@ -297,6 +297,34 @@ def output_of_a_model(read: Read) -> Caveat | None:
         is_output = family == "y_hat" or ("z" in variables and family in _ACTIVATIONS)
         if is_output and not array.declaration and array.name in constants:
             return Caveat(f"{family} may depend on {variables[0]}.", f"{family} = ...")
+    return None
+
+
+def normaliser(read: Read) -> Caveat | None:
+    """It is a constant only in the variable of its density."""
+    outline, scope = read.context.outline, read.scope
+    head = read.question.head
+    densities = [*outline.densities, *[head] * isinstance(head, tree.Call)]
+    subjects = {
+        outline.use(x).family
+        for each in densities
+        if isinstance(each, tree.Call) and probability.is_density(each)
+        for x in terms.names(*probability.density(each).subjects)
+    }
+    if subjects.issuperset(outline.variables):
+        return None
+    divisors = [x.right for x in outline.nodes if isinstance(x, Binary) and x.operator == "/"]
+    for array in read.arrays:
+        use = array.use
+        is_free = not (array.axes or array.term or array.depends or array.is_moving)
+        if (
+            is_free
+            and use.name in divisors
+            and use.family not in (*outline.variables, *scope.survey.sizes)
+        ):
+            is_said = use.capital and prose.NORMALISER.search(scope.survey.words(scope.position))
+            if use.name.text == "Z" or is_said:
+                return Caveat(f"{use.family} may be a normaliser.", f"{use.family} = ...")
     return None
 
 

@@ -161,7 +161,9 @@ def earlier_section(read: Read) -> Caveat | None:
     sections, (left, right) = read.context.assumed.sections, read.sides
     assert read.claim is not None
     is_other = sections and _is_algebraic(left) and not _is_algebraic(right)
-    if is_other or (sections > 1 and not diagnose(read.claim).reason):
+    lead = read.scope.survey.passages[read.question.position].lead[-1]
+    is_changed = sections and prose.CHANGING.search(lead)
+    if is_other or is_changed or (sections > 1 and not diagnose(read.claim).reason):
         return Caveat("It may not mean the definitions of earlier sections.")
     return None
 

@@ -49,6 +49,7 @@ GUARDS = (
     Guard(doubts.cross_product),
     Guard(doubts.unknown_values),
     Guard(doubts.output_of_a_model),
+    Guard(doubts.normaliser),
     Guard(doubts.imaginary_unit, outlasts_sign=True),
     Guard(doubts.called_inexact),
     Guard(doubts.called_false, outlasts_sign=True),
@@ -67,6 +68,9 @@ GUARDS = (
     Guard(accidents.failing_rival, Stage.PROOF),
     Guard(accidents.collapse, Stage.PROOF),
     Guard(accidents.idle_index, Stage.PROOF),
+    Guard(accidents.fixed_normaliser, Stage.PROOF),
+    Guard(accidents.fixed_prediction, Stage.PROOF),
+    Guard(accidents.fixed_noise, Stage.PROOF),
     Guard(accidents.repetition, Stage.PROOF),
     Guard(accidents.special_solution, Stage.PROOF),
 )

@@ -34,6 +34,8 @@ def constant(use: Use, frame: Frame) -> Tensor | None:
             None if _is_plain(use, frame) else indexed(Whole(_eye(frame), (COLUMN,), slots), frame)
         )
     if use.name == Name("e") and (frame.context.outline.has_euler or _is_plain(use, frame)):
+        if not frame.outline.has_euler:
+            frame.assumed.doubts.append(Caveat("e is not defined.", "e = ..."))
         return tensors.scalar(functions.exp(number(1)))
     if use.name.accents == ("bar",) and not use.slots and (mean := _mean(use, frame)):
         return mean

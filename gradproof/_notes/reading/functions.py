@@ -15,6 +15,7 @@ from gradproof._notes.reading.context import Caveat, Frame
 from gradproof._notes.reading.failures import MisfitError, UnclearError
 from gradproof._notes.reading.sizes import Axis
 from gradproof._notes.reading.tensors import Tensor
+from gradproof._notes.scope import prose
 from gradproof._notes.scope.history import Scope
 from gradproof._notes.scope.shapes import COLUMN, MATRIX, ROW
 from gradproof._notes.scope.standard import (
@@ -151,6 +152,9 @@ def _sigma(x: Tensor, name: Name, frame: Frame) -> Tensor:
     frame.context.assumed.premises.append(Caveat("sigma is the logistic sigmoid", hint))
     if not frame.scope.survey.sigma_is_sigmoid:
         frame.context.assumed.doubts.append(Caveat("sigma is not defined.", hint))
+        words = frame.scope.survey.words(frame.scope.position)
+        if prose.NO_SIGMOID.search(words) and not prose.SIGMOID.search(words):
+            frame.context.assumed.liberties.append(Caveat("sigma is the logistic sigmoid", hint))
     return tensors.entrywise(functions.sigmoid, x)
 
 

@@ -21,6 +21,7 @@ from gradproof._expression.claims import (
     Problem,
     Relation,
 )
+from gradproof._expression.domains import Domain
 from gradproof._expression.nodes import Expr, size, size_names, symbol, symbols, walk
 from gradproof._notes.reading import derivatives, tensors
 from gradproof._notes.reading.choices import Choices
@@ -39,7 +40,8 @@ from gradproof._refute.guesses import Samples
 
 OPTIMA = ("argmin", "argmax", "min", "max")
 _SAID = 4  # statements before a step that may name its variable
-_DATA = ("X", "Y", "y", "t", "lambda", "n", "N")  # in which nothing is up to a constant
+_DATA = ("X", "Y", "y", "t", "n", "N")  # in which nothing is up to a constant
+WEIGHTS = ("w", "W", "theta", "beta")  # beside which lambda weights a penalty, and is no rate
 _ZERO = tree.Number(Fraction(0))
 
 
@@ -72,6 +74,8 @@ def as_changes(
     if isinstance(left, Big) and isinstance(right, Big) and question.relation == "=":
         is_alike = list(map(terms.plain, left.variables)) == list(map(terms.plain, right.variables))
         if is_alike and left.variables and {left.operator, right.operator} <= {*OPTIMA[:2]}:
+            if _constraints(left) != _constraints(right):
+                raise UnclearError("its optima are under different constraints")
             assumed.doubts.append(Caveat("Different functions can have one optimum."))
             named = " and ".join(
                 x for each in left.variables for x in scope.survey.alphabet.families(each)
@@ -105,12 +109,32 @@ def as_changes(
     variables = choices.choose("constant in", options)
     named = " and ".join(scope.survey.alphabet.use(each).family for each in variables)
     assumed.premises.append(Caveat(f"it is meant as a function of {named}"))
-    if len(options) > 1 and not _is_needed(right, variables, scope):
+    # What stays as a factor after a proportion may be a variable too.
+    kept = right.factors if is_proportion and isinstance(right, tree.Product) else (right,)
+    is_partial = len(options) > 1 and not all(
+        _is_needed(x, variables, scope) for x in kept if terms.names(x)
+    )
+    if is_partial or (is_proportion and _is_over_an_index(question.head, scope)):
         assumed.liberties.append(Caveat(f"it is meant as a function of {named} alone"))
     if is_proportion and not choices.either("up to a constant"):
         ratio = Change(_log(Binary("/", left, right)), variables)
         return ratio, _ZERO
     return Change(left, variables), Change(right, variables, may_be_scaled=is_proportion)
+
+
+def _constraints(goal: Big) -> set[Node]:
+    return {
+        terms.plain(each)
+        for each in goal.conditions
+        if not (isinstance(each, tree.Relation) and isinstance(each.operands[-1], tree.Space))
+    }
+
+
+def _is_over_an_index(head: Node | None, scope: Scope) -> bool:
+    """As `r_k` and `p(y = k | x)` are, which are normalised over k."""
+    if isinstance(head, Call) and isinstance(head.arguments[0], tree.Relation):
+        head = head.arguments[0].operands[-1]
+    return isinstance(head, Name) and any(map(scope.survey.alphabet.index, terms.names(head)))
 
 
 def _free_index(left: Node, right: Node, question: Question, scope: Scope) -> Name | None:
@@ -177,11 +201,14 @@ def _variables(
             or each.text == "sigma"
         ]
 
+    is_likelihood = prose.is_likelihood(scope.survey.sentence(question.position))
     heads = list(facts.leaves(question.head or left))
     if len(heads) == 1 and isinstance(call := heads[0], Call):
         own = probability.density(call)
         stated = own.subjects if probability.is_density(call) else call.arguments
         groups = [usable([*map(probability.variable, stated)]), usable(own.parameters)]
+        if is_likelihood and probability.is_density(call):
+            groups = [usable([*own.given, *own.parameters])]
         if found := [(tuple(each), 0) for each in groups if each]:
             return found
     inside = (x for part in facts.leaves(right) for x in (*terms.values(part), *terms.names(part)))
@@ -191,7 +218,8 @@ def _variables(
     said = [x.trees[0] for x in after_cue if len(x.trees) == 1]
     if stated := tuple(usable(said)):
         return [(stated, 0)]
-    likely = [x for x in names if x.text in scope.survey.variables or x.text not in _DATA]
+    data = {*_DATA, *["x"] * is_likelihood, *["lambda"] * any(x.text in WEIGHTS for x in names)}
+    likely = [x for x in names if x.text in scope.survey.variables or x.text not in data]
     return [((each,), 0) for each in likely or names]
 
 
@@ -228,7 +256,16 @@ def scales(claim: Comparison, fixed: Sequence[Expr] = ()) -> Iterator[Expr]:
 def scaled(claim: Comparison, frame: Frame) -> Comparison:
     """With the positive factor, if there is one, that may make it true."""
     variables = [part.args[1] for part in walk(*claim.exprs) if part.op == "grad"]
-    for factor in scales(claim, symbols(*variables)):
+    unsigned = [
+        each.symbol(frame.sizes)
+        for each in frame.symbols.arrays.values()
+        if each.name
+        if each.slope
+        or each.is_moving
+        or each.domain is Domain.SIGN
+        or (each.depends and not each.term)
+    ]
+    for factor in scales(claim, [*symbols(*variables), *unsigned]):
         coefficient, powers = build.factors(factor)
         if coefficient > 0:
             odd = [x.name for x, power in powers.items() if x.op == "symbol" and power % 2]

@@ -139,14 +139,9 @@ def note_assumptions(way: Way, use: Use, frame: Frame) -> None:
         context.assumed.premises.append(
             Caveat(f"{use.family} is as on line {line}{form}", f"{use.family} = ...")
         )
-    if way.form and context.outline.derivatives:
-        # In a = e^s / sum e^s = e^s / Z, the new name Z is no constant.
-        names = scope.survey.alphabet.families(way.definition.forms[way.form].tree)
-        known = {*scope.reached(way.definition.mentions), "e"}
-        new = [
-            x for x in names if not (x in known or scope.definitions(x) or standard_word(Name(x)))
-        ]
-        if new:
-            context.assumed.doubts.append(Caveat(f"{new[0]} is not defined.", f"{new[0]} = ..."))
+    first, own = (way.definition.forms[number].tree for number in (0, way.form))
+    if context.outline.derivatives and (new := scope.abbreviations(first, own)):
+        context.assumed.doubts.append(Caveat(f"{new[0]} is not defined.", f"{new[0]} = ..."))
+        context.assumed.liberties.append(Caveat(f"{new[0]} is a constant", f"{new[0]} = ..."))
     if way.definition.standing is not Standing.FIRM or way.is_older:
         context.assumed.doubts.append(Caveat(f"{use.family} may not be defined so here."))

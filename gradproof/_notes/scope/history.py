@@ -20,6 +20,7 @@ from gradproof._notes.scope import terms
 from gradproof._notes.scope.facts import Fact, head, recurrence
 from gradproof._notes.scope.names import Use
 from gradproof._notes.scope.shapes import Form
+from gradproof._notes.scope.standard import standard_word
 from gradproof._notes.scope.survey import Survey
 from gradproof._notes.syntax import tree
 from gradproof._notes.syntax.statements import Side
@@ -180,6 +181,13 @@ class Scope:
         if not is_short or is_count or use.name.text in ("P", "p", "q"):
             return []
         return [each for each in self.definitions(other) if each.parameters is not None]
+
+    def abbreviations(self, earlier: Node, later: Node) -> list[str]:
+        """The names that a later side brings in, as Z in `e^s / sum e^s = e^s / Z`."""
+        families = self.survey.alphabet.families
+        known = {*self.reached(families(earlier)), "e", "I"}
+        new = (each for each in families(later) if each not in known)
+        return [x for x in new if not (self.definitions(x) or standard_word(Name(x)))]
 
     def facts(self, term: Node, start: int = 0) -> list[Fact]:
         """Those that may say what the term equals at that offset, the likeliest first."""

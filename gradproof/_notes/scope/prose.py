@@ -49,6 +49,13 @@ NOISE = _cue(
     "独立|相关|噪声|为0|为零",
 )
 GENERAL = _cue(r"for (?:any|all|every) other|in general|an arbitrary|for a general", "一般")
+NORMALISER = _cue(r"normali[sz]\w+|partition function|denominator", "归一化|配分函数|分母")
+CHANGING = _cue(
+    r"now .{0,40}(?:is|are|uses?)|instead|this time|replac\w+"
+    r"|(?:for|with) (?:the|an?) [\w-]+ (?:error|loss|cost|model|activation)",
+    "改为|改用|换成",
+)
+NO_SIGMOID = _cue(r"relu|tanh|(?:any|some|arbitrary|generic) (?:non-?linear|activation)\w*")
 DATA_LAW = _cue(r"(?:true|real|empirical) data distribution")
 STARTING = _cue(r"initiali[sz]\w+|initially|start\w* (?:with|from|at)", "初始化")
 FUNCTION_OF = _cue(r"function of|respect to|terms? (?:in|of|with)|depend\w* on|involv\w+", "关于")
@@ -168,6 +175,12 @@ def may_state(domain: Domain, words: str) -> bool:
         return bool(_SYMMETRY.search(_DENIED.sub("", words)))
     cue = _LABELS if domain.is_discrete or domain.sums_to_one else _SIGNS
     return bool(cue.search(words))
+
+
+def is_likelihood(words: str) -> bool:
+    """Whether the words speak of one, and so of a function of the parameters."""
+    others = _cue("posteriors?|priors?", "后验|先验")
+    return bool(_cue("likelihoods?", "似然").search(words)) and not others.search(words)
 
 
 def says_something(words: str) -> bool:

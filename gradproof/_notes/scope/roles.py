@@ -154,14 +154,10 @@ class _Reader:
             self.plan.history.note(replace(fact, right=right, defines=is_firm and not is_turned))
             self.plan.history.note(replace(fact, left=right, right=left, defines=is_turned))
             if self._head != left:
-                self.plan.history.note(
-                    replace(
-                        fact,
-                        left=self._head,
-                        right=probability.at_subject(self._head, right),
-                        defines=self._defines,
-                    )
-                )
+                self._defines &= not self._scope.abbreviations(left, right)
+                value = probability.at_subject(self._head, right)
+                whole = replace(fact, left=self._head, right=value, defines=self._defines)
+                self.plan.history.note(whole)
 
     def _declare_from_words(self) -> None:
         """As in "the covariance matrix S" and "y is one-hot"."""
