@@ -99,19 +99,6 @@ def fixed_prediction(read: Read) -> Caveat | None:
     return None
 
 
-def fixed_noise(read: Read) -> Caveat | None:
-    """What has a law is taken for a constant, since it also stands outside the expectation."""
-    outline = read.context.outline
-    inside = {
-        outline.use(x).family for x, under in outline.places if under and isinstance(x, tree.Name)
-    }
-    for array in read.arrays if outline.has_one_law else ():
-        family = array.use.family
-        if not (array.is_random or array.term) and family in inside & read.scope.survey.drawn:
-            return Caveat(f"{family} has a law, and stands outside an expectation.")
-    return None
-
-
 def repetition(read: Read) -> Caveat | None:
     """A step that only repeats a relation is no more sure than that relation."""
     is_restated = read.question.stance is Stance.RESTATED

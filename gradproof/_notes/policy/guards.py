@@ -70,7 +70,6 @@ GUARDS = (
     Guard(accidents.idle_index, Stage.PROOF),
     Guard(accidents.fixed_normaliser, Stage.PROOF),
     Guard(accidents.fixed_prediction, Stage.PROOF),
-    Guard(accidents.fixed_noise, Stage.PROOF),
     Guard(accidents.repetition, Stage.PROOF),
     Guard(accidents.special_solution, Stage.PROOF),
 )

@@ -96,13 +96,24 @@ def _note_laws(context: Context) -> None:
     if any(constant(each.root.length or 0) < 0 for each in totals):
         assumed.liberties.append(Caveat("its sums leave no value out"))
     _note_moving_laws(context)
-    if not outline.has_one_law:
+    if not any(isinstance(each, Expectation) for each in outline.nodes):
         return
-    if not any(each.is_random for each in arrays):
+    names = [(outline.use(x).family, under) for x, under in outline.places if isinstance(x, Name)]
+    inside = {family for family, under in names if under}
+    if not outline.has_one_law:
+        outside = {family for family, under in names if not under} - {*outline.variables}
+        fixed = [x.use.family for x in arrays if x.use.family in inside & outside and not x.term]
+    elif any(each.is_random for each in arrays):
+        fixed = [x.use.family for x in arrays if x.use.family in inside and not x.is_random]
+    else:
         assumed.liberties.append(Caveat("nothing in it is random"))
-    inside = {outline.use(x).family for x, under in outline.places if under and isinstance(x, Name)}
-    if fixed := [x.use.family for x in arrays if x.use.family in inside and not x.is_random]:
-        assumed.premises.append(Caveat(f"not random: {', '.join(fixed)}"))
+        return
+    survey = outline.scope.survey
+    drawn = survey.drawn[survey.passages[outline.scope.position].section]
+    if fixed:
+        is_denied = outline.has_one_law and not drawn.isdisjoint(fixed)
+        caveats = assumed.liberties if is_denied else assumed.premises
+        caveats += [Caveat(f"{family} is not random") for family in fixed]
 
 
 def _note_moving_laws(context: Context) -> None:

@@ -186,6 +186,8 @@ class Scope:
         """The names that a later side brings in, as Z in `e^s / sum e^s = e^s / Z`."""
         families = self.survey.alphabet.families
         known = {*self.reached(families(earlier)), "e", "I"}
+        if isinstance(later, tree.Add) and later.terms[-1] in (Name("C"), Name("const")):
+            later = tree.Add(later.terms[:-1])
         new = (each for each in families(later) if each not in known)
         return [x for x in new if not (self.definitions(x) or standard_word(Name(x)))]
 

@@ -53,7 +53,7 @@ class Survey:
         self.has_primes = False  # it transposes with a prime, as in X'X
         self.has_rows = False  # its vectors may be rows, as in x W
         self.random: set[str] = set()  # families that are called random, or averaged alone
-        self.drawn: set[str] = set()  # families that are given a law
+        self.drawn = defaultdict[int, set[str]](set)  # the families with a law in each section
         for node in nodes:
             self._note(node)
         self.parameters = defaultdict[str, set[str]](set)  # of a law, by its letter or subject
@@ -266,7 +266,7 @@ class Survey:
             )
         if passage.statement and [x.relation for x in passage.statement.links] == ["sim"]:
             self._note_law(tree.Relation(tuple(passage.trees), ("sim",)))
-            self.drawn.update(self.alphabet.families(passage.trees[0]))
+            self.drawn[passage.section].update(self.alphabet.families(passage.trees[0]))
         if len(passage.trees) == 1 and prose.names_an_array(passage.lead[-1], passage.after):
             arrays += getattr(passage.trees[0], "items", passage.trees)
         for node in (part for side in passage.trees for part in tree.walk(side)):
