@@ -207,7 +207,7 @@ def kind_of(before: str, after: str) -> Domain | Literal["unit"] | None:
         return None
     for words, kind in _KINDS.items():
         ahead = rf"(?<![a-z])(?:{words})(?:[ -](?:encod\w+|real|square))?(?: ?(?:{_NOUNS}))?\s*$"
-        behind = rf"{_COPULA}(?:{words})(?! of| to| with| and)"
+        behind = rf"{_COPULA}(?:{words})(?! of| to| with| and \w)"
         is_ahead = re.search(ahead, before[-64:], re.IGNORECASE)
         if is_ahead or re.match(behind, after.lstrip(" ,"), re.IGNORECASE):
             return kind
