@@ -64,6 +64,11 @@ def test_what_cannot_be_typeset_is_shown_as_written(latex):
     assert typesetting.inline(latex) == f"<code>{latex}</code>"
 
 
+def test_a_diagnosis_is_typeset():
+    page = page_of("$$(a + b)^2 = a^2 + 2 a b - b^2$$")
+    assert "The term <math" in page and "$b^{2}$" not in page
+
+
 def test_rows_are_split_outside_matrices_only():
     latex = r"\begin{align} a &= \begin{bmatrix} 1 \\ 2 \end{bmatrix} \\[2pt] &= b \end{align}"
     first, second = typesetting.lines(latex)

@@ -64,6 +64,14 @@ def test_the_project_is_the_folder_that_was_named_or_its_repository(suffix, monk
     assert "SECRET" not in page_of(suffix, "../common")
 
 
+def test_a_diagnosis_quotes_no_outside_file():
+    step = r"\[ \frac{d}{dt} (t g(t)) = g(t) - \underbrace{t g'(t)}_{\text{SECRET}} \]"
+    Path("home/diary.tex").write_text(step)
+    page = page_of(".tex", "../../home/diary")
+    assert "SECRET" not in page and page.count('<li class="refuted">') == 1
+    assert "SECRET" in page_of(".tex", "../../home/diary", "project", "home")
+
+
 def test_a_notice_on_the_project_is_shown():
     assert "there is no file project/paper/gone.tex" in page_of(".tex", "gone")
 

@@ -138,9 +138,9 @@ class Trial:
             self.scope.history.forms.update(read.context.symbols.forms)
             if self.question.stance is Stance.RESTATED:
                 self.scope.history.brackets.update(assumed.brackets)
-        conditions = dict.fromkeys([*wording.conditions(read), *result.conditions])
+        conditions = wording.conditions(read, result)
         return Answer(
-            replace(result, conditions=tuple(conditions)),
+            replace(result, conditions=conditions),
             reading,
             layouts=assumed.layouts,
             is_conditional=any(not each.defines for each in read.route.facts)

@@ -63,14 +63,21 @@ def shapes(read: Read) -> Caveat:
     return Caveat(f"its shapes are unusual ones: {hint}", hint)
 
 
-def conditions(read: Read) -> list[str]:
-    """What a reading takes from the document, or assumes."""
+def conditions(read: Read, result: Result) -> tuple[str, ...]:
+    """What a reading takes from the document or assumes, and what its proof needs."""
+    assert read.claim is not None
+    own = [*map(claim_text, assumed(read.claim))] if read.route.solves else []  # the step itself
+    needed = [each for each in result.conditions if each not in own]
+    return tuple(dict.fromkeys([*_premises(read), *needed]))
+
+
+def _premises(read: Read) -> list[str]:
     assumed, passages = read.context.assumed, read.scope.survey.passages
     lines = dict.fromkeys(passages[each.position].line for each in read.route.facts)
-    uses = "that it solves the equation on line" if read.route.solves else "line"
+    solved = ", which it solves" if read.route.solves else ""
     unusual = [kind for kind, is_unusual in assumed.layouts.items() if is_unusual]
     return [
-        *(f"{uses} {line}" for line in lines),
+        *(f"line {line}{solved}" for line in lines),
         *assumed.conditions,
         *squares(read),
         *scalars(read),

@@ -64,7 +64,10 @@ def annotated_page(notes: Sequence[CheckedNotes], project: Project | None = None
         lstrip_blocks=True,
     )
     environment.filters.update(
-        inline=typesetting.inline, lines=typesetting.lines, sentence=typesetting.sentence
+        inline=typesetting.inline,
+        lines=typesetting.lines,
+        sentence=typesetting.sentence,
+        diagnosis=typesetting.diagnosis,
     )
     environment.tests.update(
         heading=lambda item: isinstance(item, Heading),

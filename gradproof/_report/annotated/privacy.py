@@ -62,9 +62,11 @@ def public_items(
 
 
 def bare(claim: NoteClaim) -> NoteClaim:
-    """Without what its author wrote. A step that was skipped may not be a formula at all."""
+    """Without what its author wrote, which a diagnosis and a correction quote."""
     claim = replace(claim, latex="", hint="")
-    if claim.verdict is Verdict.SKIPPED:
+    if claim.verdict is Verdict.REFUTED:
+        return replace(claim, reason="", correct=None, correct_latex=None)
+    if claim.verdict is Verdict.SKIPPED:  # it may not be a formula at all
         return replace(claim, reason="", reading="", conditions=())
     return claim
 

@@ -14,6 +14,7 @@ _LONGEST = 20_000  # characters
 _TOKEN = re.compile(r"\\(?:begin|end)\{[^{}]*\}|\\\\(?:\[[\d. -]+[a-z]{2}\])?|\\[A-Za-z]+|\\.|.")
 _LINED = re.compile(r"\\(begin|end)\{((fl)?align|gather|split|multline|eqnarray)\w*\*?\}")
 _UNKNOWN = re.compile(r">\\[A-Za-z]")
+_QUOTED = re.compile(r"\$([^$]+)\$")
 # Spellings that the converter lacks.
 _RESPELLED = [
     (r"\\(label|tag\*?)\s*\{[^{}]*\}|\\(nonumber|notag|nolimits|displaystyle)\b", ""),
@@ -43,6 +44,12 @@ def sentence(words: str) -> Markup:
     return Markup().join(
         inline(part.latex()) if part.latex else part.text for part in pieces(words)
     )
+
+
+def diagnosis(words: str) -> Markup:
+    """It quotes formulas between dollars."""
+    parts = enumerate(_QUOTED.split(words))
+    return Markup().join(inline(part) if number % 2 else part for number, part in parts)
 
 
 def _respelled(latex: str) -> str:
