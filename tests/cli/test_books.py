@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from joblib.externals.loky import get_reusable_executor
 
 from gradproof._api import notes
 from gradproof._api.placed import NoteClaim
@@ -35,7 +36,13 @@ def book(gradproof):
         Path(name).write_text(NOTES)
 
 
-def test_workers_change_nothing(gradproof, book):
+@pytest.fixture
+def no_workers():
+    """joblib keeps those of an earlier test alive, to use them again."""
+    get_reusable_executor().shutdown(wait=True)
+
+
+def test_workers_change_nothing(gradproof, book, no_workers):
     Path("bad.sheet").write_text("x: Real\nassert x == nothing")
     Path("b.md").write_text(f"<!-- gradproof: x: Positive; v: Real[n + 1] -->\n{NOTES}")
 
@@ -50,7 +57,7 @@ def test_workers_change_nothing(gradproof, book):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")
-def test_a_worker_ignores_ctrl_c_and_its_death_costs_one_job():
+def test_a_worker_ignores_ctrl_c_and_its_death_costs_one_job(no_workers):
     interrupted = filter(signal.raise_signal, [signal.SIGINT])
     killed = map(signal.raise_signal, [signal.SIGKILL])
     queue = enumerate([interrupted, killed, map(int, "1x"), range(2, 9)])
