@@ -78,7 +78,7 @@ def multiplied(factors: Sequence[Node], frame: Frame) -> Tensor:
     for value, node in zip(values, factors, strict=True):
         if isinstance(node, Name) and not value.form and any(each.form for each in values):
             use = frame.alphabet.use(node)
-            if use.family in frame.context.symbols.guessed and is_matrix_letter(use):
+            if use.family in frame.symbols.guessed and is_matrix_letter(use):
                 frame.context.unusual("capital as a scale", 2)
     _doubt_the_order(factors, values, frame)
     return chained(values, frame)
@@ -88,7 +88,7 @@ def _expect_a_vector(before: Node, node: Node, left: Tensor, right: Tensor, fram
     """In `w^T x` and `w^T (x - m)`, the second factor is hardly a scalar."""
     if not (isinstance(before, tree.Transpose) and left.form and not right.form):
         return
-    names, guessed = tree.terms(node), frame.context.symbols.guessed
+    names, guessed = tree.terms(node), frame.symbols.guessed
     if not all(isinstance(x, Name) and frame.alphabet.use(x).family in guessed for x in names):
         return
     if isinstance(node, Name):
@@ -100,15 +100,13 @@ def _expect_a_vector(before: Node, node: Node, left: Tensor, right: Tensor, fram
 def _doubt_the_order(factors: Sequence[Node], values: Sequence[Tensor], frame: Frame) -> None:
     """A lone gradient, as in `X^T dL/dY`, is a factor like any other."""
     derivatives = [each for each in factors if isinstance(each, tree.Derivative)]
-    is_lone = len(derivatives) == 1 and derivatives[0] not in frame.context.symbols.jacobians
+    is_lone = len(derivatives) == 1 and derivatives[0] not in frame.symbols.jacobians
     is_chain = len(factors) > 1 and any(
         isinstance(node, tree.Derivative) and not node.nabla and value.form
         for node, value in zip(factors, values, strict=True)
     )
     if is_chain and not is_lone:
-        frame.context.assumed.doubts.append(
-            Caveat("The order of a chain of Jacobians is a convention.")
-        )
+        frame.assumed.doubts.append(Caveat("The order of a chain of Jacobians is a convention."))
 
 
 def chained(values: Sequence[Tensor], frame: Frame) -> Tensor:
@@ -133,7 +131,7 @@ def _times(left: Tensor, right: Tensor, frame: Frame) -> Tensor:
     if COLUMN in left.form and ROW in right.form:
         first, second = left.axes[COLUMN], right.axes[ROW]
         if left.form == right.form and frame.choices.either("entrywise matrices", 3):
-            frame.context.assumed.liberties.append(Caveat("matrices are multiplied entry by entry"))
+            frame.assumed.liberties.append(Caveat("matrices are multiplied entry by entry"))
             return tensors.entrywise(mul, left, right)
         if not first.match(second):
             raise MisfitError(cause, first.surely_differs(second))
@@ -177,12 +175,10 @@ def operated(node: Binary, frame: Frame) -> Tensor:
     if left.form and left.form == right.form:
         ways = {"cdot": (0, 1), "*": (1, 0), "times": (2, 2)}[node.operator]
         if node.operator == "times" and left.form != MATRIX:
-            frame.context.assumed.doubts.append(
-                Caveat("The sign × between vectors has several meanings.")
-            )
+            frame.assumed.doubts.append(Caveat("The sign × between vectors has several meanings."))
         usual = 0 if left.form == MATRIX and node.operator != "*" else ways[0]
         if frame.choices.choose(("entrywise", node), [(False, usual), (True, ways[1])]):
-            frame.context.assumed.departures.append(Caveat("the product is taken entry by entry"))
+            frame.assumed.departures.append(Caveat("the product is taken entry by entry"))
             return tensors.entrywise(mul, left, right)
         if left.form != MATRIX:
             return dot(left, right, frame)
@@ -197,7 +193,7 @@ def _divided(left: Tensor, right: Tensor, node: Binary, frame: Frame) -> Tensor:
     if right.form == MATRIX and node.operator == "/":
         frame.context.rule_out("matrices", "a matrix is no divisor")
         frame.context.unusual("division by a matrix", 1)
-        frame.context.assumed.doubts.append(Caveat("A division by a matrix has several meanings."))
+        frame.assumed.doubts.append(Caveat("A division by a matrix has several meanings."))
     return alike(truediv, [left, right], frame)
 
 
@@ -223,7 +219,7 @@ def raised(node: Power, frame: Frame) -> Tensor:
         raise UnclearError("a superscript on an array is not understood")
     exponent, power = frame.value(node.exponent), literal(node.exponent)
     if power == Fraction(1, 2) and base.form == MATRIX:
-        frame.context.assumed.doubts.append(Caveat("The root of a matrix has several meanings."))
+        frame.assumed.doubts.append(Caveat("The root of a matrix has several meanings."))
     if not base.form or node.entrywise or power == Fraction(1, 2):
         return alike(_power, [base, exponent], frame)
     if base.form == MATRIX and not (power == 2 and frame.choices.either(("entrywise", node), 1)):
@@ -262,7 +258,7 @@ def _is_euler(node: Power, frame: Frame) -> bool:
         return True
     scope = frame.scope
     is_named = scope.declarations("e") or scope.definitions("e") or "e" in frame.arguments
-    return not is_named and frame.context.outline.has_euler
+    return not is_named and frame.outline.has_euler
 
 
 def _matrix_power(base: Tensor, power: Fraction | None, frame: Frame) -> Tensor:

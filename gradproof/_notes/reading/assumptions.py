@@ -38,15 +38,15 @@ def assumed(question: Question, frame: Frame) -> tuple[Frame, list[Tensor]]:
                     arguments={**frame.arguments, use.family: Argument(use, frame.value(value))},
                 )
             case Relation((left, _), ("=",)) if not frame.alphabet.index(left):
-                frame.context.assumed.unsure.append(Caveat("It is claimed under an equation."))
+                frame.assumed.unsure.append(Caveat("It is claimed under an equation."))
                 continue
             case _:
                 try:
                     tests.append(branches.condition(condition, frame))
                 except UnclearError:
-                    frame.context.assumed.unsure.append(Caveat("Its condition is not understood."))
+                    frame.assumed.unsure.append(Caveat("Its condition is not understood."))
                     continue
-        frame.context.assumed.conditions.append("the condition that it is stated under")
+        frame.assumed.conditions.append("the condition that it is stated under")
     return frame, tests
 
 
@@ -94,7 +94,7 @@ def index_cases(question: Question, free: Sequence[Index], frame: Frame) -> list
     indices = list(dict.fromkeys(free))
     survey = frame.scope.survey
     tests: list[Tensor] = []
-    if frame.context.assumed.conditions:
+    if frame.assumed.conditions:
         return tests
     if len(indices) == 2:
         is_split = frame.scope.remembered(
@@ -108,17 +108,17 @@ def index_cases(question: Question, free: Sequence[Index], frame: Frame) -> list
             first, second = indices
             same = delta(first, second, frame)
             tests.append(same if case == "=" else branches.opposite(same))
-            frame.context.assumed.liberties.append(
+            frame.assumed.liberties.append(
                 Caveat(f"it is meant for {first.letter} {case} {second.letter} only")
             )
-    stems = {stem for index, _, stem in frame.context.symbols.accesses if index in indices}
+    stems = {stem for index, _, stem in frame.symbols.accesses if index in indices}
     if len(indices) != 1 or not stems & survey.from_zero:
         return tests
     letter = indices[0].letter
     if any(_starts_at_one(each, letter) for each in question.conditions):
-        frame.context.assumed.conditions.append(f"{letter} > 0")
+        frame.assumed.conditions.append(f"{letter} > 0")
     elif frame.choices.either("after entry 0", 1):
-        frame.context.assumed.liberties.append(Caveat(f"it is meant for {letter} > 0 only"))
+        frame.assumed.liberties.append(Caveat(f"it is meant for {letter} > 0 only"))
     else:
         return tests
     return [*tests, branches.opposite(is_first(indices[0], frame))]

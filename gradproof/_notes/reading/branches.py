@@ -68,7 +68,7 @@ def _link(left: Node, relation: str, right: Node, frame: Frame) -> Tensor:
         and isinstance(other, Number)
         and f"{relation} {other.value}" in ("= 0", "!= 0", "> 0", ">= 1")
     ):
-        frame.context.symbols.firsts.append(index.axis)
+        frame.symbols.firsts.append(index.axis)
         same, relation = is_first(index, frame), "=" if relation == "=" else "!="
     else:
         raise UnclearError("this condition on an index is not understood")

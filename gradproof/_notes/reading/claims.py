@@ -234,7 +234,7 @@ def _aligned(left: Tensor, right: Tensor, relation: str, frame: Frame) -> tuple[
     if relation in _ORDERS and (left.literal or right.literal):
         return left, right
     if len(left.form) == len(right.form):
-        if frame.context.assumed.layouts:  # another reading has the other layout
+        if frame.assumed.layouts:  # another reading has the other layout
             raise MisfitError(cause)
         frame.context.take_liberty(cause, "rows and columns are not told apart")
         return left, tensors.transposed(right)
@@ -251,10 +251,8 @@ def _aligned(left: Tensor, right: Tensor, relation: str, frame: Frame) -> tuple[
 
 def _quadratic_forms(left: Tensor, right: Tensor, frame: Frame) -> tuple[Tensor, Tensor]:
     """An order between matrices is that of their quadratic forms."""
-    frame.context.assumed.doubts.append(Caveat("An order between matrices has several meanings."))
-    frame.context.assumed.premises.append(
-        Caveat("the order is that of positive semidefinite matrices")
-    )
+    frame.assumed.doubts.append(Caveat("An order between matrices has several meanings."))
+    frame.assumed.premises.append(Caveat("the order is that of positive semidefinite matrices"))
     axis = (left if left.form == MATRIX else right).axes[ROW]
     v = tensors.array(frame.sizes, {ROW: axis}, lambda n: symbol("direction", (n,)))
 

@@ -15,11 +15,9 @@ _SUFFIXES = ("scalar", "vector", "matrix")
 
 
 def close(context: Context) -> None:
-    if letters := [letter for letter in context.symbols.counts if letter in context.symbols.free]:
-        raise UnclearError(f"the index {letters[0]} is used as a number")
-    if letters := [
-        letter for letter in context.symbols.free if (letter, 0) in context.symbols.arrays
-    ]:
+    found = context.symbols
+    numbers = [*found.counts, *(letter for letter in found.free if (letter, 0) in found.arrays)]
+    if letters := [letter for letter in numbers if letter in found.free]:
         raise UnclearError(f"the index {letters[0]} is used as a number")
     for array in list(context.symbols.arrays.values()):
         _stack(array, context)

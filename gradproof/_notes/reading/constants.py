@@ -33,7 +33,7 @@ def constant(use: Use, frame: Frame) -> Tensor | None:
         return (
             None if _is_plain(use, frame) else indexed(Whole(_eye(frame), (COLUMN,), slots), frame)
         )
-    if use.name == Name("e") and (frame.context.outline.has_euler or _is_plain(use, frame)):
+    if use.name == Name("e") and (frame.outline.has_euler or _is_plain(use, frame)):
         if not frame.outline.has_euler:
             frame.assumed.doubts.append(Caveat("e is not defined.", "e = ..."))
         return tensors.scalar(functions.exp(number(1)))
@@ -56,7 +56,7 @@ def _mean(use: Use, frame: Frame) -> Tensor | None:
         frame.sizes, [frame.binding(index).value(sample)], {index: index.axis}
     )
     count = Tensor({}, lambda: Labelled(size(frame.sizes.extent(index.axis))))
-    frame.context.assumed.premises.append(Caveat(f"{use.family} is the mean of {use.name.text}"))
+    frame.assumed.premises.append(Caveat(f"{use.family} is the mean of {use.name.text}"))
     return tensors.entrywise(truediv, total, count)
 
 

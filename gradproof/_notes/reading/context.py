@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from gradproof._expression.domains import Domain
 from gradproof._expression.nodes import Expr, symbol
 from gradproof._expression.operations.moments import random_symbol
-from gradproof._indexed.labelled import Label
+from gradproof._indexed.labelled import Label, Labelled
 from gradproof._notes.reading.choices import Choices
 from gradproof._notes.reading.failures import MisfitError, UnclearError, sentence
 from gradproof._notes.reading.outline import Outline
@@ -233,12 +233,20 @@ class Frame:
             return None
         return self.outline.variable(name)
 
+    def shared(self, array: Array, labels: Iterable[Label], name: str) -> Tensor:
+        """The array, or the one of its family and rank that the reading already has."""
+        axes = dict(zip(labels, array.axes, strict=True))
+        known = self.symbols.arrays.setdefault((array.use.family, len(axes)), array)
+        if not all(a.match(b) for a, b in zip(known.axes, array.axes, strict=True)):
+            raise MisfitError(f"{name} has two shapes", certain=False)
+        return Tensor(axes, lambda: Labelled(known.symbol(self.sizes), tuple(axes)))
+
     def index(self, letter: str) -> Index:
         if letter in self.indices:
             return self.indices[letter]
-        if letter not in self.context.symbols.free:
-            self.context.symbols.free[letter] = Index(letter, self.sizes.axis())
-        return self.context.symbols.free[letter]
+        if letter not in self.symbols.free:
+            self.symbols.free[letter] = Index(letter, self.sizes.axis())
+        return self.symbols.free[letter]
 
     def binding(self, *indices: Index) -> Frame:
         return replace(self, indices={**self.indices, **{each.letter: each for each in indices}})

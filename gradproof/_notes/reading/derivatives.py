@@ -32,7 +32,7 @@ def differentiated(node: Derivative, frame: Frame, is_term: bool = False) -> Ten
         return _by_its_argument(node.operand, node.order, frame)
     value = replace(frame, order=frame.order + node.order).value(node.operand)
     if len(value.form) == 1:
-        frame.context.symbols.jacobians.append(node)
+        frame.symbols.jacobians.append(node)
     variables = node.variables * (node.order if len(node.variables) == 1 else 1)
     if (
         len(variables) == 2
@@ -114,7 +114,7 @@ def _jacobian(
     if {f.form, form} == {VECTOR, ROW_VECTOR}:
         return {label: form[0]}
     if not is_fixed and frame.choices.either("entrywise derivative", 2):
-        frame.context.assumed.liberties.append(Caveat("a vector is differentiated entry by entry"))
+        frame.assumed.liberties.append(Caveat("a vector is differentiated entry by entry"))
         return {label: own}
     if _is_unusual(JACOBIAN, frame):
         return {own: COLUMN, label: ROW}
@@ -126,8 +126,8 @@ def _is_unusual(kind: str, frame: Frame) -> bool:
     stated = frame.scope.numerator_layout()
     if stated is not None:
         return kind != NABLA and stated != (kind == JACOBIAN)
-    frame.context.assumed.layouts[kind] = frame.choices.either(("layout", kind))
-    return frame.context.assumed.layouts[kind]
+    frame.assumed.layouts[kind] = frame.choices.either(("layout", kind))
+    return frame.assumed.layouts[kind]
 
 
 def gradient(f: Tensor, x: Tensor, frame: Frame, is_term: bool) -> Tensor:
@@ -213,7 +213,7 @@ def _by_its_argument(operand: Node, order: int, frame: Frame) -> Tensor:
     value = replace(frame, order=frame.order + order).value(operand)
     candidates = list(parameters) or [
         replace(array.use.name, lower=(), upper=()) if array.use.slots else array.use.name
-        for array in frame.context.symbols.arrays.values()
+        for array in frame.symbols.arrays.values()
         if not array.term
     ]
     if not candidates or operand in candidates:  # the f of a bare nabla f is not defined

@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
 
-from gradproof._indexed.labelled import Label, Labelled
+from gradproof._indexed.labelled import Label
 from gradproof._notes.reading import tensors
 from gradproof._notes.reading.context import Array, Caveat, Frame
 from gradproof._notes.reading.derivatives import gradient
-from gradproof._notes.reading.failures import MisfitError, UnclearError
+from gradproof._notes.reading.failures import UnclearError
 from gradproof._notes.reading.tensors import Tensor
 from gradproof._notes.scope import terms
 from gradproof._notes.scope.history import Scope
@@ -103,11 +103,6 @@ def _part(value: Tensor, variable: Node, name: str, frame: Frame) -> Tensor:
     axes = {own[label]: x.axes[label] for label in x.form}
     assert isinstance(variable, Name)
     use = replace(frame.alphabet.use(variable), family=f"d{name}")
-    array = frame.symbols.arrays.setdefault(
-        (use.family, len(axes)), Array(use, (*axes.values(),), None)
-    )
-    if not all(a.match(b) for a, b in zip(array.axes, axes.values(), strict=True)):
-        raise MisfitError(f"{name} has two shapes", certain=False)
-    step = Tensor(axes, lambda: Labelled(array.symbol(frame.sizes), tuple(axes)))
+    step = frame.shared(Array(use, (*axes.values(),), None), axes, name)
     slope = gradient(value, tensors.relabelled(x, own), frame, is_term=False)
     return tensors.contracted(frame.sizes, [slope, step], axes)

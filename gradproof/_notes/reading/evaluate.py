@@ -203,7 +203,7 @@ def _call(call: Call, frame: Frame) -> Tensor:
     defined = [
         each
         for each in frame.scope.functions(use)
-        if each is not frame.context.outline.hidden and each.standing is not Standing.CASE
+        if each is not frame.outline.hidden and each.standing is not Standing.CASE
     ]
     if call.function.primes and not defined:
         return derivatives.primed(call, frame)
@@ -215,7 +215,7 @@ def _call(call: Call, frame: Frame) -> Tensor:
     ):
         value = frame.value(arguments[0])
         if value.form and not frame.choices.either("sigma is as defined"):
-            frame.context.assumed.premises.append(Caveat("sigma of a vector is the softmax"))
+            frame.assumed.premises.append(Caveat("sigma of a vector is the softmax"))
             return standard_value(Name("softmax"), [value], frame)
     is_own = (defined and is_definable(call.function)) or frame.scope.renamed(use.family)
     if is_own or standard_word(call.function) is None:

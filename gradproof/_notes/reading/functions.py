@@ -58,9 +58,7 @@ def standard_value(name: Name, operands: Sequence[Tensor], frame: Frame) -> Tens
     if x.form == MATRIX:
         frame.context.rule_out("matrices", f"{word} is taken of a matrix")
     if word == "exp" and x.form == MATRIX:
-        frame.context.assumed.doubts.append(
-            Caveat("exp of a matrix may be the matrix exponential.")
-        )
+        frame.assumed.doubts.append(Caveat("exp of a matrix may be the matrix exponential."))
     return tensors.entrywise((ELEMENTARY | CONVENTIONAL)[word], x)
 
 
@@ -69,7 +67,7 @@ def _logarithm(x: Tensor, frame: Frame) -> Tensor:
     base = frame.choices.choose("base of log", [(0, 0), *others])
     if not base:
         return tensors.entrywise(functions.log, x)
-    frame.context.assumed.liberties.append(Caveat(f"log has the base {base}"))
+    frame.assumed.liberties.append(Caveat(f"log has the base {base}"))
     return tensors.entrywise(lambda a: functions.log(a) / functions.log(number(base)), x)
 
 
@@ -146,25 +144,25 @@ def _sigma(x: Tensor, name: Name, frame: Frame) -> Tensor:
     if len(x.form) == 1 and frame.choices.either("sigma of a vector") != speaks_of_softmax(
         frame.scope
     ):
-        frame.context.assumed.premises.append(Caveat("sigma is the softmax"))
+        frame.assumed.premises.append(Caveat("sigma is the softmax"))
         return _along("softmax", x, name, frame)
     hint = r"let $\sigma(z) = 1/(1 + e^{-z})$"
-    frame.context.assumed.premises.append(Caveat("sigma is the logistic sigmoid", hint))
+    frame.assumed.premises.append(Caveat("sigma is the logistic sigmoid", hint))
     if not frame.scope.survey.sigma_is_sigmoid:
-        frame.context.assumed.doubts.append(Caveat("sigma is not defined.", hint))
+        frame.assumed.doubts.append(Caveat("sigma is not defined.", hint))
         words = frame.scope.survey.words(frame.scope.position)
         if prose.NO_SIGMOID.search(words) and not prose.SIGMOID.search(words):
-            frame.context.assumed.liberties.append(Caveat("sigma is the logistic sigmoid", hint))
+            frame.assumed.liberties.append(Caveat("sigma is the logistic sigmoid", hint))
     return tensors.entrywise(functions.sigmoid, x)
 
 
 def _special(name: Name, x: Tensor, frame: Frame) -> Tensor:
     meaning = "gamma" if name.text == "Gamma" else "digamma"
-    frame.context.assumed.premises.append(Caveat(f"{name.text} is the {meaning} function"))
+    frame.assumed.premises.append(Caveat(f"{name.text} is the {meaning} function"))
     if name.text == "Gamma":
         return tensors.entrywise(lambda a: functions.exp(functions.gammaln(a)), x)
     if "Gamma" not in frame.scope.survey.called:
-        frame.context.assumed.doubts.append(Caveat("psi is not defined."))
+        frame.assumed.doubts.append(Caveat("psi is not defined."))
     order, *_ = frame.alphabet.use(name).entry or (0,)
     if not isinstance(order, int) or name.lower:
         raise UnclearError("psi with this subscript is not understood")

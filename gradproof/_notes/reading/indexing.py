@@ -39,7 +39,7 @@ def indexed(whole: Whole, frame: Frame) -> Tensor:
 
 def along(x: Tensor, label: Label, index: Index, frame: Frame, stem: str = "") -> Tensor:
     """The axis, with an index running along it."""
-    frame.context.symbols.accesses.append((index, x.axes[label], stem))
+    frame.symbols.accesses.append((index, x.axes[label], stem))
     axes = {(index if each == label else each): axis for each, axis in x.axes.items()}
 
     def build() -> Labelled:
@@ -69,7 +69,7 @@ def _picked(x: Tensor, label: Label, position: int, frame: Frame, stem: str) -> 
     if position != first and not (isinstance(length, int) and position - first < length):
         raise UnclearError(f"entry {position} of an array of any size is not understood")
     if not first:
-        frame.context.symbols.firsts.append(x.axes[label])
+        frame.symbols.firsts.append(x.axes[label])
     axes = {each: axis for each, axis in x.axes.items() if each != label}
     return Tensor(axes, lambda: labelled.picked(x.build(), label, position - first))
 

@@ -108,7 +108,7 @@ def _continued(rule: Progression, label: Label, frame: Frame) -> Tensor:
         if value.form != (ROW,) or label != ROW:
             raise MisfitError("a vector has too many blocks", certain=False)
         value = tensors.relabelled(value, {ROW: COLUMN})  # (x_1; ...; x_m) has the x_i as rows
-        frame.context.assumed.doubts.append(Caveat("Its entries may be blocks."))
+        frame.assumed.doubts.append(Caveat("Its entries may be blocks."))
     for first in map(frame.value, rule.before):
         if first.form not in ((), ROW_VECTOR):
             raise UnclearError("a matrix of blocks is not understood")

@@ -40,10 +40,8 @@ def barred(node: Bars, frame: Frame) -> Tensor:
     if x.form == MATRIX and order not in ("F", "1,1"):
         words = "This norm of a matrix is read entry by entry, and may be an operator norm."
         if order:
-            frame.context.assumed.doubts.append(Caveat(words))
-        frame.context.assumed.premises.append(
-            Caveat("the norm of a matrix is taken entry by entry")
-        )
+            frame.assumed.doubts.append(Caveat(words))
+        frame.assumed.premises.append(Caveat("the norm of a matrix is taken entry by entry"))
     labels = list(x.axes)
     over = tuple(map(labels.index, x.form))
     op = "norm1" if order in ("1", "1,1") else "norm"

@@ -81,16 +81,10 @@ def as_changes(
                 x for each in left.variables for x in scope.survey.alphabet.families(each)
             )
             assumed.premises.append(Caveat(f"only what shows {named} depends on it"))
-            first = left.body if left.operator == right.operator else Negative(left.body)
-            second = right.body
-            way = choices.choose("monotone", [("", 0), *_logarithms(left.body, second)])
-            if way:
-                body, sign = (_log(left.body), left.operator == right.operator)
-                first, second = (
-                    (body if sign else Negative(body), second)
-                    if way == "left"
-                    else (first, _log(second))
-                )
+            way = choices.choose("monotone", [("", 0), *_logarithms(left.body, right.body)])
+            first = _log(left.body) if way == "left" else left.body
+            first = first if left.operator == right.operator else Negative(first)
+            second = _log(right.body) if way == "right" else right.body
             return Change(first, left.variables), Change(second, left.variables, may_be_scaled=True)
     rests = [_without_constant(x, y, scope) for x, y in ((left, right), (right, left))]
     is_proportion = question.relation == "propto"

@@ -173,9 +173,8 @@ class Outline:
     def has_one_law(self) -> bool:
         """Whether its expectations are all alike, and none is also written as an integral."""
         kinds = {(x.under, x.given) for x in self.nodes if isinstance(x, Expectation)}
-        has_density = any(isinstance(x, Call) and probability.is_density(x) for x in self.nodes)
         is_integrated = any(isinstance(x, Big) and self.bound_by(x) for x in self.nodes)
-        is_named = any(under for under, _ in kinds) and (has_density or bool(self.variables))
+        is_named = any(under for under, _ in kinds) and bool(self.densities or self.variables)
         return len(kinds) == 1 and not is_integrated and not is_named
 
     def variable(self, name: Name) -> Name | None:

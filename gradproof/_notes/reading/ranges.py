@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -106,12 +106,8 @@ def _telescoped(node: Node) -> Node:
                 first: terms.with_index(first, own.letter, a),
                 second: terms.with_index(second, own.letter, b),
             }
-            return _replaced(node.body, ends)
+            return terms.replaced(node.body, ends)
     return node
-
-
-def _replaced(node: Node, parts: Mapping[Node, Node]) -> Node:
-    return parts.get(node) or terms.map_operands(node, lambda each: _replaced(each, parts))
 
 
 def _unshifted(node: Node) -> Node:

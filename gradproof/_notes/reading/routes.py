@@ -121,12 +121,7 @@ def _with_arguments(trees: Sequence[Node]) -> list[Node]:
         name: call for name, call in single.items() if name not in terms.names(*call.arguments)
     }
 
-    def filled(node: Node) -> Node:
-        return (
-            single.get(node, node) if isinstance(node, Name) else terms.map_operands(node, filled)
-        )
-
-    return [*map(filled, trees)] if single else list(trees)
+    return [terms.replaced(each, single) for each in trees] if single else list(trees)
 
 
 def narrowed(left: Node, right: Node, is_order: bool) -> list[Node] | None:

@@ -143,9 +143,7 @@ def _letters(node: Big, variables: Sequence[Name], frame: Frame) -> list[str]:
     free = sorted({slot for slot in slots if isinstance(slot, str) and slot not in bound})
     if len(free) < 2:
         return free
-    options = [([letter], int(letter in frame.context.symbols.free)) for letter in free] + [
-        (free, 0)
-    ]
+    options = [([letter], int(letter in frame.symbols.free)) for letter in free] + [(free, 0)]
     return frame.choices.choose(("indices", node), options)
 
 

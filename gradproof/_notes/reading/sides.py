@@ -20,7 +20,7 @@ def side_value(side: Side, frame: Frame) -> Tensor:
 
 def side_tree(side: Side, scope: Scope, choices: Choices, assumed: Assumed) -> Node:
     """The side, in one of the ways that its sums and brackets can be read."""
-    trees, costs = scope.remembered(id(side), lambda: (side, *bracketings(side, scope)))[1:]
+    trees, costs = bracketings(side, scope)
     if not side.exhaustive:
         assumed.unsure.append(Caveat(side.doubt or "It can be bracketed in too many ways."))
     if len(trees) == 1:

@@ -168,7 +168,7 @@ def _is_count(use: Use, survey: Survey) -> bool:
 
 
 def _count(use: Use, frame: Frame) -> Tensor:
-    frame.context.symbols.counts[use.family] = use
+    frame.symbols.counts[use.family] = use
 
     def build() -> Labelled:
         name = use.family

@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 from gradproof._expression.domains import Domain
 from gradproof._expression.operations.unknowns import Unknown
-from gradproof._indexed.labelled import Label, Labelled
+from gradproof._indexed.labelled import Label
 from gradproof._notes.reading import tensors
 from gradproof._notes.reading.context import Array, Caveat, Frame, Whole
-from gradproof._notes.reading.failures import MisfitError, UnclearError
+from gradproof._notes.reading.failures import UnclearError
 from gradproof._notes.reading.indexing import indexed
 from gradproof._notes.reading.outline import letter
 from gradproof._notes.reading.symbols import Options, free_symbol
@@ -276,10 +276,7 @@ def _change(
     assert whole.array is not None
     fresh = Array(replace(use, family=family, slots=()), tuple(axes.values()), None)
     fresh.is_random, fresh.slope = whole.array.is_random, (whole.array, frame.outline.use(written))
-    slope = frame.symbols.arrays.setdefault((family, len(axes)), fresh)
-    if not all(a.match(b) for a, b in zip(slope.axes, axes.values(), strict=True)):
-        raise MisfitError(f"{use.family} has two shapes", certain=False)
-    gradient = Tensor(axes, lambda: Labelled(slope.symbol(frame.sizes), tuple(axes)))
+    gradient = frame.shared(fresh, axes, use.family)
     return tensors.contracted(frame.sizes, [gradient, parent], over)
 
 

@@ -34,9 +34,7 @@ def ways_to_read(
     cases = [
         (Way(each, is_assumed=True), 1)
         for each in definitions
-        if each.standing is Standing.CASE
-        and scope.is_beside(each)
-        and not frame.context.outline.is_stated
+        if each.standing is Standing.CASE and scope.is_beside(each) and not frame.outline.is_stated
     ]
     general = _general(use, definitions, frame)
     if not general:
@@ -84,7 +82,7 @@ def _forms(use: Use, definition: Definition, frame: Frame) -> list[Way]:
     """A solved value must not excuse a wrong gradient, nor a model for y a wrong loss."""
     is_firm, around = _is_firm(definition, use, frame), frame.unfolding[-1:]
     is_model = any({*definition.mentions} <= {*each.mentions} for each in around)
-    is_solved = definition.standing is Standing.LOOSE and bool(frame.context.outline.derivatives)
+    is_solved = definition.standing is Standing.LOOSE and bool(frame.outline.derivatives)
     is_idle = not is_firm and (is_solved or is_model)
     forms = range(min(len(definition.forms), _FORMS))
     return [Way(definition, form, form > 0 or not is_firm, is_idle) for form in forms]
@@ -140,7 +138,7 @@ def note_assumptions(way: Way, use: Use, frame: Frame) -> None:
             Caveat(f"{use.family} is as on line {line}{form}", f"{use.family} = ...")
         )
     first, own = (way.definition.forms[number].tree for number in (0, way.form))
-    if context.outline.derivatives and (new := scope.abbreviations(first, own)):
+    if way.form and context.outline.derivatives and (new := scope.abbreviations(first, own)):
         context.assumed.doubts.append(Caveat(f"{new[0]} is not defined.", f"{new[0]} = ..."))
         context.assumed.liberties.append(Caveat(f"{new[0]} is a constant", f"{new[0]} = ..."))
     if way.definition.standing is not Standing.FIRM or way.is_older:

@@ -49,6 +49,10 @@ def _settled(node: Node, scope: Scope) -> Node:
 
 def bracketings(side: Side, scope: Scope) -> tuple[list[Node], list[int]]:
     """The ways to read a side, and their costs."""
+    return scope.remembered(id(side), lambda: (side, _bracketings(side, scope)))[1]
+
+
+def _bracketings(side: Side, scope: Scope) -> tuple[list[Node], list[int]]:
     trees = [settled(reading.tree, scope) for reading in side.readings]
     strays = [_strays(each, scope) for each in trees] if trees[1:] else [0]
     return trees, [int(n != strays.index(min(strays))) for n in range(len(trees))]

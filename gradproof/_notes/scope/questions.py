@@ -61,12 +61,8 @@ class Question:
 
     @property
     def is_about_densities(self) -> bool:
-        return is_about_densities(*self.trees)
-
-
-def is_about_densities(*trees: Node) -> bool:
-    leaves = [leaf for each in trees for leaf in facts.leaves(each)]
-    return bool(leaves[1:]) and all(isinstance(x, tree.Call) and is_density(x) for x in leaves)
+        leaves = [leaf for each in self.trees for leaf in facts.leaves(each)]
+        return bool(leaves[1:]) and all(isinstance(x, tree.Call) and is_density(x) for x in leaves)
 
 
 def side_of(node: Node, at: Side | None = None) -> Side:

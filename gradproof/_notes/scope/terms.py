@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from fractions import Fraction
 from typing import NamedTuple
@@ -153,3 +153,8 @@ def map_operands(node: Node, change: Callable[[Node], Node]) -> Node:
 def names(*nodes: Node) -> list[Name]:
     """All of them, in subscripts too."""
     return [part for node in nodes for part in tree.walk(node) if isinstance(part, Name)]
+
+
+def replaced(node: Node, parts: Mapping[Node, Node]) -> Node:
+    """Whole operands only, so not in subscripts or limits."""
+    return parts.get(node) or map_operands(node, lambda each: replaced(each, parts))
