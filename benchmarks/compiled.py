@@ -1,26 +1,33 @@
 """Times compiled code beside its peers, and prints Markdown tables.
 
-Run `python -m benchmarks.compiled`, with names of tables to choose some. Each figure is the best
-of several calls, and the contestants take turns, so that a busy moment slows them all.
+    python -m benchmarks.compiled
+    python -m benchmarks.compiled sheets --only focal,cosine --to jax
+
+Each figure is the best of several calls, and the contestants take turns, so that a busy moment
+slows them all. In brackets is a target's lead: over JAX's autodiff under `jit` for `jax`, over
+PyTorch's eager autograd for `torch`, and over the faster of JAX and scikit-learn for the others.
 """
 
-import sys
+import argparse
+import statistics
 import time
-from functools import partial
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from scipy import special
-from sklearn._loss import HalfBinomialLoss, HalfMultinomialLoss
+from sklearn import _loss as losses
 from sklearn.linear_model._linear_loss import LinearModelLoss
 
 from benchmarks import tables
+from benchmarks.naive import naive_function
 from gradproof._compile.objective import compile_objective
-from gradproof._expression.nodes import symbols, walk
+from gradproof._compile.targets import target_names
+from gradproof._expression.nodes import size_names, symbols, walk
 from gradproof._read.sheet import read_sheet
-from tests.oracles import jax_function, random_values
+from tests.oracles import random_values
 
 CASES = Path(__file__).parent.parent / "tests" / "cases"
 SIZES = {"m": 20_000, "n": 50, "K": 10, "k": 10, "h": 30, "d": 32, "e": 32, "s": 256}
@@ -34,20 +41,187 @@ SPECIAL_SIZES = {
     "rayleigh": {"n": 2_000},
     "reported": {"m": 2_000, "n": 500},
 }
-TURN = 0.3  # seconds for which one contestant repeats its call
+# The domain of y, the loss of t = X @ w, and scikit-learn's class for it.
+LOSSES = {
+    "logistic": ("Binary", "softplus(t) - y*t", losses.HalfBinomialLoss),
+    "poisson": ("NonNegative", "exp(t) - y*t", losses.HalfPoissonLoss),
+    "gamma": ("Positive", "t + y*exp(-t)", losses.HalfGammaLoss),
+    "huber": (
+        "Real",
+        "where(abs(t - y) <= 1, (t - y)**2 / 2, abs(t - y) - 1/2)",
+        partial(losses.HuberLoss, delta=1.0),
+    ),
+    "cauchy": ("Real", "log(1 + (t - y)**2)", None),
+    "squared_hinge": ("Sign", "maximum(0, 1 - y*t)**2", None),
+    "probit": ("Sign", "-log(erfc(-y*t / sqrt(2)) / 2)", None),
+}
+SOFTMAX = "Y: OneHot[m, K]\nW: Real[K, n]\nJ = -sum(Y * log_softmax(X @ W.T, axis=1)) / m"
+PEERS = {"jax": ["JAX"], "torch": ["PyTorch"]}
+OTHER_PEERS = ["JAX", "scikit-learn"]
+PAUSE = 0.1  # seconds in which the last library's threads stop spinning
+SLOW = 1_000  # a call of more milliseconds gets only one turn
+
+compiled = cache(compile_objective)
 
 
-def best_times(calls, rounds=4):
+@dataclass
+class Job:
+    """One function of the objective `J` of a sheet."""
+
+    name: str
+    text: str
+    sizes: dict
+    function: str = "value_and_gradient"
+    scikit_loss: object = None
+
+    @cached_property
+    def formula(self):
+        """`J`, and the variable of the sheet's first gradient, or else its weights."""
+        sheet = read_sheet(self.text)
+        parts = (part for each in sheet.assertions for part in walk(*each.claim.exprs))
+        variables = [part.args[1] for part in parts if part.op == "grad"]
+        return sheet.scope["J"], (variables or [sheet.scope.get("w") or sheet.scope["W"]])[0]
+
+    @cached_property
+    def values(self):
+        """By name, with the variable first."""
+        f, x = self.formula
+        values = random_values([f], self.sizes, np.random.default_rng(0))
+        if x.name in ("w", "W", "W1"):
+            values[x.name] /= np.sqrt(self.sizes["n"])  # scores of order 1
+        return {x.name: values[x.name]} | values
+
+    @cached_property
+    def jax_arrays(self):
+        return jax.block_until_ready([jnp.asarray(each) for each in self.values.values()])
+
+    @cached_property
+    def tensors(self):
+        import torch
+
+        return [torch.as_tensor(each) for each in self.values.values()]
+
+    @property
+    def title(self):
+        names = size_names(*symbols(self.formula[0]))
+        return f"{self.name}, " + ", ".join(f"{each} = {self.sizes[each]:,}" for each in names)
+
+    def ours(self, target):
+        """The call that a fitting loop makes."""
+        objective, names = compiled(*self.formula, target), list(self.values)
+        if target == "jax":
+            function = getattr(objective, self.function)
+            jitted = jax.jit(lambda *arrays: function(**dict(zip(names, arrays, strict=True))))
+            return blocking(jitted, self.jax_arrays)
+        at, *data = self.tensors if target == "torch" else self.values.values()
+        bound = objective.bind(**dict(zip(names[1:], data, strict=True)))
+        return partial(getattr(bound, self.function), **{names[0]: at})
+
+    def peer(self, name):
+        """Its call, or None if it does not have this loss."""
+        if name == "scikit-learn":
+            return self.scikit_loss and self._by_scikit()
+        f, is_hessian = self.formula[0], self.function == "hessian"
+        arguments = sorted(symbols(f), key=lambda each: list(self.values).index(each.name))
+        if name == "JAX":
+            naive = naive_function(f, arguments, self.sizes, "jax")
+            derivative = jax.hessian if is_hessian else jax.value_and_grad
+            return blocking(jax.jit(derivative(naive)), self.jax_arrays)
+        import torch
+
+        naive = naive_function(f, arguments, self.sizes, "torch")
+        if is_hessian:
+            return partial(torch.func.hessian(naive), *self.tensors)
+        at, data = self.tensors[0].clone().requires_grad_(), self.tensors[1:]
+
+        def by_autograd():
+            value = naive(at, *data)
+            return value.detach(), *torch.autograd.grad(value, at)
+
+        return by_autograd
+
+    def _by_scikit(self):
+        loss = LinearModelLoss(self.scikit_loss(), fit_intercept=False)
+        w, X = next(iter(self.values.values())), self.values["X"]
+        y = self.values["y"] if w.ndim == 1 else self.values["Y"].argmax(axis=1).astype(float)
+        if self.function != "hessian":
+            return partial(loss.loss_gradient, w, X, y)
+
+        def hessian():  # its classes vary fastest
+            found = loss.gradient_hessian(w, X, y)[1]
+            return found.reshape(w.shape[::-1] * 2).T
+
+        return hessian
+
+    def scores(self):
+        """The one product that no contestant can do without."""
+        return partial(np.matmul, self.values["X"], next(iter(self.values.values())).T)
+
+
+def blocking(function, arrays):
+    def call():
+        result = function(*arrays)
+        (result[-1] if isinstance(result, tuple) else result).block_until_ready()
+        return result
+
+    return call
+
+
+def loss_job(loss, m=200_000, name=None, function="value_and_gradient"):
+    domain, formula, scikit = LOSSES[loss]
+    text = f"X: Real[m, n]\ny: {domain}[m]\nw: Real[n]\nt = X @ w\nJ = mean({formula})"
+    return Job(name or loss, text, {"m": m, "n": 100}, function, scikit)
+
+
+def softmax_job(m=20_000, name="softmax", function="value_and_gradient"):
+    scikit = partial(losses.HalfMultinomialLoss, n_classes=SIZES["K"])
+    return Job(name, f"X: Real[m, n]\n{SOFTMAX}", SIZES | {"m": m}, function, scikit)
+
+
+def peer_jobs():
+    yield from map(loss_job, LOSSES)
+    yield softmax_job()
+    yield loss_job("logistic", name="logistic_hessian", function="hessian")
+    yield softmax_job(name="softmax_hessian", function="hessian")
+    yield loss_job("logistic", 100, "logistic_small")
+    yield softmax_job(100, "softmax_small")
+
+
+def sheet_jobs():
+    for path in sorted(CASES.glob("*.sheet")):
+        if "\nJ = " in (text := path.read_text()):
+            yield Job(path.stem, text, SIZES | SPECIAL_SIZES.get(path.stem, {}))
+
+
+def chosen(jobs, options):
+    wanted = (job for job in jobs if not options.only or job.name in options.only)
+    return (job for job in wanted if job.name not in options.skip)
+
+
+def best_times(calls, options):
     """The best time of each call, in milliseconds."""
     best = dict.fromkeys(calls, np.inf)
-    for _ in range(rounds):
+    for _ in range(options.rounds):
         for name, call in calls.items():
-            time.sleep(0.1)  # lets the last library's threads stop spinning
-            end = time.perf_counter() + TURN
+            if SLOW < best[name] < np.inf:
+                continue
+            time.sleep(PAUSE)
+            end = time.perf_counter() + options.turn
             while (before := time.perf_counter()) < end:
-                jax.block_until_ready(call())
+                call()
                 best[name] = min(best[name], 1e3 * (time.perf_counter() - before))
     return best
+
+
+def assert_agree(job, calls):
+    """This also keeps compiling out of the times."""
+    results = {name: jax.tree.leaves(call()) for name, call in calls.items()}
+    first = next(iter(results))
+    for name, result in results.items():
+        for found, wanted in zip(result, map(np.asarray, results[first]), strict=True):
+            message = f"{job.name}: {name} differs from {first}"
+            error = 1e-9 * np.abs(wanted).max()
+            np.testing.assert_allclose(found, wanted, rtol=0, atol=error, err_msg=message)
 
 
 def cell_text(cell):
@@ -59,217 +233,119 @@ def cell_text(cell):
 print_table = partial(tables.print_table, cell_text=cell_text)
 
 
-def objective_of(name):
-    """`J` of a case sheet, and the variable of its first gradient."""
-    sheet = read_sheet((CASES / f"{name}.sheet").read_text())
-    grads = (part for each in sheet.assertions for part in walk(*each.claim.exprs))
-    return sheet.scope["J"], next(part.args[1] for part in grads if part.op == "grad")
+def race(jobs, options, are_linear):
+    """A row for each job. Linear models have scikit-learn as a peer, and a floor."""
+    others = OTHER_PEERS if are_linear else OTHER_PEERS[:1]
+    rivals = {target: PEERS.get(target, others) for target in options.to}
+    peers = list(dict.fromkeys(name for names in rivals.values() for name in names))
+    floor = ["Scores alone"] if are_linear and set(options.to) - PEERS.keys() else []
+    leads = {target: [] for target in options.to}
 
-
-def problem(name, **sizes):
-    """The objective, its variable, the sizes, and values for its symbols."""
-    f, x = objective_of(name)
-    sizes = SIZES | SPECIAL_SIZES.get(name, {}) | sizes
-    values = random_values([f], sizes, np.random.default_rng(0))
-    if x.name in ("w", "W", "W1"):
-        values[x.name] /= np.sqrt(sizes["n"])  # scores of order 1
-    return f, x, sizes, values
-
-
-def ours(f, x, values):
-    """The functions that a fitting loop calls, with the variable given."""
-    data = {name: value for name, value in values.items() if name != x.name}
-    bound = compile_objective(f, x).bind(**data)
-    return {name: partial(call, **{x.name: values[x.name]}) for name, call in vars(bound).items()}
-
-
-def jitted(function, *args):
-    return partial(jax.jit(function), *map(jnp.asarray, args))
-
-
-def logistic_jobs(m):
-    f, x, _, values = problem("logistic", m=m, n=100)
-    X, y, w = values["X"], values["y"], values["w"]
-    compiled, scikit = ours(f, x, values), LinearModelLoss(HalfBinomialLoss(), fit_intercept=False)
-
-    def loss(w, X, y):
-        return jnp.mean(jax.nn.softplus(X @ w) - y * (X @ w))
-
-    def by_hand():
-        t = X @ w
-        return np.mean(np.logaddexp(0, t) - y * t), X.T @ (special.expit(t) - y) / m
-
-    def hessian_by_hand():
-        p = special.expit(X @ w)
-        return X.T @ ((p * (1 - p))[:, None] * X) / m
-
-    first = {
-        "gradproof": compiled["value_and_gradient"],
-        "JAX": jitted(jax.value_and_grad(loss), w, X, y),
-        "scikit-learn": lambda: scikit.loss_gradient(w, X, y),
-        "NumPy": by_hand,
-        "BLAS": lambda: X.T @ (X @ w),
-    }
-    second = {
-        "gradproof": compiled["hessian"],
-        "JAX": jitted(jax.hessian(loss), w, X, y),
-        "scikit-learn": lambda: scikit.gradient_hessian(w, X, y)[1],
-        "NumPy": hessian_by_hand,
-        "BLAS": lambda: X.T @ X,
-    }
-    return first, second
-
-
-def softmax_jobs(m):
-    f, x, _, values = problem("softmax", m=m)
-    X, Y, W = values["X"], values["Y"], values["W"]
-    (K, n), y = W.shape, Y.argmax(axis=1).astype(float)
-    compiled = ours(f, x, values)
-    scikit = LinearModelLoss(HalfMultinomialLoss(n_classes=K), fit_intercept=False)
-
-    def loss(W, X, Y):
-        return -jnp.sum(Y * jax.nn.log_softmax(X @ W.T)) / m
-
-    def by_hand():
-        log_p = special.log_softmax(X @ W.T, axis=1)
-        return -np.sum(Y * log_p) / m, (np.exp(log_p) - Y).T @ X / m
-
-    def hessian_by_hand():
-        Z = (special.softmax(X @ W.T, axis=1)[:, :, None] * X[:, None]).reshape(m, K * n)
-        H = -(Z.T @ Z).reshape(K, n, K, n)
-        H[range(K), :, range(K)] += (Z.T @ X).reshape(K, n, n)
-        return H / m
-
-    # The fewest products that the Hessian needs: one for each pair of classes and of features.
-    left, right = np.ones((1_000, K * (K + 1) // 2)), np.ones((1_000, n * (n + 1) // 2))
-    first = {
-        "gradproof": compiled["value_and_gradient"],
-        "JAX": jitted(jax.value_and_grad(loss), W, X, Y),
-        "scikit-learn": lambda: scikit.loss_gradient(W, X, y),
-        "NumPy": by_hand,
-        "BLAS": lambda: (X @ W.T).T @ X,
-    }
-    second = {
-        "gradproof": compiled["hessian"],
-        "JAX": jitted(jax.hessian(loss), W, X, Y),
-        "scikit-learn": lambda: scikit.gradient_hessian(W, X, y)[1],
-        "NumPy": hessian_by_hand,
-        "BLAS": lambda: [left.T @ right for _ in range(m // 1_000)],
-    }
-    return first, second
-
-
-def assert_agree(calls, peers):
-    wanted = jax.tree.leaves(calls["gradproof"]())
-    for peer in peers:
-        for found, each in zip(jax.tree.leaves(calls[peer]()), wanted, strict=True):
-            np.testing.assert_allclose(found, each, rtol=1e-7, atol=1e-9)
-
-
-def peer_row(job, calls):
-    assert_agree(calls, ["JAX", "NumPy"])
-    times = best_times(calls)
-    lead = min(times["JAX"], times["scikit-learn"]) / times["gradproof"]
-    return [job, *times.values(), f"{lead:.2f}×", f"{times['gradproof'] / times['BLAS']:.2f}×"]
-
-
-def peers():
     def rows():
-        for title, jobs, m in (
-            ("Logistic, m = 200,000, n = 100", logistic_jobs, 200_000),
-            ("Softmax, m = 20,000, n = 50, K = 10", softmax_jobs, 20_000),
+        for job in chosen(jobs, options):
+            calls = {name: call for name in peers if (call := job.peer(name))}
+            calls |= {target: job.ours(target) for target in options.to}
+            assert_agree(job, calls)
+            times = best_times(calls | {name: job.scores() for name in floor}, options)
+            row = [job.title, *(times.get(name, "") for name in floor + peers)]
+            for target in options.to:
+                lead = min(times.get(name, np.inf) for name in rivals[target]) / times[target]
+                row.append(f"{cell_text(times[target])} ({lead:.2f}×)")
+                if job.name != "gaussian":  # as written it builds an m x m matrix
+                    leads[target].append(lead)
+            yield row
+        if not are_linear and all(leads.values()):
+            means = (f"{statistics.geometric_mean(each):.2f}×" for each in leads.values())
+            yield ["Geometric mean, without `gaussian`", *[""] * len(peers), *means]
+
+    print_table(["Job, in ms", *floor, *peers, *(f"`{each}`" for each in options.to)], rows())
+
+
+def peers(options):
+    race(peer_jobs(), options, are_linear=True)
+
+
+def sheets(options):
+    race(sheet_jobs(), options, are_linear=False)
+
+
+def first(options):
+    """The time from the formula to the first gradient."""
+
+    def seconds(make, name):
+        compiled.cache_clear()
+        start = time.perf_counter()
+        make(name)()
+        return time.perf_counter() - start
+
+    def rows():
+        for job in chosen(sheet_jobs(), options):
+            assert job.jax_arrays  # the data is made before the clock starts
+            times = (seconds(job.ours, target) for target in options.to)
+            yield [job.name, seconds(job.peer, "JAX"), *times]
+
+    print_table(["First result, in s", "JAX", *(f"`{each}`" for each in options.to)], rows())
+
+
+def growth(options):
+    def rows():
+        for make, m in ((partial(loss_job, "logistic"), 50_000), (softmax_job, 20_000)):
+            for function in ("value_and_gradient", "hessian"):
+                jobs = list(chosen((make(k * m, function=function) for k in (1, 10)), options))
+                for target in options.to if jobs else ():
+                    calls = {at: job.ours(target) for at, job in enumerate(jobs)}
+                    for call in calls.values():
+                        call()
+                    small, large = best_times(calls, options).values()
+                    title = f"{jobs[0].title}: `{function}`"
+                    yield [title, f"`{target}`", small, large, f"{large / small:.1f}×"]
+
+    print_table(["Job, in ms", "Target", "At m", "At 10 m", "Growth"], rows())
+
+
+def checks(options):
+    def rows():
+        for job in chosen(
+            [loss_job("logistic", 100), loss_job("logistic"), softmax_job()], options
         ):
-            first, second = jobs(m)
-            yield peer_row(f"{title}: value and gradient", first)
-            yield peer_row("Its Hessian", second)
-        yield peer_row("Logistic, m = 100: value and gradient", logistic_jobs(100)[0])
-        yield peer_row("Softmax, m = 100: value and gradient", softmax_jobs(100)[0])
+            for target in (each for each in options.to if each not in PEERS):
+                checked = partial(compiled(*job.formula, target).value_and_gradient, **job.values)
+                calls = {"bound": job.ours(target), "checked": checked}
+                assert_agree(job, calls)
+                yield [job.title, f"`{target}`", *best_times(calls, options).values()]
 
-    names = ["gradproof", "JAX", "scikit-learn", "Plain NumPy", "BLAS alone"]
-    print_table(["Job, in ms", *names, "Lead over the faster peer", "Time over BLAS"], rows())
-
-
-def floors():
-    """The NumPy calls that two jobs cannot do without, beside the bar that each is held to."""
-
-    def row(job, parts, name, bar):
-        *times, limit = best_times(parts | {name: bar}).values()
-        listed = " + ".join(f"{k} {cell_text(v)}" for k, v in zip(parts, times, strict=True))
-        return [job, listed, f"{name} {cell_text(limit)}", f"{sum(times) / limit:.2f}×"]
-
-    def rows():
-        first, _ = softmax_jobs(20_000)
-        scores = -np.random.default_rng(0).exponential(size=(20_000, SIZES["K"]))
-        parts = {"products": first["BLAS"], "`exp`": partial(np.exp, scores, out=scores.copy())}
-        yield row("Softmax value and gradient", parts, "JAX", first["JAX"])
-        values = problem("logistic", m=200_000, n=100)[-1]
-        X, w = values["X"], values["w"]
-        block, weights = X[:5_000], np.ones((5_000, 1))
-        parts = {
-            "scores": lambda: X @ w,
-            "weighting": lambda: [(weights * block).size for _ in range(len(X) // len(block))],
-            "products": lambda: [block.T @ block for _ in range(len(X) // len(block))],
-        }
-        yield row("Logistic Hessian", parts, "XᵀX", lambda: X.T @ X)
-
-    print_table(["Job, in ms", "NumPy calls alone", "Bar", "Their time over it"], rows())
+    heading = ["Value and gradient, in ms", "Target", "After `bind`", "Checked on each call"]
+    print_table(heading, rows())
 
 
-def sheet_row(name):
-    f, x, sizes, values = problem(name)
-    data = {each.name: jnp.asarray(values[each.name]) for each in symbols(f) if each is not x}
-    written = jax_function(f, sizes)
-    theirs = jax.jit(jax.value_and_grad(lambda at, data: written(**data, **{x.name: at})))
-    calls = {"JAX": partial(theirs, jnp.asarray(values[x.name]), data)}
-
-    start = time.perf_counter()
-    jax.block_until_ready(calls["JAX"]())
-    middle = time.perf_counter()
-    calls["gradproof"] = ours(f, x, values)["value_and_gradient"]
-    calls["gradproof"]()
-    first = [1e3 * (time.perf_counter() - middle), 1e3 * (middle - start)]
-
-    times = best_times(calls, rounds=2)
-    used = dict.fromkeys(size for each in symbols(f) for size in each.shape)
-    described = ", ".join(f"{size} = {sizes[size]:,}" for size in used)
-    lead = f"{times['JAX'] / times['gradproof']:.2f}×"
-    return [name, described, times["gradproof"], times["JAX"], lead, *first]
+TABLES = {table.__name__: table for table in (peers, sheets, first, growth, checks)}
 
 
-def sheets():
-    names = [path.stem for path in sorted(CASES.glob("*.sheet")) if "\nJ = " in path.read_text()]
-    heading = ["Value and gradient, in ms", "Sizes", "gradproof", "JAX", "Lead"]
-    print_table([*heading, "First result", "First result in JAX"], map(sheet_row, names))
+def main():
+    def names(text):
+        return text.split(",")
 
+    parser = argparse.ArgumentParser(description="Times compiled code beside its peers.")
+    parser.add_argument("tables", nargs="*", help=f"any of {', '.join(TABLES)}; by default all")
+    parser.add_argument(
+        "--only", type=names, default=[], help="the jobs to run, such as focal,cosine"
+    )
+    parser.add_argument("--skip", type=names, default=[], help="jobs to leave out")
+    parser.add_argument("--to", type=names, default=target_names(), help="such as numpy,jax")
+    parser.add_argument("--rounds", type=int, default=3, help="turns for each contestant")
+    parser.add_argument("--turn", type=float, default=0.15, help="seconds in a turn")
+    options = parser.parse_args()
+    jobs = {job.name for job in (*peer_jobs(), *sheet_jobs())}
+    for given, known in (
+        (options.tables, TABLES),
+        (options.to, target_names()),
+        (options.only + options.skip, jobs),
+    ):
+        if unknown := set(given).difference(known):
+            parser.error(f"unknown: {', '.join(sorted(unknown))}; use {', '.join(sorted(known))}")
+    for table in options.tables or TABLES:
+        TABLES[table](options)
 
-def growth():
-    def rows():
-        for name, m in (("logistic", 100_000), ("softmax", 20_000)):
-            problems = (problem(name, m=each) for each in (m, 10 * m))
-            small, large = (ours(f, x, values) for f, x, _, values in problems)
-            for job in ("value_and_gradient", "hessian"):
-                times = best_times({"small": small[job], "large": large[job]})
-                ratio = f"{times['large'] / times['small']:.1f}×"
-                yield [f"{name} `{job}`, m = {m:,}", *times.values(), ratio]
-
-    print_table(["Job, in ms", "At m", "At 10 m", "Growth"], rows())
-
-
-def checks():
-    def rows():
-        for name, m in (("logistic", 100), ("logistic", 200_000), ("softmax", 20_000)):
-            f, x, _, values = problem(name, m=m)
-            checked = partial(compile_objective(f, x).value_and_gradient, **values)
-            times = best_times(
-                {"bound": ours(f, x, values)["value_and_gradient"], "checked": checked}
-            )
-            yield [f"{name}, m = {m:,}, n = {SIZES['n']}", *times.values()]
-
-    print_table(["Value and gradient, in ms", "After `bind`", "Checked on each call"], rows())
-
-
-TABLES = {table.__name__: table for table in (peers, floors, sheets, growth, checks)}
 
 if __name__ == "__main__":
-    for table in sys.argv[1:] or TABLES:
-        TABLES[table]()
+    main()
