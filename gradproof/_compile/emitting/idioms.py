@@ -76,7 +76,9 @@ class Idioms:
         return code(f"$xp.asarray({{0}}, {like})", (), result, self._like, stem="constant")
 
     def _laid_out(self, part: Expr) -> Expr:
-        """Arrays shaped like the scores of a softmax, in the layout that the library sums fast."""
+        """Products, and arrays shaped like the scores of a softmax, in the fast layout."""
+        if self._target.copies_transposes and (swapped := _without_transpose(part)):
+            return self(swapped)
         template = self._target.spellings.get("by_columns")
         if template and part.op == "matmul" and part.ndim == 2 and self._is_turned(part):
             left, right = (self(permuted(arg, (1, 0))) for arg in part.args)
@@ -246,6 +248,14 @@ class Idioms:
         for name, option in options.items():
             template = template.replace(f"{{{name}}}", option)
         return template
+
+
+def _without_transpose(part: Expr) -> Expr | None:
+    """`A.T @ v` as `v @ A`, and `v @ A.T` as `A @ v`."""
+    if part.op != "matmul" or part.ndim != 1 or all(arg.op != "transpose" for arg in part.args):
+        return None
+    left, right = (arg.args[0] if arg.op == "transpose" else arg for arg in part.args)
+    return right @ left
 
 
 def _shape_slots(extents: Sequence[Expr]) -> str:

@@ -174,6 +174,8 @@ class Body:
     def _negated(self, part: Expr) -> _Text:
         text, first = self._texts[part], part
         while self._texts[first].binding == _PRODUCT and first.op in ("mul", "div", "matmul"):
+            if first.op == "matmul":  # -X.T @ r would copy all of X
+                return _Text(f"-({text})", _UNARY)
             first = first.args[0]
         inner, leading = text.at_least(_PRODUCT), self._texts[first]
         if inner.startswith("-"):

@@ -137,6 +137,7 @@ TARGET = Target(
     helpers=_HELPERS,
     layer=_LAYER,
     layer_call="loss",
+    copies_transposes=True,
     spellings={
         "large_integer": "$float({0})",
         "sliding_window_view": "$_windows({0}, {1}, {axis})",
