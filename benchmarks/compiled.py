@@ -106,9 +106,11 @@ class Job:
         names = size_names(*symbols(self.formula[0]))
         return f"{self.name}, " + ", ".join(f"{each} = {self.sizes[each]:,}" for each in names)
 
-    def ours(self, target):
-        """The call that a fitting loop makes."""
+    def ours(self, target, through=None):
+        """The call that a fitting loop makes, or the library's autodiff `through` our code."""
         objective, names = compiled(*self.formula, target), list(self.values)
+        if through and target in PEERS and self.function != "hessian":
+            return self._differentiated(self._scalar(objective, through), target)
         if target == "jax":
             function = getattr(objective, self.function)
             jitted = jax.jit(lambda *arrays: function(**dict(zip(names, arrays, strict=True))))
@@ -121,21 +123,33 @@ class Job:
         """Its call, or None if it does not have this loss."""
         if name == "scikit-learn":
             return self.scikit_loss and self._by_scikit()
-        f, is_hessian = self.formula[0], self.function == "hessian"
+        f, library = self.formula[0], "jax" if name == "JAX" else "torch"
         arguments = sorted(symbols(f), key=lambda each: list(self.values).index(each.name))
-        if name == "JAX":
-            naive = naive_function(f, arguments, self.sizes, "jax")
+        return self._differentiated(naive_function(f, arguments, self.sizes, library), library)
+
+    def _scalar(self, objective, through):
+        """Our value as a function of the arrays by position."""
+        names = list(self.values)
+        if through == "value":
+            value = objective.value.__wrapped__
+            return lambda *arrays: value(**dict(zip(names, arrays, strict=True)))
+        layer = objective.Loss.apply if hasattr(objective, "Loss") else objective.loss
+        places = [names.index(name) for name in objective._module["_INPUTS"]]
+        return lambda *arrays: layer(*(arrays[at] for at in places))
+
+    def _differentiated(self, scalar, library):
+        is_hessian = self.function == "hessian"
+        if library == "jax":
             derivative = jax.hessian if is_hessian else jax.value_and_grad
-            return blocking(jax.jit(derivative(naive)), self.jax_arrays)
+            return blocking(jax.jit(derivative(scalar)), self.jax_arrays)
         import torch
 
-        naive = naive_function(f, arguments, self.sizes, "torch")
         if is_hessian:
-            return partial(torch.func.hessian(naive), *self.tensors)
+            return partial(torch.func.hessian(scalar), *self.tensors)
         at, data = self.tensors[0].clone().requires_grad_(), self.tensors[1:]
 
         def by_autograd():
-            value = naive(at, *data)
+            value = scalar(at, *data)
             return value.detach(), *torch.autograd.grad(value, at)
 
         return by_autograd
@@ -244,7 +258,7 @@ def race(jobs, options, are_linear):
     def rows():
         for job in chosen(jobs, options):
             calls = {name: call for name in peers if (call := job.peer(name))}
-            calls |= {target: job.ours(target) for target in options.to}
+            calls |= {target: job.ours(target, options.through) for target in options.to}
             assert_agree(job, calls)
             times = best_times(calls | {name: job.scores() for name in floor}, options)
             row = [job.title, *(times.get(name, "") for name in floor + peers)]
@@ -332,6 +346,9 @@ def main():
     )
     parser.add_argument("--skip", type=names, default=[], help="jobs to leave out")
     parser.add_argument("--to", type=names, default=target_names(), help="such as numpy,jax")
+    parser.add_argument(
+        "--through", choices=["value", "loss"], help="time JAX's and PyTorch's autodiff of ours"
+    )
     parser.add_argument("--rounds", type=int, default=3, help="turns for each contestant")
     parser.add_argument("--turn", type=float, default=0.15, help="seconds in a turn")
     options = parser.parse_args()
