@@ -36,7 +36,7 @@ from gradproof._printing.text import text
 from gradproof._signatures import signed
 
 _LINEAR = ("add", "sub", "neg", "mul", "matmul", "einsum", "sum", "transpose", "expand")
-_PLAIN = (*_LINEAR, "softplus", "log_softmax", "logsumexp")
+_PLAIN = (*_LINEAR, "softplus")
 FUNCTION_NAMES = ("value", "gradient", "value_and_gradient", "hessian", "hvp")
 
 
@@ -169,7 +169,7 @@ def compile_objective(f: Expr, x: Expr, target: str = "numpy", gap: str | None =
 
 
 def _suits_autograd(value: Expr) -> bool:
-    """Whether it is a polynomial in softplus and log-softmax, which autograd gets right."""
+    """Whether it is a polynomial in softplus, which autograd gets right, and quickly."""
     return all(
         part.op in _PLAIN
         or not symbols(*part.args)

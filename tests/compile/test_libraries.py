@@ -195,3 +195,78 @@ def test_a_definite_matrix_may_be_in_half_precision(target):
     pytest.importorskip(target)
     value = compile_objective(*objective("S: PosDef[n, n]; J = logdet(S)", "S"), target).value
     assert float(value(S=np.float16([[2, 1], [1, 2]]))) == pytest.approx(np.log(3), rel=1e-3)
+
+
+@pytest.mark.parametrize("shape", [(3, 4), (500, 10), (20, 40)])
+@pytest.mark.parametrize("target", ["jax", "torch"])
+@pytest.mark.parametrize(
+    "formula", ["-sum(Y*log_softmax(c*Z, axis=1))", "sum(Y*softmax(c*Z, axis=1))"]
+)
+def test_a_softmax_of_a_product_keeps_small_entries_at_any_shape(formula, target, shape):
+    """Short and long axes take different code, and XLA may fuse the product with the shift."""
+    t, array = transforms(target)
+    Z = 100 * np.random.default_rng(0).normal(size=shape)
+    values = {"Z": Z, "Y": np.eye(shape[1])[Z.argmax(axis=1)], "c": np.array(0.731)}
+    sheet = f"Z: Real[m, K]; Y: OneHot[m, K]; c: Real; J = {formula}"
+    gradient = getattr(t, "jit", lambda f: f)(by_z(sheet, target).gradient)
+    found = gradient(**{name: array(each) for name, each in values.items()})
+    assert_allclose(found, by_z(sheet, "numpy").gradient(**values), rtol=1e-12, atol=1e-300)
+
+
+@cache
+def by_z(sheet, target):
+    return compile_objective(*objective(sheet, "Z"), target)
+
+
+@pytest.mark.parametrize("target", ["jax", "torch"])
+@pytest.mark.parametrize(
+    ("formula", "points"),
+    [
+        ("sum(log(erfc(-Z/sqrt(2)) / 2))", [[-5.9, 0], [0.3, 7], [9, 30], [-6.1, 8]]),
+        ("norm(Z)", [[3, 4], [3e-100, 4e-100], [3e200, 4e200]]),
+        ("sum(tanh(Z))", [[0, 1e-3], [-20, 300]]),
+    ],
+)
+def test_the_quick_form_for_ordinary_numbers_agrees_with_the_other(formula, points, target):
+    t, array = transforms(target)
+    sheet = f"Z: Real[n]; J = {formula}"
+    function = getattr(t, "jit", lambda f: f)(by_z(sheet, target).value_and_gradient)
+    for Z in np.array(points, float):
+        wanted = by_z(sheet, "numpy").value_and_gradient(Z=Z)
+        for found, right in zip(function(Z=array(Z)), wanted, strict=True):
+            assert_allclose(found, right, rtol=1e-13)
+
+
+@pytest.mark.parametrize("entry", ["value", "Loss"])
+def test_pytorch_computes_the_gradient_with_the_value(entry):
+    torch = pytest.importorskip("torch")
+    compiled = by_z("X: Real[m, n]; Z: Real[n]; J = sum(exp(X @ Z))", "torch")
+    X, Z = torch.tensor(DATA["X"]), torch.tensor([0.5, -1], dtype=float, requires_grad=True)
+    products = []
+
+    class Counting(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, args, kwargs=None):
+            products.extend([function] * (function.__name__ == "matmul"))
+            return function(*args, **kwargs or {})
+
+    with Counting():
+        result = compiled.value(X=X, Z=Z) if entry == "value" else compiled.Loss.apply(X, Z)
+    assert len(products) == 2
+    for _ in range(2):
+        [found] = torch.autograd.grad(3 * result, Z, retain_graph=True)
+        assert_allclose(found, 3 * compiled.gradient(X=X, Z=Z.detach()))
+
+
+def test_pytorch_can_vectorise_the_hessian_of_a_softmax():
+    torch = pytest.importorskip("torch")
+    sheet = "Z: Real[m, K]; Y: OneHot[m, K]; c: Real; J = sum(Y*softmax(c*Z, axis=1))"
+    bound = by_z(sheet, "torch").bind(Y=np.eye(1, 32), c=2)
+    Z = torch.linspace(0, 1, 32, dtype=float)[None]
+    found = torch.autograd.functional.hessian(lambda Z: bound.value(Z=Z), Z, vectorize=True)
+    assert_allclose(found, bound.hessian(Z=Z), rtol=1e-12)
+
+
+def test_a_gradient_that_fails_spares_the_value_in_pytorch():
+    torch = pytest.importorskip("torch")
+    Z = torch.ones(2, 2, requires_grad=True)
+    assert by_z("Z: Real[n, n]; J = det(Z)", "torch").value(Z=Z) == 0

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 from gradproof._compile.emitting.code import axes_text, code, slots
 from gradproof._compile.internal import INTERNAL
-from gradproof._expression.nodes import Expr, symbols, with_args
+from gradproof._expression.nodes import Expr, symbols, walk, with_args
 from gradproof._expression.operations.functions import greater
-from gradproof._expression.shapes import broadcast
+from gradproof._expression.shapes import Shape, broadcast
 
 _METHODS = {"softmax": "p", "log_softmax": "log_p", "logsumexp": "logsumexp"}
 
@@ -31,9 +33,67 @@ def composed(part: Expr) -> Expr | None:
         return code(f"$_over_{last.op}({{0}})", part.shape, *last.args, stem="reciprocal")
     if part.op == "sign" and last.op == "det":
         return code("$xp.linalg.slogdet({0})[0]", last.shape, *last.args, stem="sign")
+    if part.op == "mul" and (paired := _with_sigmoids_paired(part)):
+        return paired
     if part.op == "where":
         return _residual(*part.args)
     return _logarithm(last) if part.op == "log" else None
+
+
+def _with_sigmoids_paired(product: Expr) -> Expr | None:
+    """The product, if it ends in sigmoid(x) * sigmoid(-x), with one call for the two."""
+    *others, before, last = _ending(product)
+    if not before.op == last.op == "sigmoid":
+        return None
+    x, opposite = sorted((*before.args, *last.args), key=lambda each: each.op == "neg")
+    if opposite.op != "neg" or opposite.args[0] is not x:
+        return None
+    slope = code("$_expit_slope({0})", x.shape, x, stem="slope")
+    return others[0] * slope if others else slope
+
+
+def _ending(product: Expr) -> list[Expr]:
+    """Its last two factors, after the product of any others."""
+    left, last = product.args
+    return [*(left.args if left.op == "mul" else [left]), last]
+
+
+def log_p_diagonal(part: Expr) -> Expr | None:
+    """The call for the diagonal of a log-softmax, which needs none of its other entries."""
+    if part.op != "diag" or part.ndim != 1 or part.args[0].op != "log_softmax":
+        return None
+    [log_p] = part.args
+    if len(log_p.data.axes) != 1:
+        return None
+    return code("{0:atom}.log_p_diagonal()", part.shape, _state(log_p), stem="log_p")
+
+
+def plain_softmaxes(nodes: Collection[Expr]) -> set[Expr]:
+    """Those along one axis whose exponentials nothing needs, so that a kernel may hide them."""
+    calls = (part for each in map(composed, nodes) if each for part in walk(each))
+    sharing = (call for call in calls if call.op == "code" and call.data[1] not in ("p", "centred"))
+    shared = {arg for call in sharing for arg in call.args[:1]}
+    softmaxes = (part for part in nodes if part.op == "softmax" and len(part.data.axes) == 1)
+    return {part for part in softmaxes if _state(part) not in shared}
+
+
+def by_softmax_kernel(part: Expr, plain: Collection[Expr]) -> Expr | None:
+    """The call for one of the `plain` softmaxes, or for a product with its Jacobian."""
+
+    def call(name: str, shape: Shape, *args: Expr, p: Expr) -> Expr:
+        return code(f"$_{name}({slots(args)}, axis={_axes(p)})", shape, *args, stem=name)
+
+    if part in plain:
+        return call("softmax", part.shape, *part.args, p=part)
+    if part.op == "centred" and part.args[1] in plain:
+        return call("centred", part.shape, *part.args, p=part.args[1])
+    if part.op == "mul":
+        *others, before, last = _ending(part)
+        for p, centred in ((before, last), (last, before)):
+            if p in plain and centred.op == "centred" and centred.args[1] is p:
+                pulled = call("pulled", centred.shape, *centred.args, p=p)
+                return others[0] * pulled if others else pulled
+    return None
 
 
 def _beside_peak(left: Expr, right: Expr) -> Expr | None:
@@ -91,11 +151,17 @@ def _complement(part: Expr, method: str) -> Expr | None:
     return _method(p, method) if p.op == "softmax" else None
 
 
+def _axes(softmax: Expr) -> str:
+    """Counted from the end, since an operand may have more."""
+    return axes_text(tuple(axis - softmax.args[0].ndim for axis in softmax.data.axes))
+
+
+def _state(softmax: Expr) -> Expr:
+    return code(f"$_Softmax({{0}}, axis={_axes(softmax)})", (), *softmax.args, stem="softmax")
+
+
 def _method(softmax: Expr, method: str, *args: Expr) -> Expr:
-    axes, keepdims = softmax.data
-    axes = tuple(axis - softmax.args[0].ndim for axis in axes)  # an operand may have more
-    state = code(f"$_Softmax({{0}}, axis={axes_text(axes)})", (), *softmax.args, stem="softmax")
     template = f"{{0:atom}}.{method}({slots(args, 1)})"
-    template += "" if keepdims else f".squeeze({axes_text(axes)})"
+    template += "" if softmax.data.keepdims else f".squeeze({_axes(softmax)})"
     shape = broadcast(softmax.shape, *(arg.shape for arg in args))
-    return code(template, shape, state, *args, stem=method)
+    return code(template, shape, _state(softmax), *args, stem=method)

@@ -216,17 +216,73 @@ def _logdet(A):
     return magnitude + $xp.log(sign)
 
 
+def _is_above(x, low):
+    """Whether all of x is known to be above it, and finite."""
+    return low < x.min() and x.max() < $math.inf
+
+
+def _either(x, low, quick, general):
+    """general(), which quick() equals if all of x is above low, and finite."""
+    return quick() if $_is_above(x, low) else general()
+
+
+def _rounded(z):
+    return z
+
+
+def _largest(a, axis):
+    return $xp.amax(a, axis=axis, keepdims=True)
+
+
+def _total(a, axis):
+    return a.sum(axis=axis, keepdims=True)
+
+
+def _fraction(x):
+    return x - $xp.floor(x)
+
+
+def _less_product(a, b, c):
+    """a - b * c, for which a may be overwritten."""
+    a -= b * c
+    return a
+
+
+def _expit_slope(x):
+    """expit(x) * expit(-x), from one exponential."""
+    small = $xp.exp(-abs(x))
+    return small / (1 + small) ** 2
+
+
+def _exp_in_place(x):
+    return $xp.exp(x, out=x)
+
+
+def _squares(x, axis):
+    with $xp.errstate(over="ignore", under="ignore"):
+        return (x * x).sum(axis=axis)
+
+
 def _norm(x, axis):
-    """The root of the sum of the squares, none of which overflows or underflows."""
-    peak = $xp.amax(abs(x), axis=axis, keepdims=True)
-    unit = $xp.where((peak > 0) & (peak < $math.inf), peak, 1)
-    return unit.squeeze(axis) * $xp.sqrt(((x / unit) ** 2).sum(axis=axis))
+    """The root of the sum of the squares, scaled if one may overflow or underflow."""
+
+    def scaled():
+        peak = $xp.amax(abs(x), axis=axis, keepdims=True)
+        unit = $xp.where((peak > 0) & (peak < $math.inf), peak, 1)
+        return unit.squeeze(axis) * $xp.sqrt($_squares(x / unit, axis))
+
+    squares, least = $_squares(x, axis), $xp.finfo(x.dtype).tiny ** 0.25
+    margin = $xp.minimum(squares, 1 / (least + squares))  # from 0 and infinity
+    return $_either(margin, least, lambda: $xp.sqrt(squares), scaled)
 
 
 def _range_checked(x, witness=None):
     """x, unless it left the range. It is truly 0 only where `witness` is."""
+    tiny = $xp.finfo(x.dtype).tiny
+    if $_is_above(x, tiny):
+        return x
     size, is_nonzero = abs(x), (x if witness is None else witness) != 0
-    is_lost = (size == $math.inf) | (is_nonzero & (size < $xp.finfo(x.dtype).tiny))
+    is_lost = (size == $math.inf) | (is_nonzero & (size < tiny))
     return $_refused(x, is_lost, "a power or a sum of squares")
 
 
@@ -342,23 +398,37 @@ class _Softmax:
     """The softmax `p` of z along an axis, and what else shares its exponentials."""
 
     def __init__(self, z, axis):
-        self.axis = axis
-        self.peak = $xp.amax(z, axis=axis, keepdims=True)
-        self.shifted = z - self.peak
-        self.terms = $xp.exp(self.shifted)
-        # The largest term is 1. It is kept out of the sum, or it would swamp the rest.
-        self.is_top = $xp.floor(self.terms)
-        self.ties = self._sum(self.is_top)
-        self.rest = self._sum(self.terms - self.is_top) + (self.ties - 1)
+        self.axis, self._p, self._rest = axis, None, None
+        self.z, self.peak = $_rounded(z), $_largest(z, axis)
+        self.terms = $_exp_in_place(self.z - self.peak)
+        self.total = self._sum(self.terms)
 
     def _sum(self, a):
-        return a.sum(axis=self.axis, keepdims=True)
+        return $_total(a, self.axis)
+
+    def rest(self):
+        """total - 1. The top term, 1, is left out where it would swamp the rest."""
+        if self._rest is None:
+            self._rest = self.total - 1
+            if not $_is_above(self.total, 1.5):
+                others = self._sum($_fraction(self.terms))
+                is_small = (self.total < 1.5) & (others < 0.5)
+                self._rest = $xp.where(is_small, others, self._rest)
+        return self._rest
 
     def p(self):
-        return self.terms / (1 + self.rest)
+        if self._p is None:
+            self._p = self.terms * (1 / self.total)
+        return self._p
 
     def log_p(self):
-        return self.shifted - $xp.log1p(self.rest)
+        result = self.z - self.peak
+        result -= self.excess()
+        return result
+
+    def log_p_diagonal(self):
+        shifted = self.z.diagonal() - self.peak.squeeze(self.axis)
+        return shifted - self.excess().squeeze(self.axis)
 
     def logsumexp(self):
         return self.top() + self.excess()
@@ -369,39 +439,63 @@ class _Softmax:
         return $xp.where(self.peak == lowest, -$math.inf, self.peak)
 
     def excess(self):
-        return $xp.log1p(self.rest)
+        return $xp.log1p(self.rest())
 
     def complement(self):
         """1 - p, as the sum of the other entries."""
-        return (1 - self.terms + self.rest) / (1 + self.rest)
+        return (1 - self.terms + self.rest()) / self.total
 
     def residual(self, labels):
         """p - labels, which at a label of 1 is minus the sum of the other entries."""
-        result = self.terms - labels
-        result -= labels * self.rest
-        result *= 1 / (1 + self.rest)
+        result = $_less_product(self.terms - labels, labels, self.rest())
+        result *= 1 / self.total
         return result
 
     def log_complement(self):
         """log(1 - p), also where 1 - p underflows."""
-        is_alone = (self.is_top > 0) & (self.ties == 1)
-        others = $xp.where(is_alone, $xp.finfo(self.rest.dtype).min, self.shifted)
+        is_alone = (self.terms == 1) & (self.total < 2)
+        lowest = $xp.finfo(self.z.dtype).min
+        others = $xp.where(is_alone, lowest, self.z - self.peak)
         peak = $xp.amax(others, axis=self.axis, keepdims=True)
         log_rest = peak + $xp.log(self._sum($xp.exp(others - peak)))
-        small = $xp.log1p(-$xp.where(is_alone, 0, self.terms) / (1 + self.rest))
-        return $xp.where(is_alone, log_rest - $xp.log1p(self.rest), small)
+        small = $xp.log1p(-$xp.where(is_alone, 0, self.terms) / self.total)
+        return $xp.where(is_alone, log_rest - self.excess(), small)
 
     def balanced(self, a):
-        """a - p * sum(a), with each entry left out of the sum, so it cannot cancel."""
-        top = self.is_top * a
-        others = (self._sum(a - top) - (a - top)) + (self._sum(top) - top)
-        kept = 1 - self.terms + self.rest
-        return (a * kept - self.terms * others) / (1 + self.rest)
+        """a - p * sum(a). The entry at the largest p cancels first, and exactly."""
+        top = $xp.floor(self.terms) * a
+        result = $_less_product(a - self.terms * self._sum(top), a, -self.rest())
+        result = $_less_product(result, self.terms, self._sum(a - top))
+        result *= 1 / self.total
+        return result
 
     def centred(self, u):
         """u - sum(p * u), measured from u at the largest p so that nothing cancels."""
-        u = u - self._sum(self.is_top * u) / self.ties
-        return u - self._sum(self.terms * u) / (1 + self.rest)
+        is_top = $xp.floor(self.terms)
+        u = u - self._sum(is_top * u) / $xp.clip(self._sum(is_top), 1, None)
+        return u - self._sum(self.p() * u)
+'''
+
+# Helpers for a library whose erfcx is much slower than its erfc.
+QUICK_PROBIT = '''
+
+def _log_ndtr(x):
+    """Only the far left needs erfcx."""
+
+    def quick():
+        z = x * $math.sqrt(0.5)
+        below, above = $special.erfc(-z) / 2, $special.erfc(z) / 2
+        return $xp.log(below) + ((1 - below) - above)  # less its rounding near 1
+
+    return $_either(x, -6, quick, lambda: $_general_log_ndtr(x))
+
+
+def _log_ndtr_slope(x):
+    def quick():
+        density = $math.sqrt(2 / $math.pi) * $xp.exp(x * x * -0.5)
+        return density / $special.erfc(x * -$math.sqrt(0.5))
+
+    return $_either(x, -6, quick, lambda: $_general_log_ndtr_slope(x))
 '''
 
 ANY_SHAPE = {"_check_shape": 'def _check_shape(name, found, sizes):\n    """All broadcast."""'}
@@ -411,10 +505,19 @@ _METHOD = re.compile(r"\n\n    def ([a-z]\w*)\(self.*?(?=\n\n    def |\Z)", re.D
 
 
 def helpers_of(target: Target) -> dict[str, str]:
-    """The source of each helper, by name."""
-    shared = _SHARED.replace("$astype", target.astype).replace("$call", f"${target.call}")
-    pieces = (piece for text in (shared, target.helpers) for piece in text.strip().split("\n\n\n"))
-    return {_DEFINITION.findall(piece)[0]: piece for piece in pieces}
+    """The source of each helper, by name. A target's `_f` can call ours as `_general_f`."""
+    text = _SHARED.replace("$astype", target.astype).replace("$call", f"${target.call}")
+    shared = by_name(text)
+    general = {
+        f"_general{name}": source.replace(f"def {name}(", f"def _general{name}(")
+        for name, source in shared.items()
+        if f"$_general{name}(" in target.helpers
+    }
+    return shared | general | by_name(target.helpers)
+
+
+def by_name(source: str) -> dict[str, str]:
+    return {_DEFINITION.findall(piece)[0]: piece for piece in source.strip().split("\n\n\n")}
 
 
 def used_helpers(code: str, helpers: Mapping[str, str]) -> dict[str, str]:
@@ -433,5 +536,7 @@ def used_helpers(code: str, helpers: Mapping[str, str]) -> dict[str, str]:
 
 def _with_called_methods(helper: str, code: str) -> str:
     methods = {found[1]: found[0] for found in _METHOD.finditer(helper)}
-    calls = code + "".join(text for name, text in methods.items() if f".{name}(" in code)
+    calls = code
+    for _ in methods:  # a method may call others
+        calls = code + "".join(text for name, text in methods.items() if f".{name}(" in calls)
     return _METHOD.sub(lambda found: found[0] * (f".{found[1]}(" in calls), helper)

@@ -9,7 +9,12 @@ from collections.abc import Sequence
 
 from gradproof._compile.emitting import indexing
 from gradproof._compile.emitting.code import axes_text, code, slots, view
-from gradproof._compile.emitting.compositions import composed
+from gradproof._compile.emitting.compositions import (
+    by_softmax_kernel,
+    composed,
+    log_p_diagonal,
+    plain_softmaxes,
+)
 from gradproof._compile.internal import LOWEST
 from gradproof._compile.targets.target import Target
 from gradproof._compile.tensors.entries import REDUCTIONS, SOFTMAXES
@@ -57,13 +62,15 @@ class Idioms:
         self._done: dict[Expr, Expr] = {}
         self._numbers: set[Expr] = set()  # results that are Python numbers, not arrays
         self._nodes = set(walk(*roots))
+        self._plain = plain_softmaxes(self._nodes) if target.has_softmax else set()
         scores = (p.args[0].shape for p in self._nodes if p.op in SOFTMAXES and p.data.axes == (1,))
         self._by_columns = {shape for shape in scores if len(set(shape)) == len(shape) == 2}
 
     def __call__(self, expr: Expr) -> Expr:
         for part in walk(expr, into=lambda part: () if part in self._done else part.args):
             if part not in self._done:
-                helper = composed(part) or indexing.respelled(part)
+                helper = by_softmax_kernel(part, self._plain) or log_p_diagonal(part)
+                helper = helper or composed(part) or indexing.respelled(part)
                 self._done[part] = self(helper) if helper else self._laid_out(part)
         return self._done[expr]
 
@@ -237,6 +244,9 @@ class Idioms:
         """The truth value of `part != 0`."""
         if part.op in _VIEWS and _is_comparison(part):
             return self._view(part, self._condition(part.args[0]))
+        template = self._target.spellings.get("truth")
+        if template and part.shape and part.op not in COMPARISONS:
+            return code(template, part.shape, self(part), stem="mask")
         test = part if part.op in COMPARISONS else not_equal(part, 0)
         left, right = test.args
         return with_args(

@@ -1,5 +1,6 @@
 """JAX. Every function works under `jax.jit`, where only shapes can be checked."""
 
+from gradproof._compile.emitting.helpers import QUICK_PROBIT
 from gradproof._compile.targets.target import Target
 
 _HELPERS = '''
@@ -28,8 +29,6 @@ def _differentiable(function):
     def call(**values):
         if not isinstance(values.get($_VARIABLE), $jax.core.Tracer):
             return function(**values)
-        if function.__name__ == "value_and_gradient":
-            return value.__wrapped__(**values), gradient.__wrapped__(**values)
         arrays = {name: values.pop(name) for name in $_SHAPES if name in values}
         rule = $jax.custom_jvp(lambda arrays: function(**arrays, **values))
         rule.defjvp($functools.partial($_jvp, call, values), symbolic_zeros=True)
@@ -41,15 +40,21 @@ def _differentiable(function):
 def _jvp(call, sizes, arrays, changes):
     given, zero = arrays[0] | sizes, $jax.custom_derivatives.SymbolicZero
     moved = {name: d for name, d in changes[0].items() if not isinstance(d, zero)}
-    v, change = moved.pop($_VARIABLE, None), 0
+    v, parts = moved.pop($_VARIABLE, None), []
     if v is not None and call.__name__ == "value":
-        change = (gradient.__wrapped__(**given) * v).sum()
-    elif v is not None:
-        change = hvp.__wrapped__(v, **given)
+        result, slope = value_and_gradient.__wrapped__(**given)
+        parts.append((slope * v).sum())
+    else:
+        result = call(**given)
+        if v is not None:
+            bend = hvp.__wrapped__(v, **given)
+            is_pair = isinstance(result, tuple)
+            parts.append(((result[1] * v).sum(), bend) if is_pair else bend)
     if moved or v is None:  # by any other symbol, JAX differentiates the code
         at = {name: given[name] for name in moved}
-        change += $jax.jvp(lambda a: call.__wrapped__(**given | a), [at], [moved])[1]
-    return call(**given), change
+        pair = $jax.jvp(lambda a: call.__wrapped__(**given | a), [at], [moved])
+        parts.append(pair[1])
+    return result, $jax.tree.map(lambda *each: sum(each[1:], each[0]), *parts)
 
 
 def _is_false(condition):
@@ -57,6 +62,59 @@ def _is_false(condition):
         return not condition
     except $jax.errors.ConcretizationTypeError:  # under jit the values are not known
         return False
+
+
+def _is_above(x, low):
+    """XLA fuses a check with the work around it, so there is nothing to skip."""
+    return False
+
+
+def _either(x, low, quick, general):
+    """general(), which quick() equals if all of x is above low, and finite."""
+    if $jax.default_backend() != "cpu":  # a branch would wait for the device
+        return general()
+    is_easy = ((low < x) & (x < $math.inf)).all()
+    try:
+        return quick() if is_easy else general()
+    except $jax.errors.ConcretizationTypeError:  # under jit the values are not known
+        return $jax.lax.cond(is_easy, quick, general)
+
+
+def _rounded(z):
+    """Else XLA fuses a product in z with z - peak, which is then not 0 at the peak."""
+    return $xp.minimum(z, $xp.finfo(z.dtype).max)
+
+
+def _largest(a, axis):
+    if lines := $_lines(a, axis):
+        return $functools.reduce($xp.maximum, lines)
+    return a.max(axis=axis, keepdims=True)
+
+
+def _total(a, axis):
+    if lines := $_lines(a, axis):
+        return $functools.reduce($xp.add, lines)
+    return a.sum(axis=axis, keepdims=True)
+
+
+def _lines(a, axis):
+    """The slices of a short axis, which XLA adds faster on a CPU than it reduces."""
+    is_compiled = isinstance(a, $jax.core.Tracer) and $jax.default_backend() == "cpu"
+    if is_compiled and isinstance(axis, int) and a.shape[axis] <= 16 < a.size // 256:
+        return $xp.split(a, a.shape[axis], axis)
+    return []
+
+
+def _expit_slope(x):
+    return $special.expit(x) * $special.expit(-x)
+
+
+def _exp_in_place(x):
+    return $xp.exp(x)
+
+
+def _squares(x, axis):
+    return (x * x).sum(axis=axis)
 
 
 def _scatter(rows, labels, classes):
@@ -71,17 +129,20 @@ def _windows(x, width, axis):
 
 
 def _softplus(x):
-    """log(1 + exp(x)), in a form that JAX can differentiate at 0."""
-    return $xp.logaddexp(x, 0)
+    """log(1 + exp(x)). XLA vectorises this form, which needs a rule for 0."""
+    rule = $jax.custom_jvp(lambda x: $xp.maximum(x, 0) + $xp.log1p($xp.exp(-abs(x))))
+    rule.defjvps(lambda change, _, x: change * $special.expit(x))
+    return rule(x)
 
 
 def _erfcx(x):
     """exp(x**2) * erfc(x), for x >= 0. Past 4 it is a continued fraction."""
-    near, far, tail = $xp.clip(x, None, 5), $xp.clip(x, 3, None), 0
-    for k in range(24, 0, -1):
-        tail = k / 2 / (far + tail)
-    product = $xp.exp(near**2) * $special.erfc(near)
-    return $xp.where(x < 4, product, 1 / ($math.sqrt($math.pi) * (far + tail)))
+    near, inverse = $xp.clip(x, None, 5), 1 / $xp.clip(x, 3, None)
+    above, below = 0, 1
+    for k in range(24, 0, -1):  # as one quotient, since division is slow
+        above, below = k / 2 * inverse**2 * below, above + below
+    far = inverse * below / ($math.sqrt($math.pi) * (above + below))
+    return $xp.where(x < 4, $xp.exp(near**2) * $special.erfc(x), far)
 
 
 def _is_definite(A):
@@ -134,7 +195,7 @@ TARGET = Target(
         "special": "from jax.scipy import special",
     },
     like="dtype={0:atom}.dtype",
-    helpers=_HELPERS,
+    helpers=_HELPERS + QUICK_PROBIT,
     layer=_LAYER,
     layer_call="loss",
     copies_transposes=True,

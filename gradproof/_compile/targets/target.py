@@ -22,6 +22,7 @@ class Target:
     astype: str = "astype"  # the method that gives an array another type
     call: str = "_computed"  # the helper through which each function is called
     takes_numbers: bool = True  # whether its functions accept Python numbers beside arrays
+    has_softmax: bool = False  # whether `_softmax`, `_centred` and `_pulled` call fused kernels
     copies_transposes: bool = False  # whether `A.T @ v` copies A, so that `v @ A` is written
     blocks_for_cache: bool = False  # whether a loop over blocks of rows can be faster than none
     layer: str = ""  # the objective as the library's own kind of function with a backward pass

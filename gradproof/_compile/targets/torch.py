@@ -1,5 +1,6 @@
 """PyTorch. Results keep the device and the type of the arguments."""
 
+from gradproof._compile.emitting.helpers import QUICK_PROBIT
 from gradproof._compile.targets.target import Target
 
 _HELPERS = '''
@@ -47,6 +48,77 @@ def _is_known(condition):
     return not $xp.compiler.is_compiling() and $_is_false(~condition)
 
 
+def _is_eager():
+    """Whether no graph is being recorded, and no transform such as vmap is at work."""
+    if $xp.compiler.is_compiling() or $xp.jit.is_tracing():
+        return False
+    is_forward = $xp.autograd.forward_ad._current_level >= 0
+    return not (is_forward or $xp._C._functorch.get_interpreter_stack())
+
+
+def _is_above(x, low):
+    """Whether all of x is known to be above it, and finite. No GPU is waited for."""
+    if not (x.is_cpu and $_is_eager()):
+        return False
+    try:
+        return low < x.amin().item() and x.amax().item() < $math.inf
+    except RuntimeError:  # a fake tensor has no values
+        return False
+
+
+def _fraction(x):
+    return x.frac()
+
+
+def _less_product(a, b, c):
+    """a - b * c, for which a may be overwritten."""
+    return a.addcmul_(b, c, value=-1) if $_is_eager() else a - b * c
+
+
+def _expit_slope(x):
+    """expit(x) * expit(-x). Autograd would not get through the quick form at 0."""
+    if x.requires_grad or not $_is_eager():
+        return $special.expit(x) * $special.expit(-x)
+    small = x.copysign(-1).sigmoid_()
+    return small.addcmul_(small, small, value=-1)
+
+
+def _softmax(z, axis):
+    if z.is_cpu and z.shape[axis] < 32:  # where PyTorch's own is slow
+        terms = (z - z.amax(axis, keepdim=True)).exp_()
+        return terms / terms.sum(axis, keepdim=True)
+    return z.softmax(axis)
+
+
+def _from_top(u, p, axis):
+    """u, measured from its entry at the largest p, so that nothing cancels there."""
+    u = u if u.shape == p.shape else u.expand($xp.broadcast_shapes(u.shape, p.shape))
+    top = p.max(axis, keepdim=True).indices.expand(u.shape).narrow(axis, 0, 1)
+    return u - u.gather(axis, top)
+
+
+def _centred(u, p, axis):
+    """u - sum(p * u)."""
+    u = $_from_top(u, p, axis)
+    return u - (p * u).sum(axis, keepdim=True)
+
+
+def _pulled(u, p, axis):
+    """p * (u - sum(p * u)), the backward pass of the softmax p."""
+    if not $_is_eager() or p.shape[axis] < 32:
+        return p * $_centred(u, p, axis)
+    u = $_from_top(u, p, axis)
+    return $xp._softmax_backward_data(u, p.expand(u.shape), axis, p.dtype)
+
+
+def _exp_in_place(x):
+    return x.exp_()
+
+
+def _squares(x, axis):
+    return (x * x).sum(axis=axis)
+
+
 def _differentiable(function):
     """Gives autograd this module's more accurate derivatives by the variable."""
 
@@ -54,16 +126,38 @@ def _differentiable(function):
     def call(**values):
         if not (rule := $_rule(values.get($_VARIABLE))):
             return function(**values)
-        if function.__name__ == "value_and_gradient":
-            return value.__wrapped__(**values), gradient.__wrapped__(**values)
         names = [$_VARIABLE, *(n for n in values if n in $_SHAPES and n != $_VARIABLE)]
+        arrays = [values[name] for name in names]
+        known = {} if function.__name__ == "gradient" else $_ahead(values)
 
         def at(f, arrays):
+            if known and $_is_final() and getattr(f, "__name__", "") in known:
+                return known.pop(f.__name__)
             return f(**values | dict(zip(names, arrays, strict=True)))
 
-        return rule.apply(function, at, *(values[name] for name in names))
+        if function.__name__ == "value_and_gradient":
+            return tuple(rule.apply(f.plain, at, *arrays) for f in (value, gradient))
+        return rule.apply(function, at, *arrays)
 
+    call.plain = function
     return call
+
+
+def _ahead(values):
+    """The value, and the gradient for the backward pass, while they can share work."""
+    if not $_is_eager():
+        return {}
+    try:
+        with $xp.no_grad():
+            result, found = value_and_gradient.__wrapped__(**values)
+    except (FloatingPointError, RuntimeError):  # the value alone may be fine
+        return {}
+    return {"value": result, "gradient": found}
+
+
+def _is_final():
+    """Whether nothing will differentiate what is computed now."""
+    return not $xp.is_grad_enabled() and $_is_eager()
 
 
 def _rule(x):
@@ -72,7 +166,8 @@ def _rule(x):
     stack = $xp._C._functorch.get_interpreter_stack() or ()
     if sum(each.key().name == "Jvp" for each in stack) > 1:
         return None  # PyTorch gives 0 for the forward derivative of a forward rule
-    return (stack or getattr(x, "requires_grad", False)) and $_BothWays
+    is_followed = getattr(x, "requires_grad", False) and not $_is_final()
+    return (stack or is_followed) and $_BothWays
 
 
 class _Backward($xp.autograd.Function):
@@ -170,12 +265,22 @@ class Loss($xp.autograd.Function):
 
     generate_vmap_rule = True
 
+    @classmethod
+    def apply(cls, *inputs):
+        return value(**$_by_name(inputs)) if $_is_final() else super().apply(*inputs)
+
     @staticmethod
     def forward(*inputs):
-        return value(**$_by_name(inputs))
+        given = $_checked($_by_name(inputs))
+        is_wanted = any(given[name].requires_grad for name in _WRT)
+        if not (known := is_wanted and $_ahead(given)):
+            return value.__wrapped__(**given)
+        known["value"].found = known["gradient"]  # on its way to `setup_context`
+        return known["value"]
 
     @staticmethod
     def setup_context(ctx, inputs, output):
+        ctx.found = vars(output).pop("found", None) if $_is_eager() else None
         ctx.save_for_backward(*(a if $xp.is_tensor(a) else None for a in inputs))
         ctx.constants = [None if $xp.is_tensor(a) else a for a in inputs]
 
@@ -186,7 +291,9 @@ class Loss($xp.autograd.Function):
         given = $_checked(given, trusted=_INPUTS)
         wanted = [n for n, is_on in $_by_name(ctx.needs_input_grad).items() if is_on]
         found = {}
-        if any(name in _WRT for name in wanted):  # computed here, so it has derivatives
+        if ctx.found is not None and $_is_final():
+            found = $_by_variable(ctx.found)
+        elif any(name in _WRT for name in wanted):  # again, so that it has derivatives
             found = $_by_variable(gradient.__wrapped__(**given))
         if rest := {name: given[name] for name in wanted if name not in _WRT}:
             found |= $xp.func.grad(lambda a: value.__wrapped__(**given | a))(rest)
@@ -198,11 +305,12 @@ TARGET = Target(
     xp="torch",
     imports={"xp": "import torch", "special": "from torch import special"},
     like="dtype={0:atom}.dtype, device={0:atom}.device",
-    helpers=_HELPERS,
+    helpers=_HELPERS + QUICK_PROBIT,
     layer=_LAYER,
     layer_call="Loss.apply",
     spellings={
         "polygamma": "$_polygamma({order}, {0})",
+        "truth": "{0:atom}.bool()",
         "pad": "$xp.nn.functional.pad({0}, {flat})",
         "sliding_window_view": "{0:atom}.unfold({axis}, {1}, 1)",
         "stop_gradient": "{0:atom}.detach()",
@@ -215,4 +323,5 @@ TARGET = Target(
     astype="to",
     call="_uncast",
     takes_numbers=False,
+    has_softmax=True,
 )
