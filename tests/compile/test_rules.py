@@ -143,13 +143,13 @@ def test_the_complement_of_one_probability_is_the_sum_of_the_others():
 def test_the_softmax_helper_whichever_score_is_largest(method, args, wanted):
     """Its source is run on expressions."""
     module = {
-        "xp": SimpleNamespace(floor=lambda _: TOP, clip=lambda a, *_: a, log1p=fn.log1p),
+        "xp": SimpleNamespace(floor=lambda _: TOP, log1p=fn.log1p),
         "_largest": lambda z, _: row_sums(TOP * z),
         "_total": lambda a, _: row_sums(a),
         "_exp_in_place": fn.exp,
         "_is_above": lambda *_: True,
     }
-    for name in ("_Softmax", "_rounded", "_less_product"):
+    for name in ("_Softmax", "_rounded", "_at_top", "_less_product"):
         exec(helpers_of(target_named("numpy"))[name].replace("$", ""), module)
     assert_proved(wanted, getattr(module["_Softmax"](Z, 1), method)(*args))
 

@@ -238,6 +238,12 @@ def _total(a, axis):
     return a.sum(axis=axis, keepdims=True)
 
 
+def _at_top(terms, u, axis):
+    """The mean of u where the terms, of which none is larger, are 1."""
+    is_top = $xp.floor(terms)
+    return $_total(is_top * u, axis) / $_total(is_top, axis)
+
+
 def _fraction(x):
     return x - $xp.floor(x)
 
@@ -471,8 +477,7 @@ class _Softmax:
 
     def centred(self, u):
         """u - sum(p * u), measured from u at the largest p so that nothing cancels."""
-        is_top = $xp.floor(self.terms)
-        u = u - self._sum(is_top * u) / $xp.clip(self._sum(is_top), 1, None)
+        u = u - $_at_top(self.terms, u, self.axis)
         return u - self._sum(self.p() * u)
 '''
 

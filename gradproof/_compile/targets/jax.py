@@ -97,10 +97,16 @@ def _total(a, axis):
     return a.sum(axis=axis, keepdims=True)
 
 
+def _at_top(terms, u, axis):
+    """The mean of u where the terms are 1. XLA would store a shared floor."""
+    ties = -$_total($xp.ceil(-terms), axis)
+    return $_total($xp.floor(terms) * u, axis) / $xp.maximum(ties, 1)
+
+
 def _lines(a, axis):
     """The slices of a short axis, which XLA adds faster on a CPU than it reduces."""
     is_compiled = isinstance(a, $jax.core.Tracer) and $jax.default_backend() == "cpu"
-    if is_compiled and isinstance(axis, int) and a.shape[axis] <= 16 < a.size // 256:
+    if is_compiled and isinstance(axis, int) and a.shape[axis] < 14 < a.size // 256:
         return $xp.split(a, a.shape[axis], axis)
     return []
 
