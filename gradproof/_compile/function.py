@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from gradproof._compile.closed_forms import computable
 from gradproof._compile.emitting.module import ModuleWriter, Routine
+from gradproof._compile.emitting.names import Namespace
 from gradproof._compile.loading import load
 from gradproof._compile.pipeline import for_expressions
 from gradproof._compile.targets import target_named
 from gradproof._errors import InputError
 from gradproof._expression.conditions import needed_sizes
-from gradproof._expression.nodes import Expr, loose_sizes, symbols, walk
+from gradproof._expression.nodes import Expr, loose_sizes, node, rewrite, size_names, symbols, walk
+from gradproof._expression.shapes import broadcast
 
 
 class CompiledFunction:
@@ -56,10 +59,29 @@ def compile_function(
         returns_list=not isinstance(exprs, Expr),
         gap=gap,
     )
+    routine = routine.doubted(doubts)
     broadcasts = not any(part.shape for part in walk(*args, *roots))
-    writer = ModuleWriter([routine.doubted(doubts)], definitions, library)
+    if broadcasts and library.fuses:
+        routine, definitions = _on_vectors(routine, definitions)
+    writer = ModuleWriter([routine], definitions, library)
     title = f"An expression for {library.title}, from gradproof."
     return CompiledFunction(writer.source(title, broadcasts=broadcasts))
+
+
+def _on_vectors(routine: Routine, names: Mapping[Expr, str]) -> tuple[Routine, dict[Expr, str]]:
+    """A function of scalars as one of vectors, which have rows for a pass to divide."""
+    results = [result for _, result in routine.results]
+    length = Namespace(size_names(*routine.positional, *results)).exact("entries")
+    used = symbols(*results)
+    done = {x: node("symbol", (), (length,), x.data) for x in used}
+
+    def reshaped(_: Expr, new: Expr) -> Expr:
+        return node(new.op, new.args, broadcast(*(arg.shape for arg in new.args)), new.data)
+
+    vectors = [(name, rewrite(result, reshaped, done=done)) for name, result in routine.results]
+    args = [done.get(each, each) for each in routine.positional]
+    routine = replace(routine, results=vectors, positional=args, flattened=True)
+    return routine, {done[part]: name for part, name in names.items() if part in done}
 
 
 def _check_arguments(args: Sequence[Expr], roots: Sequence[Expr]) -> None:

@@ -18,6 +18,8 @@ from gradproof._expression.operations.functions import (
 LOWEST = node("lowest", (), ())  # the score of a masked entry: the least number of its type
 ABSENT = node("absent", (), ())  # the exponent of a term of weight 0, of which sums are finite
 EPSILON = node("epsilon", (), ())  # the spacing of the numbers of that type at 1
+TINY = node("tiny", (), ())  # its least normal number
+INFINITY = node("inf", (), ())
 NAN = node("nan", (), ())
 
 # The operations that stay whole until they are emitted. All others are compiled by definition.

@@ -13,5 +13,8 @@ def load(source: str) -> dict[str, Any]:
     try:
         exec(compile(source, "<compiled by gradproof>", "exec"), module)
     except ModuleNotFoundError as error:
-        raise InputError(f"this target needs {error.name}, which is not installed") from None
+        advice = f"pip install {error.name}"
+        raise InputError(
+            f"this target needs {error.name}, which is not installed: {advice}"
+        ) from None
     return module

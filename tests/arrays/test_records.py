@@ -29,7 +29,7 @@ from tests.sampling import IS_EXHAUSTIVE
 
 jax.config.update("jax_enable_x64", True)
 
-TARGETS = [name for name in ("numpy", "jax", "torch") if find_spec(name)]
+TARGETS = [name for name in ("numpy", "numba", "jax", "torch") if find_spec(name)]
 DECLARATIONS = """
 X: Real[m, n]
 A: Real[n, n]

@@ -3,6 +3,7 @@
 import inspect
 
 import numpy as np
+import pytest
 from flint import ctx
 
 from gradproof._expression.nodes import symbol, symbols
@@ -15,6 +16,11 @@ from gradproof._refute.points import Point
 
 PRECISIONS = (200, 1_400, 10_000, 600_000)  # in bits
 TINY = 1e-300  # below this, floating point has no relative accuracy to give
+
+
+def array_library(target):
+    library = pytest.importorskip(target)
+    return np if target == "numba" else getattr(library, "numpy", library)
 
 
 def objective(text, wrt):
@@ -66,4 +72,9 @@ def with_blocks_of(step, function):
     def blocks(count, width):
         return [slice(start, start + step) for start in range(0, count, step)]
 
-    inspect.unwrap(function).__globals__["_blocks"] = blocks
+    def over_rows(block, count, dtype, work, width=0, shared=0, peaks=0):
+        return whole(block, count, dtype, 2**21 // step, peaks=peaks)
+
+    module = inspect.unwrap(function).__globals__
+    whole = module.get("_over_rows")
+    module |= {"_blocks": blocks, "_over_rows": over_rows}

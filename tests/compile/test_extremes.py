@@ -9,8 +9,11 @@ from numpy.testing import assert_allclose
 
 import tests.oracles  # noqa: F401  (it turns on float64 in JAX)
 from gradproof import Sheet
+from gradproof._compile.function import compile_function
 from gradproof._compile.objective import compile_objective
 from gradproof._compile.targets import target_names
+from gradproof._expression.nodes import symbols, walk
+from gradproof._expression.operations.arrays import grad
 from tests.compile.precise import derivatives
 from tests.compile.support import TINY, computed, objective
 
@@ -127,7 +130,17 @@ CANCELLATION = [
 ]
 CASES = [*BRANCHES, *ZERO_TIMES_INFINITY, *WEIGHTS_OF_ZERO, *OVERFLOW, *UNDERFLOW, *CANCELLATION]
 # The other libraries take some, since only the spelling of the calls differs.
-STEPS = {"numpy": 1, "torch": 4, "jax": 13}
+STEPS = {"numpy": 1, "numba": 1, "torch": 4, "jax": 13}
+
+
+def in_kernels(f, variable, point):
+    """An objective of scalars has no rows to loop over, but a function of them takes arrays."""
+    if any(part.shape for part in walk(f)):
+        return {}
+    slope = grad(f, variable)
+    function = compile_function(symbols(f), [f, slope, grad(slope, variable)], "numba")
+    found = function(*([point[each.name]] for each in symbols(f)))
+    return dict(zip(("value", "gradient", "hessian"), found, strict=True))
 
 
 @pytest.mark.parametrize(
@@ -147,6 +160,7 @@ def test_value_and_derivatives(case, target):
         wanted = derivatives(f, variable, point, direction, 240 if "gamma" in formula else 1500)
         with np.errstate(all="ignore"):
             found = computed(compiled, point, direction)
+            found |= in_kernels(f, variable, point) if target == "numba" else {}
         for name, right in wanted.items():
             assert np.isfinite(right).all()
             assert_allclose(found[name], right, rtol=1e-12, atol=TINY, err_msg=f"{name} at {point}")
@@ -163,8 +177,8 @@ def test_value_and_derivatives(case, target):
         ("trace(log_softmax(t - 1e30*eye(n), axis=1) @ (1 - eye(n)))", [1, 1, 1], -6 * np.log(2)),
     ],
 )
-def test_values(formula, at, wanted):
-    value = compile_objective(*objective(f"{t}; J = {formula}", "t")).value
+def test_values(formula, at, wanted, target):
+    value = compile_objective(*objective(f"{t}; J = {formula}", "t"), target).value
     assert value(t=at) == pytest.approx(wanted, rel=1e-12, abs=0)
 
 
@@ -174,33 +188,35 @@ def test_a_derivative_in_a_branch_that_is_not_taken_inverts_nothing():
     assert function(np.ones((2, 2)), -1).tolist() == [[1, 1], [1, 1]]
 
 
-def test_a_true_pole_stays_infinite():
-    compiled = compile_objective(*objective(f"{xy}; J = y*sqrt(x)", "x"))
+def test_a_true_pole_stays_infinite(target):
+    compiled = compile_objective(*objective(f"{xy}; J = y*sqrt(x)", "x"), target)
     with np.errstate(all="ignore"):
         assert [compiled.gradient(x=0, y=y) for y in (0, 2)] == [0, np.inf]
 
 
 @pytest.mark.parametrize("at", [1e-3, 0.1, 1, 1e3])
-def test_a_series_takes_over_earlier_in_single_precision(at):
+def test_a_series_takes_over_earlier_in_single_precision(at, target):
     f, variable = objective(f"{x}; J = x - sin(x)", "x")
-    found = compile_objective(f, variable).value(x=np.float32(at))
+    found = compile_objective(f, variable, target).value(x=np.float32(at))
     assert found.dtype == np.float32
     assert_allclose(found, derivatives(f, variable, {"x": np.float32(at)}, 1, 60)["value"], 1e-6)
 
 
-def test_a_small_exponent_is_not_lost_beside_huge_ones_that_cancel():
+def test_a_small_exponent_is_not_lost_beside_huge_ones_that_cancel(target):
     interval = "z: Real; a: Positive; b: Positive; J = -log(exp(-a*exp(z)) - exp(-(a + b)*exp(z)))"
-    compiled = compile_objective(*objective(interval, "z"))
+    compiled = compile_objective(*objective(interval, "z"), target)
     for function in (compiled.gradient, compiled.hessian):
         assert function(z=48, a=1.25, b=2) == pytest.approx(1.25 * np.exp(48), rel=1e-12)
     mixture = "s: Real[k]; q: Simplex[k]; J = -log(sum(q*exp(-exp(-2*s)/2 - s)))"
-    found = compile_objective(*objective(mixture, "s")).gradient(s=[-18, -30], q=[0.25, 0.75])
+    found = compile_objective(*objective(mixture, "s"), target).gradient(
+        s=[-18, -30], q=[0.25, 0.75]
+    )
     assert_allclose(found, [1 - np.exp(36), 0], rtol=1e-12)
 
 
-def test_a_rewrite_does_not_multiply_out_small_factors():
+def test_a_rewrite_does_not_multiply_out_small_factors(target):
     frank = "g: Positive; a: Unit; b: Unit; J = -log(1 + expm1(-g*a)*expm1(-g*b)/expm1(-g))/g"
-    value = compile_objective(*objective(frank, "g")).value
+    value = compile_objective(*objective(frank, "g"), target).value
     assert value(g=1e-14, a=0.25, b=0.75) == pytest.approx(0.1875, rel=1e-12)
 
 

@@ -22,7 +22,7 @@ from gradproof._expression.operations import functions
 from gradproof._expression.operations.arrays import grad, total
 from gradproof._read.sheet import read_sheet
 from gradproof._refute.evaluate import Invalid
-from tests.compile.support import computed, exact_derivatives, objective
+from tests.compile.support import array_library, computed, exact_derivatives, objective
 from tests.oracles import random_value, random_values
 
 CASES = Path(__file__).parent.parent / "cases"
@@ -61,13 +61,13 @@ def compiled_case(name, target):
 
 
 # PyTorch takes every third sheet, since only the spelling of the calls differs.
-CASE_TARGETS = [(name, "numpy") for name in objectives()]
+CASE_TARGETS = [(name, target) for name in objectives() for target in ("numpy", "numba")]
 CASE_TARGETS += [(name, "torch") for name in list(objectives())[::3]]
 
 
 @pytest.mark.parametrize(("name", "target"), CASE_TARGETS)
 def test_case_sheets_in_both_precisions(name, target):
-    library = pytest.importorskip(target)
+    library = array_library(target)
     values, direction, wanted = case(name)
     compiled = compiled_case(name, target)
     for dtype, tolerance in ((library.float64, 1e-9), (library.float32, 2e-3)):
@@ -145,11 +145,14 @@ def test_a_name_is_never_code():
     assert "SystemExit" not in {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
 
 
+BESIDE = {"numpy": ["scipy"], "numba": ["numpy", "scipy", "threadpoolctl"]}
+
+
 def test_modules_are_clean_and_standalone(tmp_path):
     sources = [
         (target, compiled_case(name, target).source)
         for name, target in CASE_TARGETS
-        if target == "numpy"
+        if target != "torch"
     ]
     for target in target_names():
         chosen = [
@@ -164,7 +167,7 @@ def test_modules_are_clean_and_standalone(tmp_path):
     for at, (target, source) in enumerate(sources):
         (tmp_path / f"module{at}.py").write_text(source, "utf-8")
         imports = set(re.findall(r"^(?:import|from) (\w+)", source, re.MULTILINE))
-        assert imports <= {"functools", "math", target, *["scipy"] * (target == "numpy")}
+        assert imports <= {*sys.stdlib_module_names, target, *BESIDE.get(target, ())}
     for task in (["check"], ["check", "--select", "E,F,W,I,B"], ["format", "--diff"]):
         command = [sys.executable, "-m", "ruff", *task, "--isolated", "--no-cache", "."]
         run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
@@ -256,8 +259,7 @@ def test_bind_checks_the_data_once():
 
 @pytest.mark.parametrize("target", target_names())
 def test_bound_integers_take_the_type_of_each_call(target):
-    library = pytest.importorskip(target)
-    library = getattr(library, "numpy", library)
+    library = array_library(target)
     bound = compile_objective(*objective(LOGISTIC, "w"), target).bind(X=DATA["X"], y=DATA["y"])
     for dtype in [library.float32, library.float64] * 2:
         w = library.asarray(DATA["w"], dtype=dtype)

@@ -78,7 +78,12 @@ def check_objective(seed, target):
 @pytest.mark.parametrize("check", [check_expression, check_objective])
 @pytest.mark.parametrize(
     ("target", "chosen"),
-    [("numpy", seeds(40, 80)), ("torch", range(120, 145)), ("jax", range(160, 166))],
+    [
+        ("numpy", seeds(40, 80)),
+        ("numba", seeds(40, 80)),
+        ("torch", range(120, 145)),
+        ("jax", range(160, 166)),
+    ],
 )
 def test_random_expressions(check, target, chosen):
     pytest.importorskip(target)

@@ -29,7 +29,7 @@ DATA = {
 DIRECTION = [[1.0, -2.0, 0.25]]
 
 
-def assert_accurate(formula, rows, target="numpy"):
+def assert_accurate(formula, rows, target):
     f, Z = objective(f"{SHEET}; J = {formula}", "Z")
     compiled = compile_objective(f, Z, target)
     names = [each.name for each in symbols(f) if each is not Z]
@@ -68,8 +68,8 @@ def assert_accurate(formula, rows, target="numpy"):
         "sum(log(sum(E + exp(2*Z), axis=1)))",
     ],
 )
-def test_every_entry_has_relative_accuracy(formula):
-    assert_accurate(formula, ROWS)
+def test_every_entry_has_relative_accuracy(formula, target):
+    assert_accurate(formula, ROWS, target)
 
 
 @pytest.mark.parametrize(
@@ -81,8 +81,8 @@ def test_every_entry_has_relative_accuracy(formula):
         "sum(log(sum(E, axis=1) + sum(exp(-Z), axis=1)))",
     ],
 )
-def test_scores_that_are_rounded_first(formula):
-    assert_accurate(formula, [*ROWS[:3], [3000, 0, -1]])
+def test_scores_that_are_rounded_first(formula, target):
+    assert_accurate(formula, [*ROWS[:3], [3000, 0, -1]], target)
 
 
 @pytest.mark.parametrize("target", ["jax", "torch"])
@@ -91,9 +91,9 @@ def test_other_targets_are_as_accurate(target):
     assert_accurate("sum(log(1 - P))", ROWS[1:4], target)
 
 
-def test_a_mask_hides_scores_of_any_size():
+def test_a_mask_hides_scores_of_any_size(target):
     f, Z = objective(f"{SHEET}; J = sum(log(sum(M * E, axis=1)))", "Z")
-    value = compile_objective(f, Z).value
+    value = compile_objective(f, Z, target).value
     assert value(Z=[[5, -1e40]], M=[[0, 1]]) == -1e40
     assert value(Z=[[5, 6]], M=[[0, 0]]) == -np.inf
     assert value(Z=np.float16([[5, 6]]), M=[[1, 0]]) == 5
@@ -102,34 +102,36 @@ def test_a_mask_hides_scores_of_any_size():
 @pytest.mark.parametrize(
     "formula", ["sum(log(1 + sum(M * E, axis=1))) - sum(Y*Z)", "sum(log(2 - sum(M * P, axis=1)))"]
 )
-def test_a_mask_may_hide_all_or_none_of_a_row(formula):
-    assert_right_under(formula, [[0, 0, 0], [1, 1, 1]])
+def test_a_mask_may_hide_all_or_none_of_a_row(formula, target):
+    assert_right_under(formula, [[0, 0, 0], [1, 1, 1]], target)
 
 
 @pytest.mark.parametrize(
     "formula", ["sum(log(F + exp(c)))", "sum(log(sum(M * P, axis=1) + exp(c)))", "sum(F / (1 + F))"]
 )
-def test_a_probability_may_be_exactly_one(formula):
-    assert_right_under(formula, [[0, 1, 0], [1, 1, 1]])
+def test_a_probability_may_be_exactly_one(formula, target):
+    assert_right_under(formula, [[0, 1, 0], [1, 1, 1]], target)
 
 
-def assert_right_under(formula, masks):
+def assert_right_under(formula, masks, target):
     f, Z = objective(f"{SHEET}; J = {formula}", "Z")
     given = {"Z": [ROWS[0]] * 2, "M": masks, "Y": [[0, 1, 0]] * 2, "c": 0.5}
     point = {each.name: given[each.name] for each in symbols(f)}
-    found = computed(compile_objective(f, Z), point, DIRECTION * 2)
+    found = computed(compile_objective(f, Z, target), point, DIRECTION * 2)
     for name, wanted in exact_derivatives(f, Z, point, DIRECTION * 2).items():
         np.testing.assert_allclose(found[name], wanted, atol=1e-14)
 
 
-def test_the_complement_of_a_diagonal_probability():
+def test_the_complement_of_a_diagonal_probability(target):
     f, A = objective("A: Real[m, m]; J = sum(log(1 - diag(softmax(A, axis=1))))", "A")
-    assert compile_objective(f, A).value(A=[[800, 0], [0, 40]]) == pytest.approx(-840, rel=1e-14)
+    assert compile_objective(f, A, target).value(A=[[800, 0], [0, 40]]) == pytest.approx(
+        -840, rel=1e-14
+    )
 
 
-def test_a_weight_of_zero_has_a_derivative():
+def test_a_weight_of_zero_has_a_derivative(target):
     f, R = objective(f"{SHEET}; J = sum(log(sum(R * E, axis=1)))", "R")
-    gradient = compile_objective(f, R).gradient(Z=[[1, 0]], R=[[0, 2]])
+    gradient = compile_objective(f, R, target).gradient(Z=[[1, 0]], R=[[0, 2]])
     np.testing.assert_allclose(gradient, [[np.e / 2, 0.5]])
 
 
@@ -142,9 +144,9 @@ def test_a_weight_of_zero_has_a_derivative():
         "sum(softmax(A, axis=0) * softmax(A, axis=1).T**2)",
     ],
 )
-def test_square_scores_whose_rows_and_classes_can_be_confused(formula):
+def test_square_scores_whose_rows_and_classes_can_be_confused(formula, target):
     f, A = objective(f"A: Real[m, m]; B: Real[m, m]; E = exp(A @ B.T); J = {formula}", "A")
     values = random_values([f], {"m": 3}, np.random.default_rng(0))
-    found = computed(compile_objective(f, A), values, values["A"])
+    found = computed(compile_objective(f, A, target), values, values["A"])
     for name, wanted in exact_derivatives(f, A, values, values["A"]).items():
         np.testing.assert_allclose(found[name], wanted, rtol=1e-9, atol=1e-12, err_msg=name)

@@ -146,8 +146,8 @@ def assert_accurate(found, wanted, where):
 
 
 @pytest.mark.parametrize(("family", "spelling"), SPELLINGS)
-def test_per_sample_losses(family, spelling):
-    compiled = compile_objective(*per_sample(spelling, FAMILIES[family][0]))
+def test_per_sample_losses(family, spelling, target):
+    compiled = compile_objective(*per_sample(spelling, FAMILIES[family][0]), target)
     for point, wanted in expected_for(family):
         # Next to a simple root, the rounding of the score alone costs more than the tolerance.
         if point["t"] != [1e-9] or family in ("log-cosh", "tanh"):
@@ -191,9 +191,9 @@ def test_other_targets_are_as_accurate(family, target):
         ("log(p / (1 - p))", (0.0, 40.0, -800.0)),
     ],
 )
-def test_logarithms_and_tails(formula, scores):
+def test_logarithms_and_tails(formula, scores, target):
     f, t = per_sample(formula, None)
-    compiled = compile_objective(f, t)
+    compiled = compile_objective(f, t, target)
     for score in scores:
         point = {"t": [score]}
         assert_accurate(
@@ -250,8 +250,8 @@ def expected_rows(group):
 @pytest.mark.parametrize(
     ("group", "spelling"), [(at, each) for at, group in enumerate(GROUPS) for each in group[1]]
 )
-def test_softmax_losses(group, spelling):
-    compiled = compile_objective(*multiclass(spelling, GROUPS[group][0]))
+def test_softmax_losses(group, spelling, target):
+    compiled = compile_objective(*multiclass(spelling, GROUPS[group][0]), target)
     for point, wanted in expected_rows(group):
         assert_accurate(computed(compiled, point, [[1.0, -2.0, 0.25]]), wanted, point)
 
@@ -269,10 +269,10 @@ def test_softmax_losses(group, spelling):
         "grad(sum(log(1 + exp(t)) - y*t), w)",
     ],
 )
-def test_derivatives_that_are_already_derived(formula):
+def test_derivatives_that_are_already_derived(formula, target):
     sheet = "X: Real[m, n]; y: Binary[m]; w: Real[n]; t = X @ w; p = sigmoid(t)"
     f, _ = objective(f"{sheet}; J = {formula}", "w")
-    function = compile_function(symbols(f), f)
+    function = compile_function(symbols(f), f, target)
     for score, label in product((0.0, 40.0, -40.0, 800.0, -800.0), (0, 1)):
         point = {"X": [[2.0]], "y": [label], "w": [score / 2]}
         found = function(*(point[each.name] for each in symbols(f)))
@@ -293,9 +293,9 @@ def test_derivatives_that_are_already_derived(formula):
         'einsum("ik,kl->ikl", P, eye(K)) - einsum("ik,il,i->ikl", E, E, sum(E, axis=1)**-2)',
     ],
 )
-def test_functions_of_a_softmax(formula):
+def test_functions_of_a_softmax(formula, target):
     f, _ = multiclass(formula, "OneHot")
-    function = compile_function(symbols(f), f)
+    function = compile_function(symbols(f), f, target)
     for row, labels in product(ROWS[:5], TARGETS["OneHot"]):
         point = {"Z": [row], "Y": [labels]}
         found = function(*(point[each.name] for each in symbols(f)))
@@ -313,7 +313,7 @@ def test_functions_of_a_softmax(formula):
         "exp(where(t > 0, log(t), t))",
     ],
 )
-@pytest.mark.parametrize("target", ["numpy", "torch"])
+@pytest.mark.parametrize("target", ["numpy", "numba", "torch"])
 def test_a_branch_that_is_not_taken_leaks_nothing(formula, target):
     pytest.importorskip(target)
     f, t = per_sample(formula, None)
@@ -334,17 +334,17 @@ def test_a_branch_that_is_not_taken_leaks_nothing(formula, target):
         ("where(sum(A) > 9, sum(log(A)), 0)", "A", [[0, 0], [0, 0]]),
     ],
 )
-def test_a_branch_leaks_nothing_through_a_sum(formula, wrt, gradient):
+def test_a_branch_leaks_nothing_through_a_sum(formula, wrt, gradient, target):
     f, x = objective(f"A: Real[m, n]; s: Real; r = norm(A, axis=1)[:, None]; J = {formula}", wrt)
     given = {"A": [[0, 0], [2, 0]], "s": 0}
     point = {each.name: given[each.name] for each in symbols(f)}
-    found = computed(compile_objective(f, x), point, np.ones_like(given[wrt]))
+    found = computed(compile_objective(f, x, target), point, np.ones_like(given[wrt]))
     np.testing.assert_allclose(found["gradient"], gradient, atol=1e-15)
     assert all(np.isfinite(each).all() for each in found.values())
 
 
 @pytest.mark.parametrize("formula", ["w @ inv(A) @ w", "sum(inv(A)**2) * w @ w", "logdet(A)"])
-@pytest.mark.parametrize("target", ["numpy", "torch"])
+@pytest.mark.parametrize("target", ["numpy", "numba", "torch"])
 def test_a_singular_matrix_in_a_branch_that_is_not_taken(formula, target):
     pytest.importorskip(target)
     f, w = objective(f"w: Real[n]; A = diag(w); J = where(det(A) > 0, {formula}, w @ w)", "w")
@@ -353,14 +353,14 @@ def test_a_singular_matrix_in_a_branch_that_is_not_taken(formula, target):
 
 
 @pytest.mark.parametrize("score", [800.0, 1e5])
-def test_a_probability_too_near_one_for_ball_arithmetic(score):
-    compiled = compile_objective(*per_sample("log(1 - exp(-exp(t)))", None))
+def test_a_probability_too_near_one_for_ball_arithmetic(score, target):
+    compiled = compile_objective(*per_sample("log(1 - exp(-exp(t)))", None), target)
     assert not any(each.any() for each in computed(compiled, {"t": [score]}, [1.0]).values())
 
 
-def test_a_third_derivative_of_a_nested_function():
+def test_a_third_derivative_of_a_nested_function(target):
     f, t = objective("t: Real; J = grad(hess(log(softplus(t)), t), t)", "t")
-    assert compile_function([t], f)(0.5) == pytest.approx(exact(f, {"t": 0.5}), rel=1e-12)
+    assert compile_function([t], f, target)(0.5) == pytest.approx(exact(f, {"t": 0.5}), rel=1e-12)
 
 
 def test_a_compilation_stops_trying_large_formulas_when_its_budget_is_spent(monkeypatch):
@@ -377,9 +377,9 @@ def test_a_compilation_stops_trying_large_formulas_when_its_budget_is_spent(monk
     assert_accurate(found, exact_derivatives(f, t, point, [3.0]), point)
 
 
-def test_a_scale_of_the_scores_may_be_zero():
+def test_a_scale_of_the_scores_may_be_zero(target):
     sheet = "Z: Real[m, K]; Y: OneHot[m, K]; s: Real; J = sum(logsumexp(s*Z, axis=1)) - sum(Y*Z)"
-    value = compile_objective(*objective(sheet, "Z")).value(Z=[[3, 4]], Y=[[0, 1]], s=0)
+    value = compile_objective(*objective(sheet, "Z"), target).value(Z=[[3, 4]], Y=[[0, 1]], s=0)
     assert value == pytest.approx(np.log(2) - 4)
 
 
@@ -391,9 +391,9 @@ def test_a_rewrite_that_the_kernel_does_not_prove_is_dropped(monkeypatch):
 
 
 @pytest.mark.parametrize("formula", ["sqrt(maximum(t, 0))", "clip(t, 0, 9)**1.5"])
-def test_a_clamped_entry_has_derivatives_of_zero(formula):
+def test_a_clamped_entry_has_derivatives_of_zero(formula, target):
     f, t = per_sample(formula, None)
-    found = computed(compile_objective(f, t), {"t": [-3.0]}, [1.0])
+    found = computed(compile_objective(f, t, target), {"t": [-3.0]}, [1.0])
     assert not any(each.any() for each in found.values())
 
 

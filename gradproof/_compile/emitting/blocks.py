@@ -23,7 +23,7 @@ from gradproof._expression.nodes import Expr, node, size, symbols, walk, with_ar
 from gradproof._expression.operations import arrays
 from gradproof._expression.sizes import Size
 
-_ROWS = node("rows", (), ())
+ROWS = node("rows", (), ())
 _VIEWS = ("transpose", "expand")
 _SUMS = ("matmul", "einsum", "sum", "gram", "grams")
 _TEMPORARIES = 5  # about how many computed arrays are alive at once
@@ -138,9 +138,9 @@ class _Plan:
             if part.op == "softmax" and self._is_row_wise(
                 part
             ):  # 1 - p and the like need its scores
-                block[part] = with_args(part, [_sliced(done[part].args[0], axis)])
+                block[part] = with_args(part, [sliced(done[part].args[0], axis)])
             else:
-                block[part] = _sliced(done[part], axis)
+                block[part] = sliced(done[part], axis)
         in_loop |= block
         loop = node(
             "loop", (size(self._samples), self._row_width(sums), *map(block.__getitem__, sums)), ()
@@ -167,5 +167,5 @@ def _viewed(part: Expr) -> Expr:
     return _viewed(part.args[0]) if part.op in _VIEWS else part
 
 
-def _sliced(array: Expr, axis: int) -> Expr:
-    return node("block", (array, _ROWS), array.shape, axis)
+def sliced(array: Expr, axis: int) -> Expr:
+    return node("block", (array, ROWS), array.shape, axis)

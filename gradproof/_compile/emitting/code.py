@@ -24,6 +24,11 @@ def view(template: str, shape: Shape, *args: Expr) -> Expr:
     return code(template, shape, *args, stem=_VIEW)
 
 
+def verbatim(template: str, shape: Shape, *args: Expr, stem: str = _VIEW) -> Expr:
+    """Code whose arguments stay Python numbers where they are, and do not become arrays."""
+    return node("verbatim", args, shape, (template, stem))
+
+
 def is_view(part: Expr) -> bool:
     return bool(part.op == "code" and part.data[1] == _VIEW)
 

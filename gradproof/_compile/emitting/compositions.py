@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from gradproof._compile.emitting.code import axes_text, code, slots
 from gradproof._compile.internal import INTERNAL
@@ -10,24 +10,29 @@ from gradproof._expression.nodes import Expr, symbols, walk, with_args
 from gradproof._expression.operations.functions import greater
 from gradproof._expression.shapes import Shape, broadcast
 
+Method = Callable[..., Expr]
 _METHODS = {"softmax": "p", "log_softmax": "log_p", "logsumexp": "logsumexp"}
 
 
-def composed(part: Expr) -> Expr | None:
-    """The helper call for `part`, if it has one. Its arguments are not yet code."""
+def composed(part: Expr, method: Method | None = None) -> Expr | None:
+    """The helper call for `part`, if it has one. Its arguments are not yet code.
+
+    `method(softmax, name, *args)` stands in for the calls of the methods of `_Softmax`.
+    """
+    method = method or _method
     last = part.args[-1] if part.args else part
     if part.op in _METHODS:
-        return _method(part, _METHODS[part.op])
+        return method(part, _METHODS[part.op])
     if part.op == "whole":
         return last
     if part.op in INTERNAL:
         call = f"${'xp.' if part.op == 'hypot' else '_'}{part.op}({slots(part.args)})"
         return code(call, part.shape, *part.args, stem=part.op.split("_")[-1])
     if part.op == "centred":
-        return _method(last, part.data, part.args[0])
-    if part.op == "sub" and (difference := _beside_peak(*part.args)):
+        return method(last, part.data, part.args[0])
+    if part.op == "sub" and (difference := _beside_peak(part.args[0], last, method)):
         return difference
-    if complement := _complement(part, "complement"):
+    if complement := _complement(part, "complement", method):
         return complement
     if part.op == "div" and part.args[0].value == 1 and last.op in ("expm1", "sinh"):
         return code(f"$_over_{last.op}({{0}})", part.shape, *last.args, stem="reciprocal")
@@ -36,8 +41,8 @@ def composed(part: Expr) -> Expr | None:
     if part.op == "mul" and (paired := _with_sigmoids_paired(part)):
         return paired
     if part.op == "where":
-        return _residual(*part.args)
-    return _logarithm(last) if part.op == "log" else None
+        return _residual(part, method)
+    return _logarithm(last, method) if part.op == "log" else None
 
 
 def _with_sigmoids_paired(product: Expr) -> Expr | None:
@@ -96,9 +101,9 @@ def by_softmax_kernel(part: Expr, plain: Collection[Expr]) -> Expr | None:
     return None
 
 
-def _beside_peak(left: Expr, right: Expr) -> Expr | None:
+def _beside_peak(left: Expr, right: Expr, method: Method) -> Expr | None:
     """A difference with a log-sum-exp, in which a large peak cancels before the rest is added."""
-    above, below = _peak_and_rest(left), _peak_and_rest(right)
+    above, below = _peak_and_rest(left, method), _peak_and_rest(right, method)
     if not (above or below) or not (symbols(left) and symbols(right)):
         return None
     result = (above[0] if above else left) - (below[0] if below else right)
@@ -106,15 +111,16 @@ def _beside_peak(left: Expr, right: Expr) -> Expr | None:
     return result - below[1] if below else result
 
 
-def _peak_and_rest(part: Expr) -> list[Expr]:
+def _peak_and_rest(part: Expr, method: Method) -> list[Expr]:
     if part.op == "expand" or (part.op == "div" and part.args[1].value):
-        return [with_args(part, [each, *part.args[1:]]) for each in _peak_and_rest(part.args[0])]
+        inner = _peak_and_rest(part.args[0], method)
+        return [with_args(part, [each, *part.args[1:]]) for each in inner]
     if part.op == "mul" and part.args[0].value:
-        return [part.args[0] * each for each in _peak_and_rest(part.args[1])]
-    return [_method(part, each) for each in ("top", "excess") if part.op == "logsumexp"]
+        return [part.args[0] * each for each in _peak_and_rest(part.args[1], method)]
+    return [method(part, each) for each in ("top", "excess") if part.op == "logsumexp"]
 
 
-def _logarithm(x: Expr) -> Expr | None:
+def _logarithm(x: Expr, method: Method) -> Expr | None:
     last = x.args[-1] if x.args else x
     if x.op == "cosh":
         return code("$_log_cosh({0})", x.shape, last, stem="log_cosh")
@@ -122,11 +128,12 @@ def _logarithm(x: Expr) -> Expr | None:
         return code("$_log1mexp({0})", x.shape, *last.args, stem="log")
     if x.op == "abs" and last.op == "det":
         return code("$xp.linalg.slogdet({0})[1]", last.shape, *last.args, stem="logdet")
-    return _complement(x, "log_complement")
+    return _complement(x, "log_complement", method)
 
 
-def _residual(condition: Expr, taken: Expr, otherwise: Expr) -> Expr | None:
+def _residual(choice: Expr, method: Method) -> Expr | None:
     """p - y for labels y of 0 or 1, which the stabiliser writes as a choice of p - 1 and p."""
+    condition, taken, otherwise = choice.args
     p = otherwise.args[0] if otherwise.op == "neg" else otherwise
     if p.op != "softmax" or condition.op != "greater" or condition.shape != p.shape:
         return None
@@ -137,18 +144,18 @@ def _residual(condition: Expr, taken: Expr, otherwise: Expr) -> Expr | None:
     if not is_binary or condition is not greater(labels, 0):
         return None
     if (taken, otherwise) == (-(1 - p), p):
-        return _method(p, "residual", labels)
-    return -_method(p, "residual", labels) if (taken, otherwise) == (1 - p, -p) else None
+        return method(p, "residual", labels)
+    return -method(p, "residual", labels) if (taken, otherwise) == (1 - p, -p) else None
 
 
-def _complement(part: Expr, method: str) -> Expr | None:
+def _complement(part: Expr, name: str, method: Method) -> Expr | None:
     """The method's call, if `part` is 1 - p for a softmax p or for its diagonal."""
     if part.op != "sub" or part.args[0].value != 1:
         return None
     p = part.args[1]
     if p.op == "diag" and p.args[0].op == "softmax" and p.ndim == 1:
-        return with_args(p, [_method(p.args[0], method)])
-    return _method(p, method) if p.op == "softmax" else None
+        return with_args(p, [method(p.args[0], name)])
+    return method(p, name) if p.op == "softmax" else None
 
 
 def _axes(softmax: Expr) -> str:

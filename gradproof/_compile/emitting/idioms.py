@@ -18,7 +18,7 @@ from gradproof._compile.emitting.compositions import (
 from gradproof._compile.internal import LOWEST
 from gradproof._compile.targets.target import Target
 from gradproof._compile.tensors.entries import REDUCTIONS, SOFTMAXES
-from gradproof._expression.nodes import Expr, size, walk, with_args
+from gradproof._expression.nodes import Expr, node, size, walk, with_args
 from gradproof._expression.operations.arrays import inv
 from gradproof._expression.operations.functions import COMPARISONS, FUNCTIONS, OPERATORS, not_equal
 from gradproof._expression.operations.matrices import eigenvectors
@@ -50,6 +50,7 @@ _STEMS = {
     "sqrt": "root",
     "where": "chosen",
 }
+_LIMITS = {"lowest": "min", "epsilon": "eps", "tiny": "tiny"}
 _VIEWS = ("expand", "block", "transpose")
 
 
@@ -112,10 +113,10 @@ class Idioms:
                 return self._number(code(template, (), self(size(quotient.above)), stem="count"))
             case "number" | "size":
                 return self._number(part)
-            case "pi" | "nan":
+            case "pi" | "nan" | "inf":
                 return self._number(code(f"$math.{part.op}", ()))
-            case "lowest" | "epsilon":
-                template = f"$xp.finfo({{0:atom}}.dtype).{'min' if part is LOWEST else 'eps'}"
+            case "lowest" | "epsilon" | "tiny":
+                template = f"$xp.finfo({{0:atom}}.dtype).{_LIMITS[part.op]}"
                 return self._number(code(template, (), self._like, stem=part.op))
             case "absent":
                 return self(LOWEST / 1024)
@@ -123,7 +124,9 @@ class Idioms:
                 return self._filled(part)
             case "code":
                 return with_args(part, map(self.array, part.args))
-            case "matmul" | "loop" | "summed":
+            case "verbatim":
+                return node("code", tuple(map(self, part.args)), part.shape, part.data)
+            case "matmul" | "loop" | "summed" | "closure" | "call" | "item" | "store" | "filled":
                 return with_args(part, map(self, part.args))
             case "solve" if inverse := self._inverse(part.args[0]):
                 return self(inverse @ part.args[1])

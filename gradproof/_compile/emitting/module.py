@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import re
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from gradproof._compile.emitting.blocks import in_blocks
 from gradproof._compile.emitting.code import code, is_view
+from gradproof._compile.emitting.fusing.kernels import Kernels
+from gradproof._compile.emitting.fusing.passes import fused
+from gradproof._compile.emitting.fusing.scalars import scalar_helpers
 from gradproof._compile.emitting.helpers import ANY_SHAPE, DOMAIN_TESTS, helpers_of, used_helpers
 from gradproof._compile.emitting.idioms import Idioms
 from gradproof._compile.emitting.names import AMBIGUOUS, Namespace
@@ -21,8 +24,12 @@ from gradproof._expression.nodes import Expr, size, size_names, walk
 from gradproof._expression.operations.functions import FUNCTIONS
 from gradproof._expression.sizes import Size, substituted
 
-_STANDARD = {"functools": "import functools", "math": "import math"}
-_DECORATORS = ("_validated", "_differentiable", "_finite")
+_MODULES = ("contextlib", "contextvars", "functools", "math", "os", "sys", "threading")
+_STANDARD = {name: f"import {name}" for name in _MODULES} | {
+    "futures": "from concurrent import futures"
+}
+_DECORATORS = ("_validated", "_differentiable", "_finite", "_flattened")
+_KERNEL_DECORATORS = ("_kernel", "_inlined", "_fused", "_unordered")
 _REFERENCE = re.compile(r"\$(\w+)")
 
 
@@ -41,6 +48,7 @@ class Routine:
     gap: str | None = None  # why a NaN is: the expression has a smaller domain than the formula
     needs: Sequence[Size] = ()  # what the formula as written needs to be at least 1
     variable: Expr | None = None  # by which autograd is to take the module's own derivative
+    flattened: bool = False  # whether its vectors stand for any arrays that broadcast
 
     def doubted(self, doubts: Mapping[Expr, str]) -> Routine:
         causes = (doubts[each] for _, each in self.results if each in doubts)
@@ -75,9 +83,11 @@ class ModuleWriter:
         }
         modules = {name: name for name in ("float", *_STANDARD, *target.imports)}
         self._helpers = recipes(target) | helpers_of(target)
+        self._helpers |= scalar_helpers(self._helpers) if target.fuses else {}
         self._globals = modules | {"xp": target.xp} | {name: name for name in self._helpers}
         # A parameter hides a global of its name, so the functions use an alias for that one.
         self._aliases = {key: self._space.exact(name) for key, name in self._globals.items()}
+        self._kernels = Kernels(self._space, partial(_resolved, names=self._globals))
 
     def source(
         self,
@@ -95,14 +105,16 @@ class ModuleWriter:
         used = [key for key in self._aliases if key in _REFERENCE.findall(functions)]
         decorators = [key for key in _DECORATORS if key in used]
         computing = re.sub(r"@\$\w+", "", functions)
+        kernels = "\n\n\n".join(self._kernels.sources)
         helpers = used_helpers(
-            " $".join([computing, *decorators]) + f" {tables} {wrapper}", available
+            " $".join([computing, *decorators]) + f" {tables} {wrapper} {kernels}", available
         )
+        decorators += [key for key in _KERNEL_DECORATORS if key in helpers]
         late = [key for key in used if key in helpers and key not in decorators]
         early = [key for key in used if key not in late]
         # A reader meets the functions first, then what they compute with, and the checks last.
         before = [tables, *map(helpers.pop, decorators), self._alias_lines(early)]
-        after = [wrapper, *helpers.values(), self._alias_lines(late)]
+        after = [wrapper, kernels, *helpers.values(), self._alias_lines(late)]
         sections = [
             *(_resolved(each, self._globals) for each in before),
             _resolved(functions, self._aliases),
@@ -175,7 +187,7 @@ class ModuleWriter:
     def _function(self, routine: Routine) -> str:
         parameters = [*routine.keywords, *routine.positional]
         roots = [expr for _, expr in routine.results]
-        blocked = in_blocks(roots, self._target.blocks_for_cache)
+        blocked = self._in_loops(routine)
         symbols = [each for each in parameters if each.op == "symbol"]
         like = symbols[0] if symbols else code("$xp.asarray(1.0)", ())
         idioms = Idioms(self._target, like, [blocked[root] for root in roots])
@@ -201,7 +213,21 @@ class ModuleWriter:
             decorators.append(f'@$_finite("{routine.gap}", or_infinite=True)')
         if self._target.quiet and any(map(_has_risky_branch, roots)):
             decorators.append(f"{self._target.quiet}  # where() computes both of its branches")
+        if routine.flattened:
+            uses = (
+                [at for at, x in enumerate(routine.positional) if x.shape and x in walk(root)]
+                for root in roots
+            )
+            decorators.append(bracketed("@$_flattened(", list(map(str, uses)), ")"))
         return "\n".join([*decorators, self._signature(routine), indented(lines)])
+
+    def _in_loops(self, routine: Routine) -> dict[Expr, Expr]:
+        roots = [expr for _, expr in routine.results]
+        if not self._target.fuses:
+            return in_blocks(roots, self._target.blocks_for_cache)
+        self._kernels.routine = routine.name
+        names = _variable_names({expr: name for name, expr in routine.results}, _is_total)
+        return fused(roots, names | dict(self._definitions), self._kernels)
 
     def _signature(self, routine: Routine) -> str:
         items = [self.parameters[each] for each in routine.positional]
@@ -235,12 +261,18 @@ class ModuleWriter:
         return lines
 
 
-def _variable_names(results: Mapping[Expr, str]) -> dict[Expr, str]:
+def _is_total(part: Expr) -> bool:
+    return part.op in ("sum", "matmul", "gram", "grams")
+
+
+def _variable_names(
+    results: Mapping[Expr, str], is_end: Callable[[Expr], bool] = lambda part: part.op == "summed"
+) -> dict[Expr, str]:
     """Names for the results, and for the total of a loop that only one of them needs."""
     names = dict(results)
     for result, name in list(results.items())[::-1]:
-        ends = walk(result, into=lambda part: () if part.op == "summed" else part.args)
-        totals = [part for part in ends if part.op == "summed" and part not in results]
+        ends = walk(result, into=lambda part: () if is_end(part) else part.args)
+        totals = [part for part in ends if is_end(part) and part not in results]
         names |= dict.fromkeys(totals, f"{name}_sum")
     return names
 

@@ -1,4 +1,15 @@
-"""The body of a function: one statement for each named, shared or long subexpression."""
+"""The body of a function: one statement for each named, shared or long subexpression.
+
+These nodes are statements of fused code, or stand for what those leave behind.
+
+| `op`    | `args`           | Meaning                                                        |
+|---------|------------------|----------------------------------------------------------------|
+| closure | effects, results | a function of `rows` that returns its last `data` arguments    |
+| call    | its arguments    | a call that is made once; see `call`                           |
+| item    | call             | its result number `data`                                       |
+| store   | place, value     | the place, once the value is written to it                     |
+| filled  | call, array      | the array, once the call has written to it                     |
+"""
 
 from __future__ import annotations
 
@@ -14,11 +25,14 @@ from gradproof._compile.emitting.names import Namespace
 from gradproof._errors import InputError
 from gradproof._expression.nodes import Expr, node, walk
 from gradproof._expression.operations.functions import COMPARISONS, OPERATORS
+from gradproof._expression.shapes import Shape
 
 WIDTH = 88
 _ROOM = 66  # for an expression, after its indentation and its name
-_COMPARE, _SUM, _PRODUCT, _UNARY, _POWER, _ATOM = range(6)
+_CHOICE, _COMPARE, _SUM, _PRODUCT, _UNARY, _POWER, _ATOM = range(7)
 _SIMPLE = re.compile(r"-?[\w.]+(e-\d+)?")  # a formatter puts no spaces round ** between these
+_LOOPS = ("loop", "closure")
+_PLACES = ("store", "filled", "item")
 _STEMS = {
     "matmul": "product",
     "add": "total",
@@ -27,6 +41,8 @@ _STEMS = {
     "div": "ratio",
     "pow": "power",
     "neg": "negated",
+    "where": "chosen",
+    "sum": "total",
     **dict.fromkeys(COMPARISONS, "mask"),
 }
 
@@ -40,6 +56,17 @@ class _Text(NamedTuple):
 
     def __format__(self, spec: str) -> str:
         return self.at_least(_ATOM) if spec == "atom" else self.text
+
+
+def call(
+    function: str, args: Sequence[Expr], stems: Sequence[str], options: Mapping[str, Expr] = {}
+) -> Expr:
+    """`stems` name its results, and `options` are its keyword arguments."""
+    return node("call", (*args, *options.values()), (), (function, tuple(stems), tuple(options)))
+
+
+def item(called: Expr, at: int, shape: Shape) -> Expr:
+    return node("item", (called,), shape, at)
 
 
 class Body:
@@ -64,20 +91,18 @@ class Body:
         self._rows = ""
         self._uses: Counter[Expr] = Counter()
         self._looping: set[Expr] = set()  # the nodes that change with each block of rows
-        self._totals: dict[tuple[Expr, int], str] = {}
+        self._totals: dict[tuple[Expr, int], str] = {}  # the results of each loop and call
+        self._statements = {
+            "loop": self._loop,
+            "closure": self._closure,
+            "call": self._call,
+            "store": self._store,
+        }
 
     def returning(
         self, results: Sequence[Expr], as_list: bool = False, keys: Sequence[str] = ()
     ) -> list[str]:
-        nodes = walk(*results)
-        for part in nodes:
-            if part.op == "rows" or (part.op != "loop" and self._looping & set(part.args)):
-                self._looping.add(part)
-        self._uses.update(results)
-        for part in reversed(nodes):
-            repeats = self._uses[part] if _is_free(part) else 1
-            for arg in part.args:  # what does not change in a loop is computed before it
-                self._uses[arg] += repeats + (part in self._looping and arg not in self._looping)
+        self._count_uses(results)
         self._write(results, results)
         if self._length(", ".join(self._texts[each].text for each in results)) > _ROOM + 8:
             for each in results:
@@ -92,12 +117,29 @@ class Body:
             return [*self._lines, bracketed("return [", texts, "]", WIDTH - 4)]
         return [*self._lines, f"return {', '.join(texts)}"]
 
+    def running(self, stores: Sequence[Expr], indent: str) -> list[str]:
+        self._indent = indent
+        self._count_uses(stores)
+        self._write(stores)
+        return self._lines
+
+    def _count_uses(self, results: Sequence[Expr]) -> None:
+        nodes = walk(*results)
+        for part in nodes:
+            if part.op == "rows" or (part.op not in _LOOPS and self._looping & set(part.args)):
+                self._looping.add(part)
+        self._uses.update(results)
+        for part in reversed(nodes):
+            repeats = self._uses[part] if _is_free(part) and part.op not in _PLACES else 1
+            for arg in part.args:  # what does not change in a loop is computed before it
+                self._uses[arg] += repeats + (part in self._looping and arg not in self._looping)
+
     def _write(self, roots: Sequence[Expr], results: Sequence[Expr] = ()) -> None:
         for part in walk(*roots, into=lambda part: () if part in self._texts else part.args):
             if part in self._texts or (part in self._looping and not self._indent):
                 continue
-            if part.op == "loop":
-                self._loop(part)
+            if statement := self._statements.get(part.op):
+                statement(part)
                 continue
             self._texts[part] = self._fitted(part)
             shared = self._uses[part] > 1 and not _is_free(part)
@@ -107,7 +149,7 @@ class Body:
     def _assign(self, part: Expr) -> None:
         text = self._texts[part].text
         if not text.isidentifier():
-            name = self._space.local(self._names.get(part) or _stem(part))
+            name = self._space.local(self._names.get(part) or stem(part))
             self._statement(f"{name} =", text)
             self._texts[part] = _Text(name)
 
@@ -138,10 +180,47 @@ class Body:
         self._texts = {p: text for p, text in self._texts.items() if p not in self._looping}
         self._texts[loop] = _Text("")
 
+    def _closure(self, closure: Expr) -> None:
+        name = self._space.local("block")
+        self._rows = self._rows or self._space.local("rows")
+        self._lines += ["", f"def {name}({self._rows}):"]
+        self._indent = "    "
+        results = closure.args[len(closure.args) - closure.data :]
+        outer = self._space, dict(self._texts)
+        self._space = Namespace(self._space.taken)
+        self._write(closure.args, results)
+        texts = [self._texts[each].text for each in results]
+        self._lines += [textwrap.indent(bracketed("return [", texts, "]", WIDTH - 8), "    "), ""]
+        self._indent = ""
+        self._space, self._texts = outer
+        self._texts[closure] = _Text(name)
+
+    def _call(self, called: Expr) -> None:
+        function, stems, keywords = called.data
+        names = [self._space.local(each) for each in stems]
+        self._totals |= {(called, at): name for at, name in enumerate(names)}
+        prefixes = [""] * (len(called.args) - len(keywords)) + [f"{key}=" for key in keywords]
+        args = [f"{key}{self._texts[x]}" for key, x in zip(prefixes, called.args, strict=True)]
+        opening = f"{', '.join(names)} = {function}(" if names else f"{function}("
+        joined, room = ", ".join(args), WIDTH - 4 - len(self._indent)
+        if self._length(f"{opening}{joined})") <= room:
+            text = f"{opening}{joined})"
+        elif self._length(joined) + 4 <= room:
+            text = f"{opening}\n    {joined}\n)"
+        else:
+            text = bracketed(opening, args, ")", 0)
+        self._lines.append(textwrap.indent(text, self._indent))
+        self._texts[called] = _Text("")
+
+    def _store(self, store: Expr) -> None:
+        place, value = (self._texts[arg] for arg in store.args)
+        self._statement(f"{place} =", value.text)
+        self._texts[store] = place
+
     def _fitted(self, part: Expr) -> _Text:
         """The text of `part`, after giving variables to its longest arguments until it fits."""
         for arg in sorted(part.args, key=lambda arg: -len(self._texts[arg].text)):
-            if self._length(self._text(part).text) <= _ROOM:
+            if self._length(self._text(part).text) <= _ROOM - max(len(self._indent) - 4, 0):
                 break
             if len(self._texts[arg].text) > 12:
                 self._assign(arg)
@@ -154,10 +233,15 @@ class Body:
                 return _number(part.data)
             case "rows":
                 return _Text(self._rows)
-            case "summed":
+            case "filled":
+                return args[1]
+            case "summed" | "item":
                 return _Text(self._totals[part.args[0], part.data])
             case "code":
                 return _Text(part.data[0].format(*args))
+            case "where":  # of single numbers
+                test, taken, otherwise = (arg.at_least(_COMPARE) for arg in args)
+                return _Text(f"{taken} if {test} else {otherwise}", _CHOICE)
             case "neg":
                 return self._negated(part.args[0])
             case "pow":
@@ -196,7 +280,7 @@ def indented(lines: Sequence[str]) -> str:
     return textwrap.indent("\n".join(lines), "    ")
 
 
-def _stem(part: Expr) -> str:
+def stem(part: Expr) -> str:
     if part.op == "sub" and part.args[0].value == 1 and part.args[1].op == "mul":
         two, labels = part.args[1].args
         if two.value == 2 and walk(labels)[0].domain.is_discrete:
@@ -204,13 +288,14 @@ def _stem(part: Expr) -> str:
     if part.op == "matmul" and is_view(part.args[0]) and part.args[0].args[-1].op == "rows":
         return "scores"
     if is_view(part):
-        return _stem(part.args[0])
-    return str(part.data[1]) if part.op == "code" else _STEMS.get(part.op, "constant")
+        return stem(part.args[0])
+    return str(part.data[1]) if part.op in ("code", "verbatim") else _STEMS.get(part.op, "constant")
 
 
 def _is_free(part: Expr) -> bool:
     """Whether it costs less to repeat than to name."""
-    return is_view(part) or part.value is not None or (part.op == "code" and not part.args)
+    is_leaf = part.value is not None or (part.op == "code" and not part.args)
+    return is_leaf or is_view(part) or part.op in _PLACES
 
 
 def _number(value: Fraction) -> _Text:

@@ -25,6 +25,7 @@ class Target:
     has_softmax: bool = False  # whether `_softmax`, `_centred` and `_pulled` call fused kernels
     copies_transposes: bool = False  # whether `A.T @ v` copies A, so that `v @ A` is written
     blocks_for_cache: bool = False  # whether a loop over blocks of rows can be faster than none
+    fuses: bool = False  # whether passes over the rows run in threads, and call kernels
     layer: str = ""  # the objective as the library's own kind of function with a backward pass
     layer_call: str = ""  # how a user calls that
     quiet: str | None = None  # a decorator that silences floating-point warnings
