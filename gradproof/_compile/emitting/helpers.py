@@ -356,7 +356,8 @@ def _log_softplus_slope(x):
 
 
 def _log_softplus_bend(x):
-    return -$_log_softplus_slope(x) * $special.expit(x) * $_reciprocal_gap($_softplus(x))
+    gap = $_reciprocal_gap($_softplus(x))
+    return -$_log_softplus_slope(x) * $special.expit(x) * gap
 
 
 def _log_gumbel(x):

@@ -225,9 +225,10 @@ class ModuleWriter:
         roots = [expr for _, expr in routine.results]
         if not self._target.fuses:
             return in_blocks(roots, self._target.blocks_for_cache)
-        self._kernels.routine = routine.name
         names = _variable_names({expr: name for name, expr in routine.results}, _is_total)
-        return fused(roots, names | dict(self._definitions), self._kernels)
+        return fused(
+            roots, names | dict(self._definitions), partial(self._kernels.name, routine.name)
+        )
 
     def _signature(self, routine: Routine) -> str:
         items = [self.parameters[each] for each in routine.positional]

@@ -213,8 +213,10 @@ class Body:
         self._texts[called] = _Text("")
 
     def _store(self, store: Expr) -> None:
-        place, value = (self._texts[arg] for arg in store.args)
-        self._statement(f"{place} =", value.text)
+        place, value = self._texts[store.args[0]], store.args[1]
+        if self._length(f"{self._indent}{place} = {self._texts[value]}") > WIDTH - 4:
+            self._assign(value)
+        self._statement(f"{place} =", self._texts[value].text)
         self._texts[store] = place
 
     def _fitted(self, part: Expr) -> _Text:

@@ -6,7 +6,7 @@ from gradproof._compile.targets import numpy
 
 _HELPERS = '''
 def _kernel(function):
-    """Compiled at its first call. Numba keeps that on disk for a module that was imported."""
+    """Compiled at its first call, and kept on disk if this module was imported."""
     compiled = $numba.njit(function, nogil=True, error_model="numpy")
     if function.__module__ in $sys.modules:
         with $contextlib.suppress(RuntimeError, AttributeError):  # it has no file
@@ -74,7 +74,8 @@ def _in_order(block, count, blocks, peaks, threads):
         nonlocal found, turn
         try:
             for at in tickets:
-                waiting[at] = block(slice(at * count // blocks, (at + 1) * count // blocks))
+                rows = slice(at * count // blocks, (at + 1) * count // blocks)
+                waiting[at] = block(rows)
                 with lock:
                     while turn in waiting:
                         new = waiting.pop(turn)
@@ -112,7 +113,7 @@ def _in_threads(work, most):
 
 @$functools.cache
 def _threads(process):
-    """All modules like this one take turns, since the process has one setting for BLAS."""
+    """All modules like this one take turns, since a process has one BLAS setting."""
     libraries = $threadpoolctl.ThreadpoolController().select(user_api="blas")
     own = $threading.Lock(), $futures.ThreadPoolExecutor($numba.config.NUMBA_NUM_THREADS)
     shared = vars($threadpoolctl).setdefault(f"_gradproof_{process}", own)
@@ -144,7 +145,7 @@ def _tile(width, least=1):
 
 @$_inlined
 def _run(A):
-    """How many rows a product should take at once, for memory to be read in long runs."""
+    """How many rows a product should take at once, to read memory in long runs."""
     by_columns = abs(A.strides[0]) < abs(A.strides[1])
     return 1_024 if by_columns else min(max(32_768 // A.shape[1], 4), 64)
 

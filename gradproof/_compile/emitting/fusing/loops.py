@@ -44,7 +44,10 @@ def scalar(part: Expr, args: Sequence[Expr]) -> Expr:
     if part.op == "where":
         test = args[0]
         is_truth = test.op == "where" and test.args[1:] == _INDICATOR
-        return node("where", (test.args[0] if is_truth else not_equal(test, 0), *args[1:]), ())
+        choice = (test.args[0] if is_truth else not_equal(test, 0), *args[1:])
+        if {*choice[0].args} == {*args[1:]}:  # a linter would suggest max, which loses a NaN
+            return code(f"$_where_of({slots(choice)})", (), *choice, stem="chosen")
+        return node("where", choice, ())
     if part.op == "abs":
         return code("abs({0})", (), *args, stem="magnitude")
     name = _scalar_name(part)

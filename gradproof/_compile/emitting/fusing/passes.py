@@ -10,17 +10,16 @@ from collections.abc import Mapping, Sequence
 
 from gradproof._compile.emitting.blocks import ROWS, sliced
 from gradproof._compile.emitting.code import code, verbatim
-from gradproof._compile.emitting.fusing.kernels import Kernels
 from gradproof._compile.emitting.fusing.loops import has_scalar_form
 from gradproof._compile.emitting.fusing.primitives import Primitives
 from gradproof._compile.emitting.fusing.rows import VIEWS, Cut, cut, row_size
-from gradproof._compile.emitting.fusing.steps import Pass
+from gradproof._compile.emitting.fusing.steps import Define, Pass
 from gradproof._expression.nodes import Expr, size, symbols, walk, with_args
 from gradproof._expression.sizes import Size
 
 
-def fused(results: Sequence[Expr], names: Mapping[Expr, str], kernels: Kernels) -> dict[Expr, Expr]:
-    """What the results become, and the parts that have `names`. `kernels` gains what they call."""
+def fused(results: Sequence[Expr], names: Mapping[Expr, str], define: Define) -> dict[Expr, Expr]:
+    """What the results become, and the parts that have `names`."""
     parts = walk(*results)
     if (rows := row_size(results)) is None:
         return {part: part for part in parts}
@@ -28,7 +27,7 @@ def fused(results: Sequence[Expr], names: Mapping[Expr, str], kernels: Kernels) 
     roots = primitives.results(results)
     plain = {part: primitives(part) for part in parts} | dict(zip(results, roots, strict=True))
     wishes = primitives.names | {plain[part]: names[part] for part in names if part in plain}
-    done = _Plan(roots, rows).applied(wishes, symbols(*results)[0], kernels)
+    done = _Plan(roots, rows).applied(wishes, symbols(*results)[0], define)
     return {part: done[new] for part, new in plain.items() if new in done}
 
 
@@ -77,7 +76,7 @@ class _Plan:
                     whole.add(arg)
         return {part for part in whole if part in self._cuts and part.op not in VIEWS}
 
-    def applied(self, names: Mapping[Expr, str], like: Expr, kernels: Kernels) -> dict[Expr, Expr]:
+    def applied(self, names: Mapping[Expr, str], like: Expr, define: Define) -> dict[Expr, Expr]:
         done: dict[Expr, Expr] = {}
         in_blocks: dict[Expr, Expr] = {}
         for stage in range(1 + max(self._stages.values())):
@@ -87,7 +86,7 @@ class _Plan:
             ends = [part for part in parts if part in self._whole]
             local, axes = self._block(ends, done, like)
             wishes = {new: names[part] for part, new in local.items() if part in names}
-            work = Pass([*dict.fromkeys(local.values())], axes, wishes, kernels)
+            work = Pass([*dict.fromkeys(local.values())], axes, wishes, define)
             if work.pays:
                 totals = work.run([local[end] for end in ends], self._rows, like)
                 in_blocks |= {

@@ -85,12 +85,12 @@ def _hypot_of(a, b):
 
 @$_fused
 def _exp_parts(x):
-    """a, b and e with exp(x) = a * b * (1 + e). One power of 2 might be out of range."""
+    """a, b and e with exp(x) = a * b * (1 + e). The power a * b may overflow."""
     x = $xp.float64(x)
-    rounded = x * 1.4426950408889634 + (2.0**52 + 2046)  # its last bits are k + 2 * 1023
+    rounded = x * 1.4426950408889634 + (2.0**52 + 2046)  # it ends in k + 2 * 1023
     k = rounded - (2.0**52 + 2046)
     r = x - k * 0.6931471803691238 - k * 1.9082149292705877e-10  # log(2), in two parts
-    square = r * r  # the series of expm1(r), as two chains that do not wait for each other
+    square = r * r  # the series of expm1(r), in two chains that run side by side
     odd = 1 / 362880 + square * (1 / 39916800 + square * (1 / 6227020800))
     odd = 1 / 6 + square * (1 / 120 + square * (1 / 5040 + square * odd))
     even = 1 / 40320 + square * (1 / 3628800 + square * (1 / 479001600))
@@ -118,7 +118,7 @@ def _log_of(x):
     x = $xp.float64(x)
     is_small = x < 2.0**-1000
     bits = $xp.float64(x * 2.0**100 if is_small else x).view($xp.int64)
-    power = (bits - 0x3FE6A09E667F3BCD) >> 52  # x = 2**power * (1 + f), from sqrt(1/2) up
+    power = (bits - 0x3FE6A09E667F3BCD) >> 52  # so that 1 + f is at least sqrt(1/2)
     f = $xp.int64(bits - (power << 52)).view($xp.float64) - 1
     k = $xp.int32(power) - (100.0 if is_small else 0.0)
     s = f / (2 + f)  # log(1 + f) is 2 * arctanh(s)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from gradproof._compile.emitting.blocks import sliced
 from gradproof._compile.emitting.code import verbatim
-from gradproof._compile.emitting.fusing.kernels import Kernel, Kernels
+from gradproof._compile.emitting.fusing.kernels import Kernel
 from gradproof._compile.emitting.fusing.loops import has_loop, is_costly, levels, operands
 from gradproof._compile.emitting.fusing.primitives import is_elementwise
 from gradproof._compile.emitting.fusing.rows import VIEWS, width
@@ -16,6 +16,7 @@ from gradproof._expression import sizes
 from gradproof._expression.nodes import Expr, node, number, size, with_args
 from gradproof._expression.sizes import Size
 
+Define = Callable[[Kernel], str]  # adds it to the module, and gives its name
 _COSTLY = 12  # about how many additions take as long as an exponential
 
 
@@ -27,9 +28,9 @@ class Pass:
         parts: Sequence[Expr],
         axes: Mapping[Expr, int],
         names: Mapping[Expr, str],
-        kernels: Kernels,
+        define: Define,
     ) -> None:
-        self._axes, self._names, self._kernels = axes, names, kernels
+        self._axes, self._names, self._define = axes, names, define
         self._parts = set(parts)
         self._steps = [part for part in parts if part.op != "expand"]
         looped = {part for part in self._steps if has_loop(part, axes)}
@@ -90,7 +91,7 @@ class Pass:
         kernel = Kernel(group, self._axes, filled, returned, self._names)
         args = [self._argument(each, each in kernel.matrices) for each in kernel.inputs]
         stems = [kernel.names[part] for part in returned]
-        ran = call(self._kernels.name(kernel), [*args, *map(places.__getitem__, filled)], stems)
+        ran = call(self._define(kernel), [*args, *map(places.__getitem__, filled)], stems)
         self.done |= {part: item(ran, at, part.shape) for at, part in enumerate(returned)}
         self.done |= {part: node("filled", (ran, places[part]), part.shape) for part in filled}
         return ran
