@@ -32,7 +32,7 @@ def _over_rows(block, count, dtype, work, width=0, shared=0, peaks=0):
         found = block(slice(0, count))
     else:
         found = $_in_order(block, count, blocks, peaks, 1 if is_large else blocks)
-    found = [dtype.type(each) for each in found]
+    found = [$xp.asarray(each, dtype)[()] for each in found]
     return found[0] if len(found) == 1 else found
 
 
@@ -98,8 +98,10 @@ def _in_threads(work, most):
             try:
                 for library in libraries:
                     library.set_num_threads(1)
-                for _ in range(threads - 1):  # a context has NumPy's warning settings
-                    others.append(pool.submit($contextvars.copy_context().run, work))
+                with $contextlib.suppress(RuntimeError):  # no thread starts during exit
+                    for _ in range(threads - 1):  # a context has NumPy's error settings
+                        context = $contextvars.copy_context()
+                        others.append(pool.submit(context.run, work))
                 work()
             finally:
                 errors = [other.exception() for other in others if not other.cancel()]

@@ -31,6 +31,14 @@ def _is_definite(A):
         return False
 
 
+def _are_labels(a, classes):
+    $_require(classes * $xp.finfo(a.dtype).eps <= 2, f"too many classes for {a.dtype}")
+    flat = a.reshape(-1)
+    parts = (flat[rows] for rows in $_blocks(a.size, 16))
+    are_whole = all((x == $xp.rint(x)).all() for x in parts)
+    return are_whole and a.min() >= 0 and a.max() < classes
+
+
 def _refused(x, is_lost, what):
     if is_lost.any():
         raise FloatingPointError(f"{what} is out of the range of {x.dtype}")

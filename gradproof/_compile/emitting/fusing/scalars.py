@@ -1,8 +1,8 @@
 """The functions of one number that kernels call.
 
 Numba's own `exp` and `log` call the C library, which keeps a loop from being vectorised. These
-use only arithmetic and choices. They are good to 4 units in the last place, and treat subnormal
-numbers, infinities and NaN as NumPy does.
+use only arithmetic and choices. Their relative error is about 1e-15 at most, and they treat
+subnormal numbers, infinities and NaN as NumPy does.
 """
 
 from __future__ import annotations
