@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,8 @@ from gradproof._errors import InputError
 from gradproof.models._checks import new_data
 from gradproof.models._evidence import Array, Solution
 from gradproof.models._solvers.descent import GradientDescent
+
+ClassWeight = str | Mapping[Any, float] | None
 
 _NEVER = -1e30  # an intercept for −∞, which scikit-learn's calibrators and metrics refuse
 
@@ -58,6 +60,7 @@ class LinearModel(Model):
 
 class LinearClassifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
     classes_: Array
+    class_weight: ClassWeight = None  # for a pickle that is older than this parameter
 
     def _fitted_classes(self, labels: Array) -> Array:
         """A class with no weight needs no fit if an intercept can rule it out."""

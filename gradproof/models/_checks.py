@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from numbers import Integral, Real
 from typing import Any
@@ -106,6 +106,8 @@ def training_data(
         X, y = validate_data(model, X, y, dtype=_FLOATS, ensure_all_finite=False, **options)
         _check_entries("X", X)
         weights = _weights(sample_weight, len(X))
+    if (class_weight := getattr(model, "class_weight", None)) is not None:
+        weights = _with_class_weights(weights, y, class_weight)
     kept = weights > 0
     if not kept.all():
         X, weights = X[kept], weights[kept]
@@ -125,13 +127,7 @@ def numeric_targets(y: Array) -> Array:
 
 def encoded_labels(y: Array, kept: Array) -> tuple[Array, Array]:
     """All the classes in order, and the position among them of each label that is kept."""
-    if y.dtype.kind not in "biu":
-        try:
-            with as_input_errors():
-                check_classification_targets(y)
-        except TypeError:
-            raise InputError("y mixes labels of different types, or lacks some") from None
-    classes = np.unique(y)
+    classes = _classes(y)
     labels = np.searchsorted(classes, y[kept])
     if labels.min() == labels.max():
         which = " of positive weight" if len(classes) > 1 else ""
@@ -145,6 +141,37 @@ def new_data(model: Any, X: Any) -> Array:
     _check_unmasked(X=X)
     with as_input_errors():
         return np.asarray(validate_data(model, X, dtype=np.float64, reset=False))
+
+
+def _classes(y: Array) -> Array:
+    if y.dtype.kind not in "biu":
+        try:
+            with as_input_errors():
+                check_classification_targets(y)
+        except TypeError:
+            raise InputError("y mixes labels of different types, or lacks some") from None
+    return np.unique(y)
+
+
+def _with_class_weights(weights: Array, y: Array, given: Any) -> Array:
+    classes = _classes(y)
+    labels = np.searchsorted(classes, y)
+    if isinstance(given, str) and given == "balanced":
+        totals = np.bincount(labels, weights)
+        shares = weights / np.where(totals > 0, totals, 1)[labels]
+        return np.asarray(shares * (totals.sum() / np.count_nonzero(totals)))
+    if not isinstance(given, Mapping):
+        raise InputError(f"class_weight must be None, 'balanced' or a dict, not {given!r}")
+    factors = {key: check_number(f"class_weight[{key!r}]", given[key]) for key in given}
+    names = classes.tolist()
+    # A fold may lack a class, so a stray key is a slip only beside a class that has none.
+    if (stray := [key for key in factors if key not in names]) and set(names) - set(factors):
+        raise InputError(f"class_weight names {stray[0]!r}, but the classes are {names}")
+    with np.errstate(over="ignore"):
+        weights = weights * np.array([factors.get(name, 1.0) for name in names])[labels]
+    if not weights.any():
+        raise InputError("class_weight must leave some row with a weight above 0")
+    return _in_range("class_weight", weights)
 
 
 def _check_unmasked(**arrays: Any) -> None:
@@ -175,6 +202,10 @@ def _weights(sample_weight: Any, count: int) -> Array:
         raise InputError(f"sample_weight must have shape ({count},), not {weights.shape}")
     if (weights < 0).any() or not weights.any():
         raise InputError("a sample_weight must not be negative, and they must not all be zero")
-    if not 1 / _LARGEST <= weights.max() <= _LARGEST / count:
-        raise InputError("sample_weight is too large or too small for floating point; rescale it")
+    return _in_range("sample_weight", weights)
+
+
+def _in_range(name: str, weights: Array) -> Array:
+    if not 1 / _LARGEST <= weights.max() <= _LARGEST / len(weights):
+        raise InputError(f"{name} is too large or too small for floating point; rescale it")
     return weights

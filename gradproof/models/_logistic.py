@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import linalg, special
 
-from gradproof.models._base import LinearClassifier, check_solver
+from gradproof.models._base import ClassWeight, LinearClassifier, check_solver
 from gradproof.models._checks import (
     check_number,
     check_penalty,
@@ -51,6 +51,7 @@ class _CrossEntropyClassifier(LinearClassifier):
         C: float = 1.0,
         *,
         fit_intercept: bool = True,
+        class_weight: ClassWeight = None,
         solver: str | GradientDescent = "auto",
         tol: float = 1e-7,
         max_iter: int = 1000,
@@ -58,6 +59,7 @@ class _CrossEntropyClassifier(LinearClassifier):
     ) -> None:
         self.C = C
         self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
         self.solver = solver
         self.tol = tol
         self.max_iter = max_iter
@@ -114,7 +116,8 @@ class LogisticRegression(_CrossEntropyClassifier):
     """Minimises ‖w‖²/2 + C·Σ cross-entropy. With more than two classes it is softmax regression.
 
     `C=math.inf` is no penalty. `solver` is "auto", for Newton's method down to a gradient norm of
-    `tol`, or a `GradientDescent`.
+    `tol`, or a `GradientDescent`. `class_weight` multiplies the weight of each row: it is a dict by
+    label, or "balanced" to give every class the same total.
     """
 
     _one_score_for_two_classes = True

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from gradproof._errors import InputError
-from gradproof.models._base import LinearClassifier
+from gradproof.models._base import ClassWeight, LinearClassifier
 from gradproof.models._checks import check_number, check_stopping, encoded_labels, training_data
 from gradproof.models._evidence import Array, Evidence, Solution, Stopping, shortfall
 from gradproof.models._solvers import interior
@@ -26,7 +26,8 @@ class LinearSVM(LinearClassifier):
     """Minimises ‖w‖²/2 + C·Σ hinge, with a free intercept, as `SVC(kernel="linear")` does.
 
     `C=math.inf` is the hard margin. With more than two classes, each is fitted against the rest.
-    The fit stops at a relative duality gap of `tol`.
+    The fit stops at a relative duality gap of `tol`. `class_weight` multiplies the C of each row:
+    it is a dict by label, or "balanced" to give every class the same total.
 
     Attributes
     ----------
@@ -42,12 +43,14 @@ class LinearSVM(LinearClassifier):
         C: float = 1.0,
         *,
         fit_intercept: bool = True,
+        class_weight: ClassWeight = None,
         tol: float = 1e-10,
         max_iter: int = 500,
         verbose: bool = False,
     ) -> None:
         self.C = C
         self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
         self.tol = tol
         self.max_iter = max_iter
         self.verbose = verbose

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn import linear_model
+from sklearn import linear_model, svm
 from sklearn.base import clone, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.model_selection import GridSearchCV
@@ -83,6 +83,35 @@ def test_a_class_of_weight_zero_is_the_limit_of_small_weights(model, fit_interce
 
 
 @no_warnings
+@pytest.mark.parametrize("class_weight", ["balanced", {"virginica": 4}])
+@pytest.mark.parametrize("weights", [None, 1.0 + np.arange(130) % 4 * SPECIES[:130]])
+def test_class_weights_are_those_of_scikit_learn(class_weight, weights):
+    X, y = PETALS[:130], IRIS.target_names[SPECIES[:130]]
+    theirs = linear_model.LogisticRegression(solver="newton-cholesky", tol=1e-12)
+    ours, theirs = (
+        each.set_params(class_weight=class_weight).fit(X, y, weights)
+        for each in (models.LogisticRegression(), theirs)
+    )
+    assert_allclose(ours.coef_, theirs.coef_, atol=1e-8)
+    if weights is None or class_weight != "balanced":  # SVC balances the counts of rows
+        ours, theirs = (
+            each.set_params(class_weight=class_weight).fit(
+                X[50:], y[50:], None if weights is None else weights[50:]
+            )
+            for each in (models.LinearSVM(), svm.SVC(kernel="linear", tol=1e-9))
+        )
+        assert_allclose(ours.coef_, theirs.coef_, atol=1e-4)
+
+
+def test_a_class_weight_for_no_class_is_a_slip_unless_every_class_has_one():
+    models.LinearSVM(class_weight={0: 1, 1: 2, 2: 3}).fit(PETALS[:100], SPECIES[:100])
+    with pytest.raises(InputError, match=r"names '1', but the classes are \[0, 1, 2\]"):
+        models.LinearSVM(class_weight={"1": 2}).fit(PETALS, SPECIES)
+    with pytest.raises(InputError, match=r"class_weight\[1\] must be a finite number from 0"):
+        models.LinearSVM(class_weight={1: -2}).fit(PETALS, SPECIES)
+
+
+@no_warnings
 @each_of(REGRESSORS)
 def test_several_targets_are_fitted_one_by_one(model):
     together = clone(model).fit(PETALS, IRIS.data[:, :2])
@@ -150,6 +179,8 @@ def test_bad_data_is_named(model):
         (models.ElasticNet(l1_ratio=2), "l1_ratio"),
         (models.LogisticRegression(0), "C"),
         (models.LinearSVM(tol="small"), "tol"),
+        (models.LinearSVM(class_weight="even"), "class_weight"),
+        (models.LinearSVM(class_weight={0: 0, 1: 0, 2: 0}), "class_weight"),
         (models.PolynomialFeatures(1.5), "degree"),
     ],
 )

@@ -32,6 +32,9 @@ def test_models_predict_as_they_did_and_can_be_fitted_again():
         assert_allclose(model.predict(X), expected, rtol=1e-12)
         assert "global optimum" in str(model.evidence_)
         assert clone(model).fit(X, expected).score(X, expected) > 0.8
+        assert model.get_params().get("class_weight") is None
+        assert repr(model) == repr(clone(model))
+        assert model.fit(X, expected).score(X, expected) > 0.8
     a, b = X.T
     assert_allclose(stored["features"].transform(X).T, [a**0, a, b, a * a, a * b, b * b])
 
