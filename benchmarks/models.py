@@ -2,7 +2,8 @@
 
 Run `python -m benchmarks.models`, with names of models to choose some. Each scikit-learn solver
 gets the loosest `tol` at which it comes within 1e-9 of the best objective value, relatively, and
-the quickest of them is shown. Our models run with their defaults.
+the quickest of them is shown. Our models run with their defaults. `SHAPES` has the jobs with many
+classes, many columns or a sparse matrix.
 
 Times are the CPU time of one thread, which holds up on a busy machine. With `--all-cores` they are
 wall times, with every thread.
@@ -14,7 +15,7 @@ import warnings
 from functools import partial
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 from sklearn import linear_model, svm
 from sklearn.base import clone
 from threadpoolctl import threadpool_limits
@@ -28,19 +29,35 @@ EQUAL = 1e-9
 TOLERANCES = [10.0**-digits for digits in range(2, 13)]
 
 
-def data(kind, m, correlation):
-    """Gaussian features, each correlated with its neighbour. Half of the true weights are zero."""
+def data(kind, m, correlation, n=FEATURES, classes=CLASSES, used=None):
+    """Gaussian features, each correlated with its neighbour. Half of the true weights are zero.
+
+    With `used`, only so many are not, and they are larger.
+    """
     random = np.random.default_rng(0)
-    X = random.normal(size=(m, FEATURES))
-    for j in range(1, FEATURES):
+    X = random.normal(size=(m, n))
+    for j in range(1, n):
         X[:, j] = correlation * X[:, j - 1] + np.sqrt(1 - correlation**2) * X[:, j]
-    W = random.normal(size=(FEATURES, CLASSES)) * (np.arange(FEATURES) % 2)[:, None] / 3
-    scores = X @ W + 0.5
+    sizes = np.arange(n) % 2 / 3 if used is None else np.arange(n) % (n // used) == 0
+    return X, targets(kind, X @ (random.normal(size=(n, classes)) * sizes[:, None]) + 0.5, random)
+
+
+def words(kind, m, n):
+    """Ten entries in each row, in columns that grow rarer as words do."""
+    random = np.random.default_rng(0)
+    columns = (n ** random.random(10 * m)).astype(np.int32) - 1
+    rows = np.arange(10 * m, dtype=np.int32) // 10
+    X = sparse.csr_array((np.ones(10 * m), (rows, columns)), shape=(m, n))
+    return X, targets(kind, X @ random.normal(size=(n, 1)) / 2, random)
+
+
+def targets(kind, scores, random):
+    m = len(scores)
     if kind == "regression":
-        return X, scores[:, 0] + random.normal(size=m)
+        return scores[:, 0] + random.normal(size=m)
     if kind == "binary":
-        return X, (scores[:, 0] + random.logistic(size=m) > 0).astype(int)
-    return X, (scores + random.gumbel(size=scores.shape)).argmax(axis=1)
+        return (scores[:, 0] + random.logistic(size=m) > 0).astype(int)
+    return (scores + random.gumbel(size=scores.shape)).argmax(axis=1)
 
 
 def squared_error(model, X, y, l1=0.0, l2=0.0):
@@ -51,6 +68,7 @@ def squared_error(model, X, y, l1=0.0, l2=0.0):
 def cross_entropy(model, X, y):
     scores = model.decision_function(X)
     scores = scores if scores.ndim > 1 else np.column_stack([0 * scores, scores])
+    y = np.searchsorted(model.classes_, y)  # one of many classes may not occur
     losses = special.logsumexp(scores, axis=1) - scores[np.arange(len(y)), y]
     return losses.sum() + np.sum(model.coef_**2) / 2
 
@@ -109,6 +127,40 @@ CASES = {
 }
 
 
+def as_sheet(target, loss):
+    text = f"X: Real[m, n]; y: {target}[m]; w: Real[n]; t = X @ w; J = {loss}"
+    return models.SheetModel(text, fit_intercept=True)
+
+
+GRADIENT_ONLY = by_solver(LOGISTIC, "lbfgs", "newton-cg")  # a Hessian would be far slower
+WIDE_LASSO = (partial(data, "regression", 200, 0.0, 5000, 1, 20), partial(squared_error, l1=0.1))
+LASSO_SHEET = as_sheet("Real", "mean((y - t)**2)/2 + 0.1*norm(w, 1)")
+SHAPES = {
+    "many_classes": (
+        (partial(data, "multiclass", 3000, 0.0, 30, 100, 30), cross_entropy),
+        models.SoftmaxRegression(),
+        GRADIENT_ONLY,
+    ),
+    "many_classes_correlated": (
+        (partial(data, "multiclass", 3000, 0.9, 30, 100, 30), cross_entropy),
+        models.SoftmaxRegression(),
+        GRADIENT_ONLY,
+    ),
+    "lasso_sheet": (WIDE_LASSO, LASSO_SHEET, {"cd": linear_model.Lasso(0.1, max_iter=10**5)}),
+    "lasso_sheet_beside_ours": (WIDE_LASSO, LASSO_SHEET, {"gradproof Lasso": models.Lasso(0.1)}),
+    "sparse_logistic": (
+        (partial(words, "binary", 200_000, 100_000), cross_entropy),
+        models.LogisticRegression(),
+        GRADIENT_ONLY,
+    ),
+    "sparse_ridge": (
+        (partial(words, "regression", 200_000, 100_000), partial(squared_error, l2=1 / 200_000)),
+        models.Ridge(),
+        by_solver(linear_model.Ridge, "lsqr", "sparse_cg"),
+    ),
+}
+
+
 def seconds(model, X, y):
     clock = time.perf_counter if ALL_CORES else time.process_time
     time.sleep(0.1 * ALL_CORES)  # lets the last library's threads stop spinning
@@ -134,7 +186,17 @@ def loosest(model, excess, X, y, slowest):
 
 def compare(name, correlation):
     (kind, m, objective), ours, peers = CASES[name]
-    X, y = data(kind, m, correlation)
+    return [name, f"{m:,}", correlation, *race(ours, peers, objective, *data(kind, m, correlation))]
+
+
+def compare_shape(name):
+    (make, objective), ours, peers = SHAPES[name]
+    X, y = make()
+    return [name, f"{X.shape[0]:,} × {X.shape[1]:,}", *race(ours, peers, objective, X, y)]
+
+
+def race(ours, peers, objective, X, y):
+    """Both times, the quickest peer, its excess and the ratio."""
     best = objective(ours.fit(X, y), X, y)  # the first fit also compiles
     tuned, slowest = {}, np.inf
     for label, peer in peers.items():
@@ -150,7 +212,7 @@ def compare(name, correlation):
     label = min(close, key=times.get)
     figures = [f"{1e3 * times[each]:,.0f}" for each in ("ours", label)]
     ratio, excess = times["ours"] / times[label], close[label][1]
-    return [name, f"{m:,}", correlation, *figures, label, f"{excess:.0e}", f"{ratio:.2f}×"]
+    return [*figures, label, f"{excess:.0e}", f"{ratio:.2f}×"]
 
 
 def growth(name):
@@ -162,12 +224,15 @@ def growth(name):
 
 def main(names):
     warnings.filterwarnings("ignore", module="sklearn")
-    heading = ["Model", "m", "ρ", "gradproof, ms", "scikit-learn, ms", "Its solver", "Its excess"]
-    rows = (compare(name, correlation) for name in names for correlation in (0.0, 0.9))
-    print_table([*heading, "Our time over its"], rows)
-    print_table(["Model", "m", "At m, ms", "At 10 m, ms", "Growth"], map(growth, names))
+    heading = ["gradproof, ms", "scikit-learn, ms", "Its solver", "Its excess", "Our time over its"]
+    if tall := [name for name in names if name not in SHAPES]:
+        rows = (compare(name, correlation) for name in tall for correlation in (0.0, 0.9))
+        print_table(["Model", "m", "ρ", *heading], rows)
+        print_table(["Model", "m", "At m, ms", "At 10 m, ms", "Growth"], map(growth, tall))
+    if shapes := [name for name in names if name in SHAPES]:
+        print_table(["Job", "X", *heading], map(compare_shape, shapes))
 
 
 if __name__ == "__main__":
     with threadpool_limits(None if ALL_CORES else 1):
-        main([name for name in sys.argv[1:] if name != "--all-cores"] or list(CASES))
+        main([name for name in sys.argv[1:] if name != "--all-cores"] or [*CASES, *SHAPES])

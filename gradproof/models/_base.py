@@ -22,6 +22,11 @@ _NEVER = -1e30  # an intercept for −∞, which scikit-learn's calibrators and 
 class Model(BaseEstimator):  # type: ignore[misc]
     """A fitted model holds only arrays and plain records, never compiled code."""
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
     def _forget(self) -> None:
         """Which attributes a fit sets depends on the solver and the data."""
         for name in [name for name in vars(self) if name.endswith("_") and name[:2] != "__"]:

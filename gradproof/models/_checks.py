@@ -9,6 +9,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -16,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from gradproof._errors import InputError
 from gradproof.models._evidence import Array, Stopping
 from gradproof.models._solvers.design import Samples
+from gradproof.models._solvers.matrices import Matrix, Sparse, as_matrix
 
 _FLOATS = [np.float64, np.float32]
 _LARGEST = 1e300  # past this, the difference of two entries or a sum of them overflows
@@ -100,10 +102,15 @@ def training_data(
     fit_intercept = check_flag("fit_intercept", model.fit_intercept)
     if hasattr(y, "isna") and np.asarray(y.isna()).any():  # scikit-learn trips over pandas.NA
         raise InputError("y contains NaN, or another missing value")
+    if sparse.issparse(y):
+        raise InputError("y is sparse, which only X may be; pass y.toarray()")
     _check_unmasked(X=X, y=y)
     types = getattr(X, "dtypes", None)
     with as_input_errors():
-        X, y = validate_data(model, X, y, dtype=_FLOATS, ensure_all_finite=False, **options)
+        options |= {"dtype": _FLOATS, "ensure_all_finite": False, "accept_sparse": "csr"}
+        X, y = validate_data(model, _canonical(X), y, **options)
+        given_type = X.dtype
+        X = as_matrix(sparse.csr_array(X, dtype=float)) if sparse.issparse(X) else X
         _check_entries("X", X)
         weights = _weights(sample_weight, len(X))
     if (class_weight := getattr(model, "class_weight", None)) is not None:
@@ -112,9 +119,13 @@ def training_data(
     if not kept.all():
         X, weights = X[kept], weights[kept]
     # The columns of a data frame that differ in type have just been widened to a common one.
-    is_single = [str(each).lower() == "float32" for each in ([X.dtype] if types is None else types)]
-    precision = np.where(is_single, np.finfo(np.float32).eps, np.finfo(X.dtype).eps).astype(float)
-    X, total = X.astype(float, copy=False), float(weights.sum())
+    is_single = [
+        str(each).lower() == "float32" for each in ([given_type] if types is None else types)
+    ]
+    precision = np.where(is_single, np.finfo(np.float32).eps, np.finfo(given_type).eps).astype(
+        float
+    )
+    X, total = X if isinstance(X, Sparse) else X.astype(float, copy=False), float(weights.sum())
     return Samples(X, fit_intercept, weights / weights.mean(), total, precision), y, kept
 
 
@@ -136,11 +147,28 @@ def encoded_labels(y: Array, kept: Array) -> tuple[Array, Array]:
     return classes, labels
 
 
-def new_data(model: Any, X: Any) -> Array:
+def new_data(model: Any, X: Any, accept_sparse: str | bool = "csr") -> Matrix:
     check_is_fitted(model)
     _check_unmasked(X=X)
     with as_input_errors():
-        return np.asarray(validate_data(model, X, dtype=np.float64, reset=False))
+        options = {"dtype": np.float64, "reset": False, "accept_sparse": accept_sparse}
+        X = validate_data(model, _canonical(X), **options)
+    return as_matrix(sparse.csr_array(X)) if sparse.issparse(X) else np.asarray(X)
+
+
+def _canonical(X: Any) -> Any:
+    """A sparse matrix as a copy in order. Duplicates add up in their own type, as in `toarray`."""
+    if not sparse.issparse(X):
+        return X
+    if X.ndim != 2:
+        raise InputError(f"X must have two axes, not shape {X.shape}")
+    X = X.copy()
+    if hasattr(X, "check_format"):  # SciPy's compiled code trusts the indices
+        X.check_format()
+    X = sparse.csr_array(X)
+    X.sum_duplicates()
+    X.eliminate_zeros()
+    return X
 
 
 def _classes(y: Array) -> Array:
@@ -181,14 +209,18 @@ def _check_unmasked(**arrays: Any) -> None:
             raise InputError(f"{name} has masked entries; drop or fill them")
 
 
-def _check_entries(name: str, X: Array) -> None:
-    flat = X.ravel(order="K")
+def _check_entries(name: str, X: Matrix) -> None:
+    flat = X.stored.data if isinstance(X, Sparse) else X.ravel(order="K")
     with np.errstate(over="ignore", invalid="ignore"):
         if np.isfinite(flat @ flat):  # the quickest pass there is, and nearly always enough
             return
-    if (bad := ~(abs(X.astype(float)) <= _LARGEST)).any():
-        row, column = np.argwhere(bad)[0]
-        value = X[row, column]
+    entries = flat if isinstance(X, Sparse) else X
+    if (bad := ~(abs(entries.astype(float)) <= _LARGEST)).any():
+        first = tuple(np.argwhere(bad)[0])
+        value = entries[first]
+        row, column = (
+            (at[first] for at in X.stored.tocoo().coords) if isinstance(X, Sparse) else first
+        )
         what = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else "too large a value"
         raise InputError(f"{name} contains {what}, first in row {row} and column {column}")
 

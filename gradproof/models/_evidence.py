@@ -59,6 +59,7 @@ class Solution:
     warnings: tuple[Warning, ...] = ()
     path: Array | None = None
     rank: int | None = None  # of the columns, where no penalty makes the fit unique
+    is_pinned: bool = False  # whether a penalty is seen to hold every weight, whatever the rank
 
 
 def shortfall(evidence: Evidence, out_of_iterations: bool) -> tuple[Warning, ...]:

@@ -29,17 +29,29 @@ from gradproof.models._evidence import (
     undecided,
 )
 from gradproof.models._losses import Loss, cross_entropy
+from gradproof.models._solvers.conjugate import LARGE, Costs, Map
 from gradproof.models._solvers.descent import GradientDescent, descend
-from gradproof.models._solvers.design import Design, Samples
+from gradproof.models._solvers.design import WELL_CONDITIONED, Design, Samples
 from gradproof.models._solvers.linalg import sample_rows
 from gradproof.models._solvers.newton import TELLING, Smooth, minimise
-from gradproof.models._solvers.rank import FAINT, decorrelated, rank_warning, rests_on_faint_rows
-from gradproof.models._solvers.separation import is_separated
+from gradproof.models._solvers.rank import (
+    FAINT,
+    decorrelated,
+    rank_warning,
+    rests_on_faint_rows,
+    shortened,
+)
+from gradproof.models._solvers.separation import has_separating_column, is_separated
 
 _SAMPLE = 12_000  # rows whose Hessian stands in for that of many more
+_FUTILE = 20  # steps towards an optimum that is known not to exist
 _SEPARATED = (
     "The classes are separated, wholly or in part, so no finite optimum exists: the loss keeps "
     "falling as the weights grow, and their size here means nothing. Use a finite C."
+)
+_UNTOLD = (
+    "Some rows are fitted almost perfectly, and on so many columns it cannot be told whether a "
+    "finite optimum exists. Use a finite C."
 )
 
 
@@ -136,7 +148,24 @@ def _by_newton(
     samples: Samples, targets: Array, labels: Array, l2: float, stopping: Stopping
 ) -> Solution:
     given = Design.of(samples, l2)
-    design, rank = decorrelated(given)
+    # A firm penalty conditions the Hessian, and on many columns a rotation costs more than the fit.
+    if len(given.scale) > LARGE and given.penalty[given.start :].min() > 100 * WELL_CONDITIONED:
+        solution = _on_design(given, given, None, samples, targets, labels, stopping)
+        if solution.evidence.converged or samples.is_vast:
+            return solution
+    return _on_design(given, *decorrelated(given), samples, targets, labels, stopping)
+
+
+def _on_design(
+    given: Design,
+    design: Design,
+    rank: int | None,
+    samples: Samples,
+    targets: Array,
+    labels: Array,
+    stopping: Stopping,
+) -> Solution:
+    l2 = design.l2
     loss = cross_entropy(design.matrix, targets, samples.weights, design.penalty)
     reduced = _Contrasts if targets.ndim > 1 else lambda loss: loss
     f: Smooth = reduced(loss)
@@ -148,19 +177,28 @@ def _by_newton(
     # Without a penalty the loss may tend to 0, and only a fixed unit of progress ends the search.
     floor = 0.0 if l2 else 1e-3 * samples.weights.min() / loss.count
     aim = stopping if l2 else replace(stopping, tol=min(stopping.tol, TELLING))
-    run = minimise(f, start, aim, floor=floor, sample=sample, settles=l2 > 0)
+    # On many columns the way to infinity is long, so it is not followed once it is known.
+    classes = max(2, targets[0].size)
+    has_none = not l2 and samples.is_vast and has_separating_column(design.matrix, labels, classes)
+    aim = replace(aim, max_iter=min(aim.max_iter, _FUTILE)) if has_none else aim
+    run = minimise(f, start, aim, floor=floor, sample=sample, settles=l2 > 0, is_rough=l2 > 0)
 
     theta = f.expanded(run.last.theta) if isinstance(f, _Contrasts) else run.last.theta
     theta = theta.reshape(loss.shape)
     evidence = Evidence("Newton's method", "gradient norm", run.norm, stopping.tol)
     warnings = shortfall(evidence, run.iterations >= stopping.max_iter) + rank_warning(given, rank)
     solution = Solution(design.restore(theta), evidence, max(run.iterations, 1), warnings)
+    if has_none:
+        return _without_optimum(solution)
+    solution = shortened(design, solution)
     if l2:
         return solution
     solution = replace(solution, rank=rank)
     by_class = theta if theta.ndim > 1 else np.array([0 * theta, theta])
-    has_none = is_separated(design.matrix, labels, samples.weights, by_class)
-    return _without_optimum(solution) if has_none else solution
+    verdict = is_separated(design.matrix, labels, samples.weights, by_class)
+    if verdict is None:
+        return undecided(solution, _UNTOLD)
+    return _without_optimum(solution) if verdict else solution
 
 
 def _rough_fit(few: Smooth, sample: Smooth) -> Array:
@@ -207,3 +245,10 @@ class _Contrasts:
 
     def hvp(self, theta: Array, direction: Array) -> Array:
         return self._reduced(self._loss.hvp(self.expanded(theta), self.expanded(direction)))
+
+    def costs(self) -> Costs:
+        return self._loss.costs(self.size)
+
+    def preconditioner(self, theta: Array, by_blocks: bool) -> Map:
+        solve = self._loss.preconditioner(self.expanded(theta), by_blocks)
+        return lambda right: self._reduced(solve(self.expanded(right)))

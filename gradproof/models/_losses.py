@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from functools import cache
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, cached_property
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from gradproof._expression.nodes import Expr, symbols
 from gradproof.models._evidence import Array
+from gradproof.models._sheet.packed import Layout, evaluate, gradients
+from gradproof.models._sheet.roles import unfolded
+from gradproof.models._sheet.scored import Scored, SparseScored
+from gradproof.models._solvers.conjugate import Costs, Map
+from gradproof.models._solvers.matrices import Matrix, Sparse
 
 
 # SymPy is slow to import, so it waits for the first fit. A loaded pickle predicts without it.
@@ -36,6 +42,27 @@ def formula(script: str, name: str, *args: str) -> Callable[..., Any]:
     return lambdify([names[arg] for arg in args], names[name])
 
 
+@cache
+def _expression(script: str, of: str, wrt: str) -> tuple[Expr, dict[str, Expr]]:
+    """A formula as `objective` reads it, and its symbols by name."""
+    from gradproof._api.derivatives import read_problem
+
+    names = vars(derivation(script))
+    f = unfolded(read_problem(names[of], [names[wrt]], for_floats=True)[0])
+    return f, {each.name: each for each in symbols(f)}
+
+
+def on_sparse(source: Source, values: Mapping[str, Any], by: Sequence[str] = ()) -> list[Array]:
+    """The value of a formula where X is sparse, or else its gradients by some of its symbols."""
+    f, known = _expression(*source)
+    given = {each: _as_data(values[name]) for name, each in known.items()}
+    return gradients(f, [known[name] for name in by], given) if by else evaluate([f], given)
+
+
+def _as_data(value: Any) -> Matrix:
+    return value if isinstance(value, Sparse) else np.asarray(value, dtype=float)
+
+
 class Source(NamedTuple):
     """Where a loss is written."""
 
@@ -50,7 +77,7 @@ class Loss:
     def __init__(
         self,
         source: Source,
-        rows: Mapping[str, Array],
+        rows: Mapping[str, Matrix],
         constants: Callable[[int], Mapping[str, Any]] = lambda count: {},
         shape: tuple[int, ...] | None = None,
     ) -> None:
@@ -59,7 +86,20 @@ class Loss:
         self.count, width = rows["X"].shape
         self.shape: tuple[int, ...] = shape or (width,)
         self.size = int(np.prod(self.shape))
-        self._bound = objective(*source).bind(**rows, **constants(self.count))
+        self._is_sparse = isinstance(rows["X"], Sparse)
+
+    @cached_property
+    def _bound(self) -> Any:
+        return objective(*self._source).bind(**self._rows, **self._constants(self.count))
+
+    @cached_property
+    def _scored(self) -> Scored:
+        """The loss as a function of the scores."""
+        f, known = _expression(*self._source)
+        given = {**self._rows, **self._constants(self.count)}
+        data = {known[name]: _as_data(value) for name, value in given.items()}
+        layout = Layout((known[self._source.wrt],), (self.shape,))
+        return (SparseScored if self._is_sparse else Scored)(f, layout, data, known["X"])
 
     def on(self, indices: Array) -> Loss:
         """The mean over these rows alone, with the same penalty."""
@@ -67,30 +107,49 @@ class Loss:
         return Loss(self._source, rows, self._constants, self.shape)
 
     def value_and_gradient(self, theta: Array) -> tuple[float, Array]:
+        if self._is_sparse:
+            return self._scored.value_and_gradient(theta)
         value, gradient = self._bound.value_and_gradient(**self._at(theta))
         return float(value), np.ravel(gradient)
 
     def gradient(self, theta: Array) -> Array:
+        if self._is_sparse:
+            return self._scored.gradient(theta)
         return np.ravel(self._bound.gradient(**self._at(theta)))
 
     def hessian(self, theta: Array) -> Array:
+        if self._is_sparse:
+            return self._scored.hessian(theta)
         return np.reshape(self._bound.hessian(**self._at(theta)), (self.size, self.size))
 
     def hvp(self, theta: Array, direction: Array) -> Array:
+        if self._is_sparse:
+            return self._scored.hvp(theta, direction)
         return np.ravel(self._bound.hvp(direction.reshape(self.shape), **self._at(theta)))
+
+    def costs(self, size: int | None = None) -> Costs:
+        """`size` is the number of variables, if they are fewer than the weights."""
+        return Costs.of(self._rows["X"], self.size // self.shape[-1], size or self.size)
+
+    def diagonal(self, theta: Array) -> Array:
+        """Of the Hessian."""
+        return self._scored.diagonals(theta)[0]
+
+    def preconditioner(self, theta: Array, by_blocks: bool) -> Map:
+        return self._scored.preconditioner(theta, by_blocks)
 
     def _at(self, theta: Array) -> dict[str, Array]:
         return {self._source.wrt: theta.reshape(self.shape)}
 
 
-def squared_error(X: Array, y: Array, l2: Array) -> Loss:
+def squared_error(X: Matrix, y: Array, l2: Array) -> Loss:
     """MSE + Σ l2·θ²/2."""
     if not l2.any():
         return Loss(Source("least_squares", "J"), {"X": X, "y": y})
     return Loss(Source("ridge", "J"), {"X": X, "y": y}, lambda count: {"alpha": 1.0, "a": l2})
 
 
-def cross_entropy(X: Array, targets: Array, weights: Array, l2: Array) -> Loss:
+def cross_entropy(X: Matrix, targets: Array, weights: Array, l2: Array) -> Loss:
     """The weighted mean cross-entropy + Σ l2·θ²/2, for 0/1 labels or one-hot rows."""
 
     def constants(count: int) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from gradproof._errors import InputError
 from gradproof.models._checks import as_input_errors, check_flag, check_integer, new_data
 from gradproof.models._evidence import Array
 from gradproof.models._losses import derivation
+from gradproof.models._solvers.matrices import dense
 
 
 class PolynomialFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -42,7 +43,7 @@ class PolynomialFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def transform(self, X: Any) -> Array:
-        X = new_data(self, X)
+        X = dense(new_data(self, X, accept_sparse=False))
         if (entries := len(X) * self.n_output_features_) > _limits.POLYNOMIAL_ENTRIES:
             cause = f"{len(X):,} rows of {self.n_output_features_:,} polynomial features"
             raise InputError(

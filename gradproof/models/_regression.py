@@ -20,7 +20,12 @@ from gradproof.models._losses import penalty_strengths, squared_error
 from gradproof.models._solvers.coordinate import CoordinateDescent
 from gradproof.models._solvers.descent import GradientDescent, descend
 from gradproof.models._solvers.design import Samples
-from gradproof.models._solvers.least_squares import METHODS, LeastSquares, Target
+from gradproof.models._solvers.least_squares import (
+    METHODS,
+    LeastSquares,
+    Target,
+    by_conjugate_gradients,
+)
 from gradproof.models._solvers.rank import FAINT, rests_on_faint_rows
 
 
@@ -82,6 +87,8 @@ class _Regressor(MultiOutputMixin, RegressorMixin, LinearModel):  # type: ignore
             ]
         if l1 and stopping:
             return list(map(CoordinateDescent(samples, l1, l2, stopping).solve, targets))
+        if samples.is_vast:
+            return by_conjugate_gradients(samples, l2, targets)
         return list(map(LeastSquares(samples, l2, self.solver).solve, targets))
 
 

@@ -6,15 +6,17 @@ import math
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
 from gradproof._errors import InputError
 from gradproof.models._base import ClassWeight, LinearClassifier
 from gradproof.models._checks import check_number, check_stopping, encoded_labels, training_data
 from gradproof.models._evidence import Array, Evidence, Solution, Stopping, shortfall
-from gradproof.models._solvers import interior
+from gradproof.models._solvers import interior, multipliers
 from gradproof.models._solvers.design import Design, Samples
 from gradproof.models._solvers.hinge import Hinge
 from gradproof.models._solvers.linalg import sample_rows
+from gradproof.models._solvers.matrices import Sparse
 from gradproof.models._solvers.rank import decorrelated
 
 _SAMPLE = 1000  # rows of each class to begin with
@@ -79,13 +81,16 @@ class LinearSVM(LinearClassifier):
         dual[fitted if len(classes) > 2 else 0] = alpha * signs
         support = dual.any(axis=0)
         self.support_ = np.flatnonzero(is_kept)[support]
-        self.support_vectors_ = samples.X[support]
+        vectors = samples.X[support]
+        if sparse.issparse(X) or isinstance(vectors, Sparse):
+            vectors = sparse.csr_array(vectors.stored if isinstance(vectors, Sparse) else vectors)
+        self.support_vectors_ = vectors
         self.dual_coef_ = dual[:, support]
-        multipliers = np.zeros((len(dual), len(is_kept)))
-        multipliers[:, is_kept] = abs(dual)
+        of_all = np.zeros((len(dual), len(is_kept)))
+        of_all[:, is_kept] = abs(dual)
         with np.errstate(divide="ignore"):
             margins = 1 / np.hypot.reduce(abs(self.coef_), axis=1)
-        self.multipliers_ = multipliers if len(fits) > 1 else multipliers[0]
+        self.multipliers_ = of_all if len(fits) > 1 else of_all[0]
         self.margin_ = margins if len(fits) > 1 else float(margins[0])
         self._record(solutions)
         return self
@@ -96,7 +101,10 @@ class _Fitter:
 
     def __init__(self, samples: Samples, costs: Array, stopping: Stopping) -> None:
         self._costs, self._stopping = costs, stopping
-        self._design = design = decorrelated(Design.of(samples).narrowed())[0]
+        design, self._is_vast = Design.of(samples), samples.is_vast
+        if not isinstance(samples.X, Sparse):
+            design = decorrelated(design.narrowed())[0]
+        self._design = design
         self._unit = float(design.scale[design.live].max()) if design.live.any() else 1.0
         self._ratios = np.where(design.live, design.scale, self._unit) / self._unit
 
@@ -108,10 +116,10 @@ class _Fitter:
         design, count = self._design, len(signs)
         sides = (np.flatnonzero(signs == side) for side in (-1, 1))
         rows = np.concatenate([each[sample_rows(len(each), _SAMPLE)] for each in sides])
-        steps = 0
+        solve, steps = multipliers.solve if self._is_vast else interior.solve, 0
         while True:
-            rows = np.arange(count) if 5 * len(rows) > count else rows
-            fit, taken = interior.solve(self._problem(rows, signs[rows], name), self._stopping)
+            rows = np.arange(count) if 5 * len(rows) > count or self._is_vast else rows
+            fit, taken = solve(self._problem(rows, signs[rows], name), self._stopping)
             theta, steps = fit.theta * np.r_[np.ones(design.start), self._ratios], steps + taken
             margins = signs * (design.matrix @ theta)  # at a tiny C, rounding can hide a miss
             missed = np.setdiff1d(np.flatnonzero(margins < 1 + 1e-12), rows)
@@ -120,7 +128,8 @@ class _Fitter:
             rows = np.r_[rows, missed]
         alpha = np.zeros(count)
         alpha[rows] = fit.alpha / self._unit / self._unit
-        evidence = Evidence("an interior point method", "duality gap", fit.gap, self._stopping.tol)
+        solver = "the method of multipliers" if self._is_vast else "an interior point method"
+        evidence = Evidence(solver, "duality gap", fit.gap, self._stopping.tol)
         warnings = shortfall(evidence, taken >= self._stopping.max_iter)
         return Solution(design.restore(theta), evidence, steps, warnings), alpha
 
@@ -134,7 +143,13 @@ class _Fitter:
                 raise InputError(f"{cause}; rescale X, or use C=math.inf for the hard margin")
             return Hinge(features * self._ratios, signs, costs, start)
 
-        theta = interior.separating(Hinge(features, signs, np.full(len(rows), _UNBOUNDED), start))
+        separating = multipliers.separating if self._is_vast else interior.separating
+        theta = separating(Hinge(features, signs, np.full(len(rows), _UNBOUNDED), start))
+        if theta is None and self._is_vast:
+            raise InputError(
+                f"the hard margin is infeasible, or too narrow to find on so many columns: no "
+                f"hyperplane was found that separates class {name} from the rest. Use a finite C."
+            )
         if theta is None:
             raise InputError(
                 f"the hard margin is infeasible: no hyperplane separates class {name} from the "

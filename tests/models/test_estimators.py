@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
 from sklearn import linear_model, svm
 from sklearn.base import clone, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
@@ -154,8 +153,6 @@ def test_bad_data_is_named(model):
         clone(model).fit(PETALS[:3], pd.Series(["a", None, "b"], dtype="string"))
     with pytest.raises(InputError, match="dates"):
         clone(model).fit(pd.DataFrame({"x": 1.0, "t": pd.date_range("2020", periods=150)}), SPECIES)
-    with pytest.raises(TypeError, match="dense data is required"):
-        clone(model).fit(sparse.csr_array(PETALS), SPECIES)
     if is_classifier(model):
         with pytest.raises(InputError, match="only one class"):
             clone(model).fit(PETALS, 0 * SPECIES)

@@ -10,13 +10,20 @@ from scipy import linalg
 
 from gradproof._expression.domains import Domain
 from gradproof._expression.nodes import Expr, substitute, symbol
-from gradproof.models._evidence import Array
-from gradproof.models._sheet.packed import Values
+from gradproof.models._evidence import Array, Solution
+from gradproof.models._sheet.packed import Data, Values
 from gradproof.models._sheet.roles import Linear, Roles, fresh, names_in
 from gradproof.models._sheet.smoothing import rounded
 from gradproof.models._solvers.design import Design, Samples
 from gradproof.models._solvers.linalg import triangle
-from gradproof.models._solvers.rank import decorrelated, rank_warning, rotated_apart
+from gradproof.models._solvers.matrices import Sparse, is_vast
+from gradproof.models._solvers.rank import (
+    decorrelated,
+    is_well_conditioned,
+    rank_warning,
+    rotated_apart,
+    shortened,
+)
 
 
 @dataclass(frozen=True)
@@ -26,8 +33,21 @@ class Change:
     linear: Linear
     design: Design
     loss: Expr
-    data: Values
+    X: Expr
+    data: Data
     warnings: tuple[Warning, ...] = ()
+    is_free: bool = False  # whether all weights with the same scores are as good
+
+    def restored(self, values: Values, found: Solution) -> tuple[Values, Solution]:
+        """In the old weights."""
+
+        def way(design: Design, theta: Array) -> Array:
+            nonlocal found
+            found = replace(found, theta=design.restore(theta))
+            found = shortened(design, found) if self.is_free else found
+            return found.theta
+
+        return self.moved(values, way), found
 
     def moved(self, values: Values, way: Callable[[Design, Array], Array]) -> Values:
         """`way` is `Design.express` or `Design.restore`."""
@@ -53,26 +73,30 @@ def best_change(roles: Roles, samples: Samples) -> Change | None:
     counts_features = any(width in part.shape or part.data == width for part in rest)
     if is_free and isinstance(width, str) and not counts_features:
         best, rank = decorrelated(design)
-        return Change(linear, best, loss, _features(X, best), rank_warning(design, rank))
+        return Change(linear, best, loss, X, _features(X, best), rank_warning(design, rank), True)
 
     _, corners = rounded(loss, roles.variables)[0]  # their exact zeros need the axes as given
-    is_tall = len(samples.X) > samples.X.shape[1]
-    if is_free and is_tall and (not corners or _hides_a_direction(design)):
+    is_tall = len(samples.X) > samples.X.shape[1] and not is_vast(design.matrix)
+    keeps_axes = corners or isinstance(samples.X, Sparse)  # rotated, it would be slow to use
+    if is_free and is_tall and (not keeps_axes or _hides_a_direction(design)):
         design = rotated_apart(design)
     design = design.unscaled()
     if design.rotation is None:
-        return Change(linear, design, loss, _features(X, design))
+        return Change(linear, design, loss, X, _features(X, design))
     R = fresh("rotation", (width, width), names_in(loss))
     old = R @ linear.weights if linear.is_transposed else linear.weights @ R.T
     loss = substitute(loss, {product: product, linear.weights: old})
-    return Change(linear, design, loss, _features(X, design) | {R: design.rotation})
+    return Change(linear, design, loss, X, _features(X, design) | {R: design.rotation})
 
 
 def _hides_a_direction(design: Design) -> bool:
     """Whether the data determines a combination of weights that a Hessian would lose."""
+    if is_well_conditioned(design):
+        return False
     sizes = linalg.svdvals(triangle(design.matrix))
-    return bool(np.sum(sizes > 1e-7 * sizes[0]) < design.start + decorrelated(design)[1])
+    return bool(np.sum(sizes > 1e-7 * sizes[0]) < design.start + (decorrelated(design)[1] or 0))
 
 
-def _features(X: Expr, design: Design) -> Values:
-    return {X: np.ascontiguousarray(design.features)}
+def _features(X: Expr, design: Design) -> Data:
+    features = design.features
+    return {X: features if isinstance(features, Sparse) else np.ascontiguousarray(features)}

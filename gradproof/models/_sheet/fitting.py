@@ -15,12 +15,13 @@ from gradproof._expression.sizes import evaluated, solved
 from gradproof.models._evidence import Array, Solution, Stopping, undecided
 from gradproof.models._sheet import outliers
 from gradproof.models._sheet.change import best_change
-from gradproof.models._sheet.packed import Layout, Values, evaluate
+from gradproof.models._sheet.packed import Data, Layout, Values, evaluate
 from gradproof.models._sheet.polish import polished
 from gradproof.models._sheet.roles import Roles, varying_terms
 from gradproof.models._sheet.runaway import rests_on_rounding
 from gradproof.models._sheet.search import Search, is_convex, without_optimum
 from gradproof.models._solvers.design import Design, Samples, middle, root_mean_square
+from gradproof.models._solvers.matrices import Matrix
 from gradproof.models._solvers.newton import Point
 
 
@@ -33,7 +34,7 @@ class Options:
 
 
 def fit_values(
-    roles: Roles, samples: Samples, data: Values, options: Options
+    roles: Roles, samples: Samples, data: Data, options: Options
 ) -> tuple[Values, Solution]:
     """The value of each fitted symbol, and the solver's account."""
     sizes = _sizes(data, options.sizes)
@@ -41,20 +42,21 @@ def fit_values(
     with np.errstate(all="ignore"):
         evaluate([roles.loss], data | given.values(np.full(sum(given.sizes), 0.5)))
 
-    if not outliers.has_outliers(roles.y, data[roles.y]):
+    y = data[roles.y]
+    if not outliers.has_outliers(roles.y, y):
         return _fitted(roles, samples, given, data, options)
-    near = data | {roles.y: outliers.drawn_in(data[roles.y], outliers.FAR)}
+    near = data | {roles.y: outliers.drawn_in(y, outliers.FAR)}
     values, solution = _fitted(roles, samples, given, near, options)
     if all(same := outliers.same_slopes(roles, data | values)):
         return values, solution
     values, solution = _fitted(roles, samples, given, data, options)
     # Some symbol, such as a width, follows the outliers. The others depend on the lost digits.
-    is_lost = any(same) and outliers.has_outliers(roles.y, data[roles.y], outliers.FAR**2)
+    is_lost = any(same) and outliers.has_outliers(roles.y, y, outliers.FAR**2)
     return values, undecided(solution, outliers.LOST) if is_lost else solution
 
 
 def _fitted(
-    roles: Roles, samples: Samples, given: Layout, data: Values, options: Options
+    roles: Roles, samples: Samples, given: Layout, data: Data, options: Options
 ) -> tuple[Values, Solution]:
     values, solution = _searched(roles, samples, given, data, options)
     if roles.linear is None or not all(np.isfinite(each).all() for each in values.values()):
@@ -62,28 +64,29 @@ def _fitted(
     weights = values[roles.linear.weights]
 
     @np.errstate(all="ignore")
-    def loss_at(X: Array) -> float:
+    def loss_at(X: Matrix) -> float:
         return float(evaluate([roles.loss], data | values | {roles.X: X})[0])
 
     weights = weights if roles.linear.is_transposed else weights.T
     if roles.X.domain is Domain.REAL and rests_on_rounding(samples, weights, loss_at):
         return values, without_optimum(solution)
-    if not solution.evidence.converged:
+    if not solution.evidence.converged or solution.is_pinned:
         return values, solution
     return polished(roles, samples, data, values, solution, options.stopping)
 
 
 def _searched(
-    roles: Roles, samples: Samples, given: Layout, data: Values, options: Options
+    roles: Roles, samples: Samples, given: Layout, data: Data, options: Options
 ) -> tuple[Values, Solution]:
     change = best_change(roles, samples)
-    loss = change.loss if change else roles.loss
+    loss, X = (change.loss, change.X) if change else (roles.loss, roles.X)
+    intercept = change.linear.intercept if change else None
     if change:
         data = {each: value for each, value in data.items() if each is not roles.X} | change.data
     for start in _starts(roles, samples, given, options):
         start = change.moved(start, Design.express) if change else start
         layout = Layout(roles.variables, tuple(np.shape(start[each]) for each in roles.variables))
-        search = Search(loss, layout, data, len(samples.X), options.stopping)
+        search = Search(loss, layout, data, len(samples.X), options.stopping, X, intercept)
         f, shifts = search.packed(loss), _intercepts(roles, data[roles.y], options)
         best = Point.at(f, layout.flat(start))
         if np.isinf(best.value) or not is_convex(roles.loss, roles.variables):
@@ -105,10 +108,10 @@ def _searched(
     if change is None:
         return values, solution
     warnings = solution.warnings + change.warnings
-    return change.moved(values, Design.restore), replace(solution, warnings=warnings)
+    return change.restored(values, replace(solution, warnings=warnings))
 
 
-def _sizes(data: Values, given: Mapping[str, int]) -> dict[str, int]:
+def _sizes(data: Data, given: Mapping[str, int]) -> dict[str, int]:
     sizes = dict(given)
     for each, value in reversed(data.items()):
         pairs = zip(each.shape, value.shape, strict=False)

@@ -22,7 +22,7 @@ from gradproof.models import _checks
 from gradproof.models._base import chosen_classes
 from gradproof.models._evidence import Array
 from gradproof.models._sheet.fitting import Options, fit_values
-from gradproof.models._sheet.packed import Values, evaluate
+from gradproof.models._sheet.packed import Data, Values, evaluate
 from gradproof.models._sheet.prediction import Prediction, prediction
 from gradproof.models._sheet.predictor import (
     Predictor,
@@ -104,7 +104,7 @@ class SheetModel(RoutesArrays):
         is_matrix = roles.y.ndim > 1 and not roles.is_classifier
         samples, y, kept = _checks.training_data(self, X, y, multi_output=is_matrix)
         constants, sizes = _constants(sheet, roles, _by_name("constants", self.constants))
-        data = {roles.X: samples.X, roles.y: self._encoded(roles.y, y, kept)}
+        data: Data = {roles.X: samples.X, roles.y: self._encoded(roles.y, y, kept)}
         own = (*data, *roles.variables, *constants)
         per_row = [each for each in symbols(roles.loss) if each not in own]
         data |= row_arrays(roles.X, per_row, roles.loss, arrays)

@@ -8,9 +8,8 @@ from __future__ import annotations
 import numpy as np
 
 from gradproof._expression.nodes import Expr
-from gradproof._expression.operations.arrays import grad
 from gradproof.models._evidence import Array
-from gradproof.models._sheet.packed import Values, evaluate
+from gradproof.models._sheet.packed import Data, gradients
 from gradproof.models._sheet.roles import Roles
 
 FAR = 1e6  # times the usual distance from the middle
@@ -33,12 +32,12 @@ def has_outliers(symbol: Expr, y: Array, reach: float = 10 * FAR) -> bool:
 
 
 @np.errstate(all="ignore")
-def same_slopes(roles: Roles, values: Values) -> list[bool]:
+def same_slopes(roles: Roles, values: Data) -> list[bool]:
     """For each fitted symbol, whether its slope here is the same with the outliers drawn in."""
-    y, slopes = values[roles.y], [grad(roles.loss, each) for each in roles.variables]
+    y = values[roles.y]
     # Nearer than in the fit, to show that the fit did not rest on where they were put.
     targets = (y, drawn_in(y, FAR / 2), np.where(drawn_in(y, FAR) == y, y, drawn_in(y, 0)))
-    found = (evaluate(slopes, values | {roles.y: each}) for each in targets)
+    found = (gradients(roles.loss, roles.variables, values | {roles.y: each}) for each in targets)
     return [
         bool((abs(far - near) <= 1e-9 * abs(near - without)).all())
         for far, near, without in zip(*found, strict=True)

@@ -6,21 +6,33 @@ import math
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
-from functools import lru_cache, reduce
-from operator import add
+from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 
 from gradproof._api.charts import CHARTS, Chart
 from gradproof._compile.function import CompiledFunction, compile_function
 from gradproof._expression.domains import Domain
-from gradproof._expression.nodes import Expr, loose_sizes, substitute, symbol, symbols
-from gradproof._expression.operations.arrays import grad, total
+from gradproof._expression.nodes import (
+    Expr,
+    elementwise,
+    loose_sizes,
+    rewrite,
+    substitute,
+    symbol,
+    symbols,
+)
+from gradproof._expression.operations.arrays import grad
 from gradproof.models._checks import as_input_errors
 from gradproof.models._evidence import EPS, Array
+from gradproof.models._sheet.products import Cut, cut, inner, refusal
 from gradproof.models._sheet.roles import fresh, names_in
+from gradproof.models._solvers.conjugate import Costs, Map
+from gradproof.models._solvers.matrices import Matrix, Sparse
 
 Values = dict[Expr, Array]
+Data = dict[Expr, Any]  # arrays, and features that may be sparse
 
 _CHARTS = CHARTS | {Domain.NON_NEGATIVE: Chart(lambda t: t**2, np.sqrt)}
 # Far along a chart, a value rounds onto the edge that its domain leaves out.
@@ -33,11 +45,92 @@ def _compiled(args: tuple[Expr, ...], exprs: tuple[Expr, ...]) -> CompiledFuncti
     return compile_function(args, exprs, refuses=False)
 
 
-def evaluate(exprs: Sequence[Expr], values: Mapping[Expr, Array]) -> list[Array]:
+def evaluate(exprs: Sequence[Expr], values: Data) -> list[Array]:
     """Checks the shapes and the domains of the values that the expressions use."""
     args = tuple(symbols(*exprs))
+    if X := _sparse_among(args, values):
+        parts = cut(tuple(exprs), X)
+        return _checked(parts.outer, _with_scores(parts, X, values, args)[0])
     with as_input_errors():
         return list(_compiled(args, tuple(exprs))(*(values[each] for each in args)))
+
+
+def gradients(f: Expr, variables: Sequence[Expr], values: Data) -> list[Array]:
+    """As `evaluate` would give them, and by the chain rule where X is sparse."""
+    if not (X := _sparse_among(args := symbols(f), values)):
+        return evaluate([grad(f, each) for each in variables], values)
+    parts = cut((f,), X)
+    (outer,), (known, matrices) = parts.outer, _with_scores(parts, X, values, args)
+    slopes = _checked([grad(outer, each) for each in parts.scores], known)
+    for pull, matrix, slope in zip(parts.pulls, matrices, slopes, strict=True):
+        known[pull] = (slope.T @ matrix).T
+    whole = outer + inner(parts.pulls, parts.factors)
+    return _checked([grad(whole, each) for each in variables], known)
+
+
+def without_sparse(data: Data) -> Values:
+    """A row and a column of zeros stand for a sparse matrix, so that its sizes are still told."""
+    values, taken = {}, names_in(*data)
+    for each, value in data.items():
+        if isinstance(value, Sparse):
+            for axis, part in enumerate(("column", "row")):
+                line = fresh(f"a_{part}_of_{each.name}", (each.shape[axis],), taken)
+                values[line] = np.zeros(value.shape[axis])
+        else:
+            values[each] = value
+    return values
+
+
+def matrix_of(part: Expr, X: Expr, value: Matrix) -> Matrix:
+    """`part` is X, or a function of each of its entries."""
+    if part is X:
+        return value
+    if not isinstance(value, Sparse):
+        return evaluate([part], {X: value})[0]
+    entries = symbol(X.name, ("entries",))
+    each = rewrite(
+        part, lambda _, x: elementwise(x.op, *x.args) if x.args else x, done={X: entries}
+    )
+    with np.errstate(all="ignore"):
+        (found,) = evaluate([each], {entries: np.r_[0, value.stored.data]})
+    if found[0] != 0:
+        raise refusal(X, part, f"is not 0 where {X.name} is")
+    return value.holding(found[1:])
+
+
+def _sparse_among(args: Sequence[Expr], values: Data) -> Expr | None:
+    return next((each for each in args if isinstance(values[each], Sparse)), None)
+
+
+def _checked(exprs: Sequence[Expr], values: Values) -> list[Array]:
+    with as_input_errors():
+        return list(_compiled(tuple(values), tuple(exprs))(*values.values()))
+
+
+def _with_scores(
+    parts: Cut, X: Expr, values: Data, args: Sequence[Expr]
+) -> tuple[Values, list[Matrix]]:
+    """The values of `args` with the scores in place of X, and the matrix of each product."""
+    features, known = values[X], without_sparse({each: values[each] for each in args})
+    assert isinstance(features, Sparse)
+    _check_domain(X, features)
+    matrices = [matrix_of(each.matrix, X, features) for each in parts.products]
+    found = zip(parts.scores, matrices, _checked(parts.factors, known), strict=True)
+    return known | {scores: matrix @ factor for scores, matrix, factor in found}, matrices
+
+
+def _check_domain(X: Expr, value: Sparse) -> None:
+    """Of the stored entries, of a zero for all the others, and of the sum of each row."""
+    if X.domain is Domain.REAL:
+        return
+    if X.domain.is_symmetric:
+        raise refusal(X, X, f"is {X.domain.value}")
+    by_entry = {Domain.ONE_HOT: Domain.BINARY, Domain.SIMPLEX: Domain.NON_NEGATIVE}
+    entries = symbol(X.name, ("entries",), by_entry.get(X.domain, X.domain))
+    evaluate([entries], {entries: np.r_[0, value.stored.data]})
+    if X.domain.sums_to_one:
+        sums = symbol(X.name, ("rows", 1), X.domain)
+        evaluate([sums], {sums: value @ np.ones((value.shape[1], 1))})
 
 
 @dataclass(frozen=True)
@@ -83,15 +176,15 @@ class Layout:
         """A value outside its domain gives entries that are not finite."""
         with np.errstate(all="ignore"):
             parts = [_CHARTS[each.domain].coordinates(values[each]) for each in self.variables]
-        return _joined(parts)
+        return joined(parts)
 
 
 class Packed:
     """`data` may be changed between calls, and is not checked."""
 
-    def __init__(self, loss: Expr, layout: Layout, data: Mapping[Expr, Array], count: int) -> None:
+    def __init__(self, loss: Expr, layout: Layout, data: Data, count: int) -> None:
         self.count, self.size = count, sum(layout.sizes)
-        self.data, self._layout = dict(data), layout
+        self.data, self._layout = without_sparse(data), layout
         self._free, self._loss = layout.free, substitute(loss, layout.charted)
         self._slopes = tuple(grad(self._loss, each) for each in self._free)
 
@@ -109,10 +202,10 @@ class Packed:
 
     def value_and_gradient(self, theta: Array) -> tuple[float, Array]:
         value, *slopes = self._call((self._loss, *self._slopes), theta)
-        return float(value), _joined(slopes)
+        return float(value), joined(slopes)
 
     def gradient(self, theta: Array) -> Array:
-        return _joined(self._call(self._slopes, theta))
+        return joined(self._call(self._slopes, theta))
 
     def hessian(self, theta: Array) -> Array:
         sizes, edges = self._layout.sizes, np.r_[0, np.cumsum(self._layout.sizes)]
@@ -126,12 +219,23 @@ class Packed:
         return hessian
 
     def hvp(self, theta: Array, direction: Array) -> Array:
+        moves, bends = self._bends
+        given = dict(zip(moves, self._layout.split(direction), strict=True))
+        return joined(self._call(bends, theta, given))
+
+    def costs(self) -> Costs:
+        return Costs.plain(self.size)
+
+    def preconditioner(self, theta: Array, by_blocks: bool, added: Array | float = 0.0) -> Map:
+        """For the Hessian with `added` on its diagonal. Here nothing is known of it."""
+        return lambda right: right
+
+    @cached_property
+    def _bends(self) -> tuple[list[Expr], tuple[Expr, ...]]:
+        """A move of each variable, and the Hessian times those."""
         taken = names_in(self._loss)
         moves = [fresh(f"move{at}", each.shape, taken) for at, each in enumerate(self._free)]
-        products = (slope * move for slope, move in zip(self._slopes, moves, strict=True))
-        along = reduce(add, (total(each) if each.shape else each for each in products))
-        given = dict(zip(moves, self._layout.split(direction), strict=True))
-        return _joined(self._call(tuple(grad(along, each) for each in self._free), theta, given))
+        return moves, tuple(grad(inner(self._slopes, moves), each) for each in self._free)
 
     def _call(
         self, exprs: tuple[Expr, ...], theta: Array, more: Mapping[Expr, Array] | None = None
@@ -144,5 +248,5 @@ class Packed:
             return [np.array(math.nan) for _ in exprs]
 
 
-def _joined(parts: Sequence[Array]) -> Array:
+def joined(parts: Sequence[Array]) -> Array:
     return np.concatenate([np.ravel(part) for part in parts])

@@ -13,12 +13,13 @@ import numpy as np
 from gradproof._expression.domains import Domain
 from gradproof._expression.nodes import Expr, substitute
 from gradproof.models._evidence import EPS, Array, Solution, Stopping, undecided
-from gradproof.models._sheet.packed import Layout, Values, evaluate
+from gradproof.models._sheet.packed import Data, Layout, Values, evaluate
 from gradproof.models._sheet.roles import Linear, Roles, fresh, names_in, varying_terms
 from gradproof.models._sheet.search import Search, negligible
 from gradproof.models._sheet.smoothing import rounded
 from gradproof.models._solvers.design import Design, Samples
 from gradproof.models._solvers.linalg import triangle
+from gradproof.models._solvers.matrices import is_vast
 from gradproof.models._solvers.rank import Dependence, is_well_conditioned
 
 _FAINT, _LOST = 1e-3, 1e-7  # shares of the loss
@@ -29,7 +30,7 @@ _NIL = 1e-100  # a factor that removes a weight, and keeps it inside its domain
 def polished(
     roles: Roles,
     samples: Samples,
-    data: Values,
+    data: Data,
     values: Values,
     found: Solution,
     stopping: Stopping,
@@ -38,16 +39,21 @@ def polished(
     if linear is None or roles.X in rest or linear.weights not in rest:
         return values, found
     design = Design.of(replace(samples, fit_intercept=linear.intercept is not None))
+    fit = _Fit(roles, linear, design, data, values, stopping)
+    if is_vast(design.matrix):  # there is no basis of the changes to move along
+        is_lost = fit.share(design.live) < _LOST and not is_well_conditioned(design)
+        return values, undecided(found) if is_lost else found
     if is_well_conditioned(design):
         return values, found
-    fit = _Fit(roles, linear, design, data, values, stopping)
-    null = Dependence(design, triangle(design.matrix)).null_space()
-    if null.size and (share := fit.share(null)) < _FAINT:
-        is_moved = linear.weights.domain is Domain.REAL and fit.move_along(null)
+    upper = triangle(design.matrix)
+    dependence = Dependence(design, upper)
+    if (movable := dependence.movable).any() and (share := fit.share(movable)) < _FAINT:
+        is_real = linear.weights.domain is Domain.REAL
+        is_moved = is_real and fit.move_along(dependence.null_space())
         if not is_moved and share < _LOST:
             return values, undecided(found)
     if rounded(roles.loss, roles.variables)[0][1]:
-        fit.snap(negligible(found.evidence))
+        fit.snap(upper, negligible(found.evidence))
     return fit.values, found
 
 
@@ -57,7 +63,7 @@ class _Fit:
         roles: Roles,
         linear: Linear,
         design: Design,
-        data: Values,
+        data: Data,
         values: Values,
         stopping: Stopping,
     ) -> None:
@@ -68,12 +74,12 @@ class _Fit:
         self._held = substitute(roles.loss, {linear.score: self._scores})
         self._penalty = varying_terms(self._held, (linear.weights,))
 
-    def share(self, null: Array) -> float:
+    def share(self, is_movable: Array) -> float:
         """Of the penalty on the weights that can move, in the whole loss. 0 if it is not finite."""
         w = self._linear.weights
         none, movable = (
             self.values | {w: _NIL * self.values[w]},
-            self.values | {w: self._movable(null)},
+            self.values | {w: self._only(is_movable)},
         )
         penalty = self._value(self._penalty, movable) - self._value(self._penalty, none)
         whole = abs(self._value(self._loss, none)) + abs(self._value(self._loss, self.values))
@@ -104,11 +110,14 @@ class _Fit:
         is_moved = moves_from(self.values[w])
         # A large weight that cannot move may in turn have hidden the penalty on the others.
         if is_moved and not null.any(axis=1).all():
-            moves_from(self._movable(null))
+            moves_from(self._only(np.asarray(null.any(axis=1))))
         return is_moved
 
-    def snap(self, slack: float) -> None:
-        """Weights near 0 become 0 and the others make up for them, if that costs only `slack`."""
+    def snap(self, upper: Array, slack: float) -> None:
+        """Weights near 0 become 0 and the others make up for them, if that costs only `slack`.
+
+        `upper` is the R of the design's matrix.
+        """
         design, w = self._design, self._linear.weights
         weights = np.moveaxis(self.values[w], self._axis, 0)
         columns = weights.reshape(len(weights), -1)
@@ -119,7 +128,8 @@ class _Fit:
             shift = np.zeros((design.start, columns.shape[1]))
             for at, lost in enumerate((change * design.scale[:, None]).T):
                 kept = (columns[:, at] + change[:, at] != 0) & design.live
-                made_up = np.linalg.lstsq(design.only(kept).matrix, -design.features @ lost, EPS)[0]
+                used = upper[:, np.r_[np.ones(design.start, dtype=bool), kept]]
+                made_up = np.linalg.lstsq(used, -upper[:, design.start :] @ lost, EPS)[0]
                 shift[:, at] = made_up[: design.start]
                 change[kept, at] = made_up[design.start :] / design.scale[kept]
             values = self._shifted(change.reshape(weights.shape), shift)
@@ -138,10 +148,10 @@ class _Fit:
         """Of the weights, along which the features lie."""
         return 0 if self._linear.is_transposed else -1
 
-    def _movable(self, null: Array) -> Array:
-        """The weights, with next to 0 for each feature that is independent of the others."""
+    def _only(self, chosen: Array) -> Array:
+        """The weights, with next to 0 for each other feature."""
         weights = np.moveaxis(self.values[self._linear.weights], self._axis, -1)
-        return np.moveaxis(weights * np.where(null.any(axis=1), 1, _NIL), -1, self._axis)
+        return np.moveaxis(weights * np.where(chosen, 1, _NIL), -1, self._axis)
 
     def _shifted(self, change: Array, shift: Array | None = None) -> Values:
         """With this change of each feature's weights, and an intercept that keeps the scores."""
@@ -149,7 +159,8 @@ class _Fit:
         values = self.values | {w: self.values[w] + np.moveaxis(change, 0, self._axis)}
         if b is not None:
             if shift is None:
-                shift = -design.features.mean(axis=0) * design.scale @ change
+                count = len(design.matrix)
+                shift = -(np.full(count, 1 / count) @ design.features) * design.scale @ change
             values[b] = values[b] + shift.reshape(np.shape(values[b])) - design.centre @ change
         return values
 

@@ -18,6 +18,7 @@ from gradproof.models._evidence import Array
 from gradproof.models._sheet.packed import evaluate
 from gradproof.models._sheet.prediction import Prediction
 from gradproof.models._sheet.roles import Roles, names_in
+from gradproof.models._solvers.matrices import Matrix
 
 _read = lru_cache(maxsize=64)(partial(read_sheet, tolerant=True))
 
@@ -53,7 +54,7 @@ def target(stored: Predictor) -> Expr:
     return declared(stored).symbols[1]
 
 
-def predicted(stored: Predictor, X: Array, arrays: Mapping[str, Any]) -> Array:
+def predicted(stored: Predictor, X: Matrix, arrays: Mapping[str, Any]) -> Array:
     if stored["formula"] is None:
         raise InputError(
             "the loss does not tell what the model predicts, as when it is zero-inflated, "

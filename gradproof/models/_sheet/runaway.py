@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -10,8 +10,10 @@ from scipy import linalg
 
 from gradproof.models._evidence import Array
 from gradproof.models._sheet.packed import Packed
+from gradproof.models._solvers.conjugate import Costs, Map
 from gradproof.models._solvers.design import Samples
-from gradproof.models._solvers.newton import DENSE, Point
+from gradproof.models._solvers.matrices import DENSE, Matrix
+from gradproof.models._solvers.newton import Point
 
 _HALVINGS = 45
 _FAR = 1e4  # times a usual score
@@ -76,6 +78,12 @@ class Tethered:
     def hvp(self, theta: Array, direction: Array) -> Array:
         return self._f.hvp(theta, direction) + self._pull(direction)
 
+    def costs(self) -> Costs:
+        return self._f.costs()
+
+    def preconditioner(self, theta: Array, by_blocks: bool) -> Map:
+        return self._f.preconditioner(theta, by_blocks, self.strength * self._stiffness)
+
     def _pull(self, move: Array) -> Array:
         return np.asarray(self.strength * self._stiffness * move)
 
@@ -87,7 +95,7 @@ def is_unbounded(f: Packed, start: Array, end: Array) -> bool:
     return last < first - 1e30 * (1 + abs(first)) or bool(is_far and f.value(2 * end) < last)
 
 
-def rests_on_rounding(samples: Samples, weights: Array, loss_at: Callable[[Array], float]) -> bool:
+def rests_on_rounding(samples: Samples, weights: Array, loss_at: Callable[[Matrix], float]) -> bool:
     """Whether some scores ran off until the rounding of X showed in the others, and held them.
 
     So it goes where rows are separated to within that rounding. `weights` has a row for each
@@ -97,9 +105,12 @@ def rests_on_rounding(samples: Samples, weights: Array, loss_at: Callable[[Array
     scores = X @ weights.reshape(len(weights), -1)
     distances = abs(scores - np.median(scores, axis=0)).max(axis=1)
     is_far = distances > _FAR * max(np.median(distances), 1)
-    if not is_far.any() or np.median(samples.precision * abs(X) @ abs(weights)) < 1e-3:
+    if (
+        not is_far.any()
+        or np.median(abs(X) * np.broadcast_to(samples.precision, X.shape[1]) @ abs(weights)) < 1e-3
+    ):
         return False
-    return bool(np.isclose(loss_at(X * (1 + is_far[:, None])), loss_at(X), rtol=1e-9, atol=0))
+    return bool(np.isclose(loss_at(X * (1.0 + is_far[:, None])), loss_at(X), rtol=1e-9, atol=0))
 
 
 def keeps_pace(f: Packed, path: Sequence[Array], floor: float) -> bool:
@@ -130,16 +141,15 @@ def ends_level(f: Packed, start: Array, end: Array, piece: Callable[[Array], obj
     )
 
 
-def is_on_a_tail(exact: Packed, wide: Packed, sharp: Packed, theta: Array, floor: float) -> bool:
+def is_on_a_tail(exact: Packed, theta: Array, directions: Iterable[Array], floor: float) -> bool:
     """Whether the loss is level from here on, and nears that level without ever reaching it.
 
     A hinge reaches its level, so the places where it is ever less above that crowd together. On a
-    tail such as exp(−t) they stay apart. `wide` and `sharp` are the loss with its corners rounded
-    at the first and the last widths.
+    tail such as exp(−t) they stay apart.
     """
     value = exact.value(theta)
     unit = abs(value) + floor or 1.0
-    for direction in _directions(wide, sharp, theta):
+    for direction in directions:
 
         def rise(length: float, direction: Array = direction) -> float:
             return (exact.value(theta + length * direction) - value) / unit
@@ -152,8 +162,11 @@ def is_on_a_tail(exact: Packed, wide: Packed, sharp: Packed, theta: Array, floor
     return False
 
 
-def _directions(wide: Packed, sharp: Packed, theta: Array) -> Iterator[Array]:
-    """The way from 0, and the part of it along which the loss has lost its curvature."""
+def flat_directions(wide: Packed, sharp: Packed, theta: Array) -> Iterator[Array]:
+    """The way from 0, and the part of it along which the loss has lost its curvature.
+
+    `wide` and `sharp` are the loss with its corners rounded at the first and the last widths.
+    """
     yield theta
     if sharp.size > DENSE:
         return
@@ -162,8 +175,7 @@ def _directions(wide: Packed, sharp: Packed, theta: Array) -> Iterator[Array]:
     scale[scale == 0] = 1
     hessian = hessian / scale / scale[:, None]
     if np.isfinite(hessian).all():
-        values, vectors = linalg.eigh(hessian)
-        flat = vectors[:, abs(values) < _FLAT]
+        flat = linalg.eigh(hessian, subset_by_value=(-_FLAT, _FLAT))[1]
         yield flat @ (flat.T @ (theta * scale)) / scale
 
 

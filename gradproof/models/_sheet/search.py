@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from itertools import pairwise, takewhile
@@ -27,21 +27,29 @@ from gradproof.models._evidence import (
     Stopping,
     shortfall,
 )
-from gradproof.models._sheet.packed import Layout, Packed, evaluate
+from gradproof.models._sheet.absolute import l1_split
+from gradproof.models._sheet.packed import Data, Layout, Packed, evaluate
 from gradproof.models._sheet.roles import QUICK_PROOF
 from gradproof.models._sheet.runaway import (
     Tethered,
     ends_level,
+    flat_directions,
     is_on_a_tail,
     is_unbounded,
     keeps_pace,
 )
+from gradproof.models._sheet.scored import Scored, packed
 from gradproof.models._sheet.smoothing import rounded, switches
-from gradproof.models._solvers.newton import DENSE, TELLING, Run, minimise
+from gradproof.models._solvers.linalg import Factor
+from gradproof.models._solvers.matrices import DENSE
+from gradproof.models._solvers.newton import TELLING, Run, minimise
+from gradproof.models._solvers.proximal import minimise_with_l1
 
 _SHARP = 1e-60  # a width that changes no value, and whose cube does not underflow
 _TETHER = 1e-3  # its first strength, beside the curvature at the start
 _ROUNDING = 1e-15  # the least share of the loss that can be told from 0
+_FIRM = 1e-6  # of a weight's curvature or slope: a penalty that rounding cannot hide
+_FEW = 30  # weights without a penalty, whose Hessian costs nothing
 _PATIENCE = 200  # Newton steps on one version of the loss, when there is another to try
 _NO_OPTIMUM = (
     "The loss keeps falling as the fitted values grow, or as they near the edge of their domain, "
@@ -68,12 +76,14 @@ def _is_non_negative(loss: Expr) -> bool:
 class Search:
     loss: Expr
     layout: Layout
-    data: Mapping[Expr, Array]
+    data: Data
     count: int
     stopping: Stopping
+    X: Expr | None = None
+    intercept: Expr | None = None  # of the product with X
 
     def packed(self, loss: Expr) -> Packed:
-        return Packed(loss, self.layout, self.data, self.count)
+        return packed(loss, self.layout, self.data, self.count, self.X, self.intercept)
 
     @np.errstate(all="ignore")  # a loss with no minimum is followed until it overflows
     def run(self, start: Array) -> Solution:
@@ -91,6 +101,8 @@ class Search:
         return replace(second, iterations=first.iterations + second.iterations)
 
     def _solved(self, start: Array, floor: float) -> Solution:
+        if found := self._with_exact_zeros(start, floor):
+            return found
         versions, most = rounded(self.loss, self.layout.variables), self.stopping.max_iter
         solutions: list[Solution] = []
         for loss, widths in versions:
@@ -107,6 +119,32 @@ class Search:
                 solutions.append(solution)
         return min(solutions, key=lambda each: self.packed(self.loss).value(each.theta))
 
+    def _with_exact_zeros(self, start: Array, floor: float) -> Solution | None:
+        """A convex loss with an ℓ₁ penalty needs no rounding, unless its optimum is in doubt."""
+        variables = self.layout.variables
+        if any(each.domain is not Domain.REAL for each in variables):
+            return None
+        rest, penalty = l1_split(self.loss, variables) or (None, None)
+        if not (rest and penalty and isinstance(f := self.packed(rest), Scored)):
+            return None
+        exact, thresholds = self.packed(self.loss), self.packed(penalty).gradient(np.ones(f.size))
+        if not (thresholds >= 0).all() or not is_convex(rest, variables):
+            return None
+        start = min([start, np.where(thresholds > 0, 0.0, start)], key=exact.value)
+        tol, most = self.stopping.tol, min(self.stopping.max_iter, _PATIENCE)
+        aim = replace(self.stopping, tol=min(tol, TELLING), max_iter=most)
+        run = minimise_with_l1(f, thresholds, start, aim, floor)
+        path, solver = [point.theta for point in run.path], "proximal Newton steps"
+        evidence = Evidence(solver, "optimality gap", run.norm**2, tol, self._optimum)
+        theta, free = path[-1], thresholds == 0
+        solution = Solution(theta, evidence, max(run.iterations, 1))
+        solution = self._judged(solution, (theta, free * theta), start, floor)
+        if not (run.norm <= TELLING and solution.evidence.converged):
+            return None
+        if keeps_pace(exact, path, floor) or ends_level(exact, start, theta, self._piece):
+            return None
+        return replace(solution, is_pinned=_is_pinned(f, theta, thresholds, run.last.value))
+
     @property
     def _optimum(self) -> Literal["global", "local"]:
         return "global" if is_convex(self.loss, self.layout.variables) else "local"
@@ -121,15 +159,17 @@ class Search:
         solution = Solution(theta, evidence, steps, shortfall(evidence, steps >= stopping.max_iter))
         if keeps_pace(f, path, floor) or ends_level(f, start, path[-1], self._piece):
             return without_optimum(solution)
-        return self._judged(solution, f, f, start, floor)
+        if isinstance(f, Scored) and not has_edge:
+            solution = replace(solution, is_pinned=_is_pinned(f, theta, 0 * theta, 0.0))
+        return self._judged(solution, flat_directions(f, f, theta), start, floor)
 
     def _judged(
-        self, solution: Solution, wide: Packed, sharp: Packed, start: Array, floor: float
+        self, solution: Solution, directions: Iterable[Array], start: Array, floor: float
     ) -> Solution:
         """A slope of nearly 0 also occurs where there is no optimum."""
         exact, theta = self.packed(self.loss), solution.theta
         first, last = exact.value(start), exact.value(theta)
-        if is_unbounded(exact, start, theta) or is_on_a_tail(exact, wide, sharp, theta, floor):
+        if is_unbounded(exact, start, theta) or is_on_a_tail(exact, theta, directions, floor):
             return without_optimum(solution)
         is_stuck = self._optimum == "local" and first == last != 0
         if is_stuck and not exact.hvp(theta, np.cos(np.arange(len(theta)))).any():
@@ -165,7 +205,7 @@ class Search:
             onward = self._sharpened(f.copy(), widths, 0.0, far, stopping, floor).theta
             if tethered.inner(drift, onward - path[-1] - drift) > 0:
                 return without_optimum(solution)
-        return self._judged(solution, wide, f, start, floor)
+        return self._judged(solution, flat_directions(wide, f, theta), start, floor)
 
     def _followed(
         self,
@@ -233,7 +273,12 @@ class Search:
         """Where the function may bend down, a stationary point is left if it is a saddle."""
         may_bend = self._optimum == "local" or self._has_domain(Domain.NON_NEGATIVE)
         newton = partial(
-            minimise, f, floor=floor, is_fresh=is_stage or may_bend, settles=not is_stage
+            minimise,
+            f,
+            floor=floor,
+            is_fresh=is_stage or may_bend,
+            settles=not is_stage,
+            is_rough=is_stage,
         )
         run = newton(start, stopping)
         while (
@@ -274,6 +319,19 @@ def negligible(evidence: Evidence) -> float:
 def without_optimum(solution: Solution) -> Solution:
     evidence = replace(solution.evidence, optimum="none")
     return replace(solution, evidence=evidence, warnings=(SeparationWarning(_NO_OPTIMUM),))
+
+
+def _is_pinned(f: Scored, theta: Array, thresholds: Array, value: float) -> bool:
+    """Whether the penalty clearly holds each weight, but for a few that the data does."""
+    if f.weights is None:
+        return False
+    diagonal, own = f.diagonals(theta)
+    is_held = (own > _FIRM * diagonal) | (thresholds > _FIRM * np.sqrt(diagonal * abs(value)))
+    loose = f.weights[~is_held[f.weights]]
+    if not len(loose) or len(loose) > _FEW:
+        return not len(loose)
+    others = np.setdiff1d(np.arange(f.size), f.weights)
+    return bool(Factor(f.hessian_of(theta, np.r_[others, loose])).rcond > _FIRM)
 
 
 def _cost(f: Packed, width: Expr, theta: Array) -> float:

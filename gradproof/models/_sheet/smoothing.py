@@ -25,20 +25,29 @@ def rounded(loss: Expr, variables: tuple[Expr, ...]) -> list[tuple[Expr, tuple[E
     The first rounds only the corners that are terms of the loss. One that lies deeper is often
     no corner of the whole, as in the Huber loss or the squared hinge. The last rounds them all.
     """
-    # `norm(w)**2` and its kin are written as the smooth functions that they are.
-    loss = lowered(
+    loss = smooth_where_possible(loss)
+    moving = dependent([loss], variables)
+    plain = plain_corners(loss, moving)
+    versions = [_rounded(loss, moving, set(parts)) for parts in (walk(*plain), walk(loss))]
+    return list(dict.fromkeys(versions))
+
+
+def smooth_where_possible(loss: Expr) -> Expr:
+    """`norm(w)**2` and its kin are written as the smooth functions that they are."""
+    return lowered(
         loss,
         lambda part: without_corner(part) or (lower(part) if part.op == "std" else composite(part)),
     )
-    moving = dependent([loss], variables)
+
+
+def plain_corners(loss: Expr, moving: Collection[Expr]) -> list[Expr]:
+    """Those that are terms of the loss."""
 
     def terms(part: Expr) -> tuple[Expr, ...]:
         is_term = part.op != "named" and is_affine(part, moving)
         return tuple(arg for arg in part.args if arg in moving and is_term)
 
-    plain = [part for part in walk(loss, into=terms) if part.op in _CORNERS and part in moving]
-    versions = [_rounded(loss, moving, set(parts)) for parts in (walk(*plain), walk(loss))]
-    return list(dict.fromkeys(versions))
+    return [part for part in walk(loss, into=terms) if part.op in _CORNERS and part in moving]
 
 
 def switches(loss: Expr, variables: tuple[Expr, ...]) -> list[Expr]:

@@ -1,12 +1,9 @@
-"""MSE + l2·‖w‖²/2 + l1·‖w‖₁, by coordinate descent with exact solves on the support.
-
-A sweep of soft thresholding proposes which weights are not zero, and their signs. There the
-objective is quadratic, so Newton steps finish what would take correlated columns many sweeps.
-"""
+"""MSE + l2·‖w‖²/2 + l1·‖w‖₁, by coordinate descent with exact solves on the support."""
 
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -19,24 +16,26 @@ from gradproof.models._evidence import (
     shortfall,
     undecided,
 )
-from gradproof.models._losses import Loss, soft_threshold, squared_error
+from gradproof.models._losses import Loss, squared_error
 from gradproof.models._solvers.design import Design, Samples
 from gradproof.models._solvers.faint import exact_weights
 from gradproof.models._solvers.least_squares import Target
 from gradproof.models._solvers.linalg import Factor, triangle
+from gradproof.models._solvers.matrices import Matrix, Sparse
+from gradproof.models._solvers.quadratic import (
+    Formed,
+    Implicit,
+    Quadratic,
+    is_formed,
+    violations,
+    working_set,
+)
 from gradproof.models._solvers.rank import is_well_conditioned
 
-_WORKING_SET = 128  # the fewest columns whose Hessian is formed together
 _MOST_ROUNDING = 1e-6  # weights that cancel more than this do not count as a solution
 _FEW = 30  # columns that can all be solved exactly in a moment
 _VISIBLE = 1e-8  # a threshold that stands well clear of rounding
 _FAINT = 1e6  # times the rounding error: a penalty below it leaves the weights few digits
-
-
-def violations(theta: Array, gradient: Array, thresholds: Array) -> Array:
-    """The subgradient of least size, which is zero exactly at a minimiser."""
-    at_zero = gradient - np.clip(gradient, -thresholds, thresholds)
-    return np.asarray(np.where(theta == 0, at_zero, gradient + thresholds * np.sign(theta)))
 
 
 def is_lost(design: Design, thresholds: Array, gradient: Array, residual: float) -> bool:
@@ -58,17 +57,18 @@ def _rounding(theta: Array) -> float:
     return min(16 * EPS * float(1 + abs(theta).sum()), _MOST_ROUNDING)
 
 
-class _Quadratic:
+class _Columns(Formed):
     """The curvature of the smooth part, in some of the columns."""
 
-    def __init__(self, columns: Array, matrix: Array, penalty: Array) -> None:
-        self.columns, self._matrix, self._penalty = columns, matrix, penalty
+    def __init__(self, matrix: Matrix, penalty: Array) -> None:
+        self._matrix, self._penalty = matrix, penalty
         loss = squared_error(matrix, np.zeros(len(matrix)), penalty)
-        self.hessian = loss.hessian(np.zeros(loss.size))
+        super().__init__(loss.hessian(np.zeros(loss.size)))
         self._root: Array | None = None
 
-    def factor(self, chosen: Array) -> Factor:
-        return Factor(self.hessian[np.ix_(chosen, chosen)], lambda: self._rooted()[:, chosen])
+    def solve(self, chosen: Array, right: Array) -> Array:
+        hessian = self.hessian[np.ix_(chosen, chosen)]
+        return Factor(hessian, lambda: self._rooted()[:, chosen]).solve(right)
 
     def times(self, step: Array) -> Array:
         """By the root, once the Hessian has been found to lack digits."""
@@ -88,7 +88,7 @@ class CoordinateDescent:
         self._samples, self._l1, self._stopping = samples, l1, stopping
         self._design = Design.of(samples, l2)
         self._matrix = samples.weighted(self._design.matrix)
-        self._working: _Quadratic | None = None
+        self._working: tuple[Array, Quadratic] | None = None
 
     def solve(self, y: Array) -> Solution:
         design, target = self._design, Target.of(y, self._samples)
@@ -130,9 +130,8 @@ class CoordinateDescent:
             is_settled = worst <= stopping.tol and (worst >= last or not theta[unmet > 0].size)
             if worst <= rounding or is_settled or iteration == stopping.max_iter:
                 break
-            working = self._working_set(theta, unmet)
-            at = working.columns
-            theta[at] = _improved(working, theta[at], gradient[at], thresholds[at], rounding)
+            at, working = self._working_set(theta, unmet, iteration)
+            theta[at] = working.improved(theta[at], gradient[at], thresholds[at], rounding)
             last = worst
         return theta, gradient, iteration
 
@@ -149,9 +148,8 @@ class CoordinateDescent:
         quiet = replace(self._stopping, verbose=False)
         stronger = CoordinateDescent(self._samples, boost * self._l1, boost * design.l2, quiet)
         theta = design.express(stronger._design.restore(stronger._descended(target)[0]))
-        working = self._working_set(theta, np.zeros_like(theta))
-        at = working.columns
-        theta[at] = _solved(working, theta[at], loss.gradient(theta)[at], thresholds[at])[0]
+        at, working = self._working_set(theta, np.zeros_like(theta), self._stopping.max_iter)
+        theta[at] = working.solved(theta[at], loss.gradient(theta)[at], thresholds[at])[0]
         return theta
 
     def _exact(self, theta: Array, gradient: Array, target: Target) -> Array | None:
@@ -176,68 +174,17 @@ class CoordinateDescent:
         theta[at] = part
         return theta
 
-    def _working_set(self, theta: Array, unmet: Array) -> _Quadratic:
-        """The support, and as many again of the columns that most want to join it."""
-        priority = np.where(theta != 0, np.inf, unmet)
-        priority[: self._design.start] = np.inf
-        size = max(_WORKING_SET, 2 * np.count_nonzero(theta))
-        wanted = np.argsort(-priority, kind="stable")[:size]
-        kept = self._working
-        if kept is None or not np.isin(wanted[priority[wanted] > 0], kept.columns).all():
-            columns = np.sort(wanted)
-            matrix = self._matrix if len(columns) == len(theta) else self._matrix[:, columns]
-            kept = self._working = _Quadratic(columns, matrix, self._design.penalty[columns])
-        return kept
-
-
-def _improved(
-    quadratic: _Quadratic, start: Array, gradient: Array, thresholds: Array, rounding: float
-) -> Array:
-    """A few rounds on the Hessian alone, which cost less than a pass over the data."""
-    theta, gradient, hessian = start.copy(), gradient.copy(), quadratic.hessian
-    for _ in range(5):
-        unmet = np.flatnonzero(abs(violations(theta, gradient, thresholds)) > rounding)
-        if not len(unmet):
-            break
-        for j in unmet:
-            if theta[j] or abs(gradient[j]) > thresholds[j] + rounding:
-                bend = hessian[j, j]
-                new = soft_threshold(theta[j] - gradient[j] / bend, thresholds[j] / bend)
-                gradient += hessian[j] * (new - theta[j])
-                theta[j] = new
-        theta, gradient = _solved(quadratic, theta, gradient, thresholds)
-    return theta
-
-
-def _solved(
-    quadratic: _Quadratic, theta: Array, gradient: Array, thresholds: Array
-) -> tuple[Array, Array]:
-    """The minimiser with these signs or more zeros, and its gradient."""
-    is_inside = False
-    while not is_inside:
-        new, is_inside = _on_support(quadratic, theta, gradient, thresholds)
-        theta, gradient = new, gradient + quadratic.times(new - theta)
-    return theta, gradient
-
-
-def _on_support(
-    quadratic: _Quadratic, theta: Array, gradient: Array, thresholds: Array
-) -> tuple[Array, bool]:
-    """The minimiser with these signs and True, or else a better point with more zeros and False."""
-    support = np.flatnonzero((theta != 0) | (thresholds == 0))
-    if not len(support):
-        return theta, True
-    slope = gradient + thresholds * np.sign(theta)
-    step = np.zeros_like(theta)
-    step[support] = -quadratic.factor(support).solve(slope[support])
-    crossing = (thresholds > 0) & (theta * step < 0)
-    reach = np.full(len(theta), np.inf)
-    reach[crossing] = -theta[crossing] / step[crossing]
-    if reach.min() > 1:
-        return theta + step, True
-
-    # Stopping at the first zero always helps. Going on past 2, 4, 8... zeros may help more.
-    lengths = np.r_[np.sort(reach[reach < 1]), 1.0]
-    tried = [*lengths[2 ** np.arange(len(lengths).bit_length()) - 1], 1.0]
-    moves = [np.where(reach <= length, -theta, length * step) for length in tried]
-    return theta + min(moves, key=lambda move: (slope + quadratic.times(move) / 2) @ move), False
+    def _working_set(self, theta: Array, unmet: Array, iteration: int) -> tuple[Array, Quadratic]:
+        """Some columns and their curvature, which is kept while they hold all that is wanted."""
+        is_free = np.arange(len(theta)) < self._design.start
+        at = working_set(theta, unmet, is_free)
+        wanted = at[(is_free | (theta != 0) | (unmet > 0))[at]]
+        if self._working and np.isin(wanted, self._working[0]).all():
+            return self._working
+        matrix = self._matrix if len(at) == len(theta) else self._matrix[:, at]
+        penalty, zeros = self._design.penalty[at], np.zeros(len(at))
+        if isinstance(matrix, Sparse) and not is_formed(len(at), iteration):
+            loss = squared_error(matrix, np.zeros(len(matrix)), penalty)
+            return at, Implicit(partial(loss.hvp, zeros), loss.diagonal(zeros))
+        self._working = at, _Columns(matrix, penalty)
+        return self._working

@@ -15,9 +15,16 @@ from gradproof._errors import InputError
 from gradproof.models._checks import check_integer, check_number, check_numbers, check_seed
 from gradproof.models._evidence import Array, Evidence, Solution, Stopping, undecided
 from gradproof.models._losses import Loss, soft_threshold
-from gradproof.models._solvers.coordinate import is_lost, violations
+from gradproof.models._solvers.coordinate import is_lost
 from gradproof.models._solvers.design import Design, Samples
-from gradproof.models._solvers.rank import decorrelated, rank_warning
+from gradproof.models._solvers.matrices import DENSE, row_squares
+from gradproof.models._solvers.quadratic import violations
+from gradproof.models._solvers.rank import (
+    decorrelated,
+    is_well_conditioned,
+    rank_warning,
+    vast_warning,
+)
 
 _TOLERANCE = 1e-9
 _PATH_ENTRIES = 2**24  # a path that could grow past this holds one row for each epoch
@@ -124,6 +131,8 @@ def descend(
     rank = None if l1 or l2 else decorrelated(design)[1]
     if rank is not None:
         warnings += rank_warning(design, rank, "depend on the start")
+    elif not (l1 or l2 or is_well_conditioned(design)):
+        warnings += (vast_warning(design, "depend on the start"),)
     recorded = np.reshape(path, (-1, *loss.shape))
     solution = Solution(recorded[-1], evidence, len(values) - 1, warnings, recorded, rank)
     # From 0, descent on an ℓ₂ penalty alone never enters the directions that the data leaves open.
@@ -163,7 +172,7 @@ def _rates(rate: Any, loss: Loss, samples: Samples, size: int) -> Iterator[float
     curvature = _largest_curvature(loss)
     if size == loss.count:
         return repeat(1 / curvature)
-    heaviest = np.argmax(samples.weights * (np.square(samples.X).sum(axis=1) + 1))
+    heaviest = np.argmax(samples.weights * (row_squares(samples.X) + 1))
     curvature += _largest_curvature(loss.on(np.array([heaviest]))) / size
     return (1 / curvature / np.sqrt(1 + t * size / loss.count) for t in count())
 
@@ -184,6 +193,8 @@ def _largest_curvature(loss: Loss) -> float:
         response = loss.hvp(zero, probe)
     if not np.isfinite(response).all():
         raise InputError("X is too large for gradient descent; scale its columns")
+    if not response.any() and loss.size > DENSE:
+        return 1.0
     if loss.size <= 200 or not response.any():
         largest = np.linalg.eigvalsh(loss.hessian(zero))[-1]
     else:

@@ -7,13 +7,26 @@ the old and the new variables, θ is the weights, after the intercept if there i
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
 from gradproof.models._evidence import EPS, Array
 from gradproof.models._solvers.linalg import Factor, graded_qr, power_of_two, sample_rows
+from gradproof.models._solvers.matrices import (
+    Matrix,
+    Sparse,
+    column_squares,
+    dense,
+    is_vast,
+    less,
+    mixed,
+    with_ones,
+)
 
-_WELL_CONDITIONED = 1e-8  # the least reciprocal condition number of a Gram matrix that is trusted
+Rows = TypeVar("Rows", Array, Matrix)
+
+WELL_CONDITIONED = 1e-8  # the least reciprocal condition number of a Gram matrix that is trusted
 _SAMPLE = 255  # rows from which the centre and the scale are taken
 _BLOCK = 2**15  # entries that stay in the cache
 _NARROW = 200  # so few columns cost little, however few the rows
@@ -23,23 +36,30 @@ _NARROW = 200  # so few columns cost little, however few the rows
 class Samples:
     """The rows to fit, in float64."""
 
-    X: Array
+    X: Matrix
     fit_intercept: bool
     weights: Array  # positive, with mean 1
     total: float  # the sum of the weights as given
     precision: Array | float = EPS  # of the type that each column came in
 
+    @property
+    def is_vast(self) -> bool:
+        """Whether their design is."""
+        return is_vast(self.X, int(self.fit_intercept))
+
     def penalty(self, strength: float) -> Array:
         """`strength` for each weight, and 0 for the intercept."""
         return np.repeat([0.0, strength], [self.fit_intercept, self.X.shape[1]])
 
-    def with_ones(self) -> Array:
-        return np.insert(self.X, 0, 1.0, axis=1) if self.fit_intercept else self.X
+    def with_ones(self) -> Matrix:
+        return with_ones(self.X) if self.fit_intercept else self.X
 
-    def weighted(self, array: Array) -> Array:
+    def weighted(self, array: Rows) -> Rows:
         """Rows whose plain sum of squares is the weighted one."""
         if (self.weights == 1).all():
             return array
+        if isinstance(array, Sparse):
+            return array * np.sqrt(self.weights)[:, None]
         return np.asarray(array.T * np.sqrt(self.weights)).T
 
 
@@ -50,7 +70,7 @@ class Design:
     The rotation has orthonormal columns, so it keeps the norm of the weights.
     """
 
-    matrix: Array
+    matrix: Matrix
     start: int  # the first column that is a feature
     centre: Array
     scale: Array
@@ -68,7 +88,7 @@ class Design:
         return cls(matrix, start, centre, scale, spread > 0, noise, l2)
 
     @property
-    def features(self) -> Array:
+    def features(self) -> Matrix:
         return self.matrix[:, self.start :]
 
     @property
@@ -83,7 +103,8 @@ class Design:
         """The design for weights that are combinations of the orthonormal columns of `basis`."""
         mixing = self.scale[:, None] * basis
         centre = np.zeros(basis.shape[1])
-        matrix, spread, scale = _standardised(self.features @ mixing, centre, self.start, self.l2)
+        features = mixed(self.features, mixing)
+        matrix, spread, scale = _standardised(features, centre, self.start, self.l2)
         return replace(
             self,
             matrix=matrix,
@@ -110,15 +131,15 @@ class Design:
     def narrowed(self) -> Design:
         """No more features than rows: a penalised fit is a combination of the rows."""
         count, width = self.features.shape
-        if width <= max(count, _NARROW):
+        if width <= max(count, _NARROW) or isinstance(self.matrix, Sparse):
             return self
-        return self.rotated(graded_qr((self.features * self.scale).T)[0])
+        return self.rotated(graded_qr(dense(self.features * self.scale).T)[0])
 
     def is_resolved_by(self, gram: Factor) -> bool:
         """Whether a factor of the mean Gram matrix shows the columns to be clearly independent."""
         noise = (self.noise / gram.scale[self.start :])[self.live].max(initial=0)
         has_all = len(gram.scale) <= len(self.matrix) or self.l2 > 0
-        return has_all and bool(gram.rcond > max(_WELL_CONDITIONED, 100 * noise**2))
+        return has_all and bool(gram.rcond > max(WELL_CONDITIONED, 100 * noise**2))
 
     def restore(self, theta: Array) -> Array:
         """From the new variables to the old, along the last axis."""
@@ -142,14 +163,26 @@ class Design:
         return np.concatenate([by_b, by_w / self.scale], axis=-1)
 
 
-def middle(values: Array) -> Array:
-    """Roughly the median of each column, and one of its entries, so a constant cancels exactly."""
+def middle(values: Matrix) -> Array:
+    """Roughly the median of each column, and one of its entries, so a constant cancels exactly.
+
+    For a sparse column that is 0 unless it is over half full, so centring keeps a matrix sparse.
+    """
+    if isinstance(values, Sparse):
+        centre = np.zeros(values.shape[1])
+        full = np.flatnonzero(2 * np.bincount(values.stored.indices) > len(values))
+        centre[full] = middle(dense(values[sample_rows(len(values), _SAMPLE)][:, full]))
+        return centre
     sample = values[sample_rows(len(values), _SAMPLE)]
     return np.asarray(np.sort(sample, axis=0)[len(sample) // 2])
 
 
-def root_mean_square(matrix: Array) -> Array:
+def root_mean_square(matrix: Matrix) -> Array:
     """Of each column, without overflow or underflow."""
+    if isinstance(matrix, Sparse):
+        mixing, shares = matrix.mixing, np.full((len(matrix), 1), 1 / len(matrix))
+        unit = power_of_two(matrix.largest() if mixing is None else abs(mixing).max(axis=0))
+        return np.asarray(unit * np.sqrt(column_squares(matrix * (1 / unit), shares)[:, 0]))
     with np.errstate(over="ignore"):
         sizes = np.sqrt(np.einsum("ij,ij->j", matrix, matrix) / len(matrix))
     for j in np.flatnonzero((sizes < 1e-140) | (sizes > 1e140)):
@@ -158,7 +191,7 @@ def root_mean_square(matrix: Array) -> Array:
     return np.asarray(sizes)
 
 
-def _standardised(X: Array, centre: Array, start: int, l2: float) -> tuple[Array, Array, Array]:
+def _standardised(X: Matrix, centre: Array, start: int, l2: float) -> tuple[Matrix, Array, Array]:
     """The design's matrix, the size of each centred column, and what it was divided by.
 
     A column too small to matter beside the penalty is scaled for the penalty. The sizes are guessed
@@ -168,6 +201,10 @@ def _standardised(X: Array, centre: Array, start: int, l2: float) -> tuple[Array
     def scale_for(spread: Array) -> Array:
         return power_of_two(np.maximum(spread, np.sqrt(l2)))
 
+    if isinstance(X, Sparse):
+        spread = root_mean_square(centred := less(X, centre))
+        scaled = centred * (1 / scale_for(spread))
+        return with_ones(scaled) if start else scaled, spread, scale_for(spread)
     scale = scale_for(root_mean_square(X[sample_rows(len(X), _SAMPLE)] - centre))
     matrix = np.empty((len(X), start + X.shape[1]))
     squares, step = np.zeros(matrix.shape[1]), min(max(1, _BLOCK // X.shape[1]), len(X))

@@ -6,45 +6,58 @@ Each factor is cut into slices of so few bits that BLAS multiplies and adds them
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from gradproof.models._evidence import Array
 from gradproof.models._solvers.linalg import power_of_two
+from gradproof.models._solvers.matrices import Matrix, Sparse, less
 
 _BLOCK_ROWS = 1024
 
 
-def exact_centre(X: Array, centre: Array) -> Array:
+def exact_centre(X: Matrix, centre: Array) -> Array:
     """The centre of each column from which it is subtracted without rounding, and 0 elsewhere."""
-    ends = np.sign(centre) * [X.min(axis=0), X.max(axis=0)]
+    if isinstance(X, Sparse):
+        ends = np.vstack([end(axis=0).toarray() for end in (X.stored.min, X.stored.max)])
+    else:
+        ends = np.array([X.min(axis=0), X.max(axis=0)])
+    ends = np.sign(centre) * ends
     is_near = (ends >= abs(centre) / 2) & (ends <= abs(centre) * 2)  # Sterbenz's lemma
     return np.where(is_near.all(axis=0), centre, 0)
 
 
-def correlations(X: Array, y: Array, theta: Array, weights: Array, centre: Array) -> Array:
+def correlations(X: Matrix, y: Array, theta: Array, weights: Array, centre: Array) -> Array:
     """(X − centre)ᵀ diag(weights) (y − Xθ), rounded only at the end."""
     bits = (51 - max(_BLOCK_ROWS, X.shape[1]).bit_length()) // 2
     terms = []
     for start in range(0, len(X), _BLOCK_ROWS):
         rows = slice(start, start + _BLOCK_ROWS)
-        largest = abs(X[rows]).max(axis=0)
-        scale = power_of_two(largest)
-        slices = _slices(X[rows] / scale, bits)
+        slices, largest, scale = _scaled_slices(X[rows], bits)
         factors = np.array(_slices(np.where(largest > 0, theta * scale, 0), bits))
-        fitted = [term for part in slices for term in factors @ part.T]
+        fitted = [term for part in slices for term in (part @ factors.T).T]
         high, low = _sum([-y[rows], *fitted])
         if centre.any():
-            centred = X[rows] - centre
-            scale = power_of_two(abs(centred).max(axis=0))
-            slices = _slices(centred / scale, bits)
+            slices, _, scale = _scaled_slices(less(X[rows], centre), bits)
         factors = np.array([*_slices(high * weights[rows], bits), low * weights[rows]])
         terms += [term * scale for part in slices for term in factors @ part]
     return -_sum(terms)[0]
 
 
+def _scaled_slices(block: Matrix, bits: int) -> tuple[Sequence[Matrix], Array, Array]:
+    """The slices of the scaled columns, the largest entry of each column, and its scale."""
+    largest = block.largest() if isinstance(block, Sparse) else abs(block).max(axis=0)
+    scale = power_of_two(largest)
+    if isinstance(block, Sparse):
+        entries = block.stored.data / scale[block.stored.indices]
+        return list(map(block.holding, _slices(entries, bits))), largest, scale
+    return _slices(block / scale, bits), largest, scale
+
+
 def _slices(array: Array, bits: int) -> list[Array]:
     """Three arrays with this sum. The first two hold `bits` bits each, on a common grid."""
-    slices, grid = [], power_of_two(abs(array).max())
+    slices, grid = [], power_of_two(abs(array).max(initial=0))
     for _ in range(2):
         grid = grid * 2.0**-bits
         shift = grid * (3 * 2.0**51)

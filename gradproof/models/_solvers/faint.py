@@ -12,6 +12,7 @@ from flint import fmpq, fmpq_mat
 from gradproof.models._evidence import Array
 from gradproof.models._solvers.design import Design
 from gradproof.models._solvers.linalg import triangle
+from gradproof.models._solvers.matrices import Matrix, is_vast, with_column
 from gradproof.models._solvers.rank import Dependence
 
 _MOST_ENTRIES = 100_000  # columns times their rank
@@ -20,13 +21,13 @@ _TIE_BREAK = 1e-30  # of the ℓ₁ penalty: an ℓ₂ penalty that keeps every 
 
 
 def exact_weights(
-    design: Design, matrix: Array, y: Array, thresholds: Array, start: Array
+    design: Design, matrix: Matrix, y: Array, thresholds: Array, start: Array
 ) -> Array | None:
     """The minimiser for the weighted `matrix` of this design. None if it is too much work."""
     first, count = design.start, len(matrix)
-    if matrix.shape[1] * min(matrix.shape) > 10 * _MOST_ENTRIES:
+    if matrix.shape[1] * min(matrix.shape) > 10 * _MOST_ENTRIES or is_vast(matrix):
         return None
-    upper = triangle(np.column_stack([matrix, y]))
+    upper = triangle(with_column(matrix, y))
     dependence = Dependence(design, upper[:, :-1])
     basis, rank = dependence.basis, dependence.rank
     if not rank or rank * len(design.scale) > _MOST_ENTRIES:

@@ -15,6 +15,7 @@ import numpy as np
 from gradproof.models._evidence import Array, Stopping
 from gradproof.models._solvers.hinge import Fit, Hinge
 from gradproof.models._solvers.linalg import power_of_two
+from gradproof.models._solvers.matrices import row_squares
 
 _NEAR = 1e-7  # from this gap on, the support vectors can be told from the other rows
 _EXHAUSTED = 1e-17
@@ -37,7 +38,7 @@ def solve(problem: Hinge, stopping: Stopping) -> tuple[Fit, int]:
     While the weights move no score by 1, they and the multipliers are in proportion to the costs.
     At tiny costs ‖w‖² is lost beside the hinges, so they are found at larger ones and scaled down.
     """
-    reach = problem.costs.sum() * np.einsum("ij,ij->i", problem.X, problem.X).max()
+    reach = problem.costs.sum() * row_squares(problem.X).max()
     if not 0 < reach < 1e-3:
         return _solved(problem, stopping)
     factor = float(power_of_two(0.1 / reach))

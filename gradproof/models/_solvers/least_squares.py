@@ -8,12 +8,14 @@ from functools import cached_property
 
 import numpy as np
 
-from gradproof.models._evidence import EPS, Array, Evidence, Solution, shortfall
+from gradproof.models._evidence import EPS, Array, Evidence, Solution, Stopping, shortfall
 from gradproof.models._losses import Loss, squared_error
 from gradproof.models._solvers.design import Design, Samples, middle, root_mean_square
 from gradproof.models._solvers.exact import correlations, exact_centre
 from gradproof.models._solvers.linalg import Factor, power_of_two, solve_gram, triangle
-from gradproof.models._solvers.rank import SHORTEST, Dependence, determined, rank_warning
+from gradproof.models._solvers.matrices import Sparse, dense
+from gradproof.models._solvers.newton import minimise
+from gradproof.models._solvers.rank import SHORTEST, Dependence, determined, rank_warning, shortened
 
 METHODS = {"normal": "the normal equation", "pinv": "the pseudo-inverse", "qr": "refined QR"}
 
@@ -42,6 +44,24 @@ class Target:
         return np.repeat([self.centre, 0.0], [design.start, len(design.centre)])
 
 
+def by_conjugate_gradients(samples: Samples, l2: float, targets: Array) -> list[Solution]:
+    """For a sparse X with too many columns to factor."""
+    design = Design.of(samples, l2)
+    matrix, solutions = samples.weighted(design.matrix), []
+    for target in (Target.of(y, samples) for y in targets):
+        loss = squared_error(matrix, target.values, design.penalty)
+        run = minimise(loss, np.zeros(loss.size), Stopping(_TOLERANCE, 50), floor=1e-4)
+        # Along a flat valley the gradient is small too soon, and Newton's measure is not.
+        norm = max(float(abs(run.last.gradient).max()), run.norm**2)
+        rounding = min(64 * EPS * float(1 + abs(run.last.theta).max()), _MOST_ROUNDING)
+        evidence = Evidence("conjugate gradients", "gradient norm", norm, _TOLERANCE + rounding)
+        with np.errstate(over="ignore"):
+            theta = (design.restore(run.last.theta) + target.shift(design)) * target.unit
+        solution = Solution(theta, evidence, max(run.iterations, 1), shortfall(evidence, False))
+        solutions.append(shortened(design, solution))
+    return solutions
+
+
 class LeastSquares:
     """Factors the columns once, for any number of targets."""
 
@@ -59,10 +79,11 @@ class LeastSquares:
         if method in ("auto", "normal") and (l2 or width <= count):
             gram = Factor(self._loss(np.zeros(count)).hessian(np.zeros(width)))
             self._gram = gram if design.is_resolved_by(gram) else None
-        self._method = "normal" if self._gram else "pinv" if method == "pinv" else "qr"
+        inverts = method == "pinv" and not isinstance(self._matrix, Sparse)  # the inverse is dense
+        self._method = "normal" if self._gram else "pinv" if inverts else "qr"
         self._refines = self._method == "qr"
         if self._gram:
-            is_worthwhile = self._matrix.size <= _SMALL or self._gram.rcond < 1e-6
+            is_worthwhile = count * width <= _SMALL or self._gram.rcond < 1e-6
             self._refines = method == "auto" and is_worthwhile
         else:
             self._factor_by_qr()
@@ -85,7 +106,7 @@ class LeastSquares:
 
     @cached_property
     def _pseudo_inverse(self) -> Array:
-        rows = [self._matrix, self._penalty_rows] if self._design.l2 else [self._matrix]
+        rows = [dense(self._matrix), *([self._penalty_rows] if self._design.l2 else [])]
         return np.linalg.pinv(np.vstack(rows)[:, self._columns], 0)[:, : len(self._matrix)]
 
     def solve(self, y: Array) -> Solution:

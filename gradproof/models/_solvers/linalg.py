@@ -9,8 +9,10 @@ from scipy import linalg
 from scipy.linalg import lapack
 
 from gradproof.models._evidence import Array
+from gradproof.models._solvers.matrices import Matrix, Sparse, dense, gram, mixed, row_blocks
 
 _BLOCK_ROWS = 2048
+_CLEAR = 1e-4  # an eigenvalue of a scaled Gram matrix that keeps nearly all its digits
 _SINGULAR = 1e-14  # below this reciprocal condition number, a Cholesky factor has no good digit
 _SINGULAR_ROOT = 1e-13  # the same, for the square root of the matrix
 
@@ -38,22 +40,51 @@ class Factor:
             self._upper = triangle(np.sqrt(values)[:, None] * vectors.T)
 
     def solve(self, right: Array) -> Array:
-        return solve_gram(self._upper, right / self.scale) / self.scale
+        """For a vector, or for each row."""
+        return solve_gram(self._upper, (right / self.scale).T).T / self.scale
 
 
 def solve_gram(upper: Array, right: Array) -> Array:
     """The solution of RᵀR x = right."""
-    return np.asarray(lapack.dpotrs(upper, right)[0]) if len(right) else right
+    return np.asarray(lapack.dpotrs(upper, right)[0]) if right.size else right
 
 
-def triangle(matrix: Array) -> Array:
+def triangle(matrix: Matrix) -> Array:
     """The R of a QR factorisation, by blocks of rows that stay in the cache."""
+    if isinstance(matrix, Sparse):
+        matrix = dense(matrix) if len(matrix) <= matrix.shape[1] else _root(matrix)
     step = max(_BLOCK_ROWS, 8 * matrix.shape[1])
     upper = matrix[:0]
     for start in range(0, len(matrix), step):
         stacked = np.vstack([upper, matrix[start : start + step]])
         upper = np.asarray(np.linalg.qr(stacked, mode="r"))
     return upper
+
+
+def _root(matrix: Sparse) -> Array:
+    """A square A with the same Gram matrix, as accurate as QR in the directions that are small.
+
+    The Gram matrix gives the large directions. Only what they leave of the others is made dense.
+    """
+    whole = gram(matrix)
+    scale = np.sqrt(whole.diagonal())
+    live = np.flatnonzero(scale)
+    values, vectors = linalg.eigh(whole[np.ix_(live, live)] / scale[live] / scale[live, None])
+    is_large, columns = values > _CLEAR * values.max(initial=0), matrix[:, live]
+    large, small = (vectors[:, each] / scale[live, None] for each in (is_large, ~is_large))
+    roots = np.sqrt(values[is_large])
+    shared, upper = np.zeros((len(roots), small.shape[1])), small[:0]
+    if small.size:
+        rest = mixed(columns, small)
+        pulls = sum(dense(rest[at]).T @ columns[at] for at in row_blocks(rest, _BLOCK_ROWS))
+        shared = (pulls @ large / roots).T
+        rest = mixed(columns, small - large @ (shared / roots[:, None]))
+        for at in row_blocks(rest, 8 * small.shape[1]):
+            upper = triangle(np.vstack([upper, dense(rest[at])]))
+    root = np.zeros_like(whole)
+    top = roots[:, None] * vectors[:, is_large].T + shared @ vectors[:, ~is_large].T
+    root[: len(live), live] = np.vstack([top, upper @ vectors[:, ~is_large].T]) * scale[live]
+    return root
 
 
 def graded_qr(matrix: Array) -> tuple[Array, Array, Array]:

@@ -1,28 +1,33 @@
 """Newton's method with a line search.
 
 A small problem gets a new Hessian at every step. A large one keeps its Hessian, at first that of a
-sample of the rows, and corrects it by L-BFGS until a new one would pay for itself. With very many
-variables, each step is found by conjugate gradients.
+sample of the rows, and corrects it by L-BFGS until a new one would pay for itself. Where a Hessian
+costs as much as many products with it, each step is found by conjugate gradients.
 """
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 import numpy as np
-from scipy.sparse.linalg import LinearOperator, cg
 
 from gradproof.models._evidence import Array, Stopping
+from gradproof.models._solvers.conjugate import Costs, Map, conjugate_gradients
 from gradproof.models._solvers.linalg import Factor
 
-DENSE = 2000  # the most variables for which a Hessian is formed
 TELLING = 1e-6  # at any looser tolerance, a missing optimum can pass for a found one
 
 _CHEAP = 2e7  # multiplications in a Hessian that is not worth keeping
+_DEAR = 30  # products that a Hessian must cost for conjugate gradients to be tried
+_FREE = 15  # products: blocks that cost no more are used from the start
+_PRODUCTS = 1000  # the most for one step
 _NEAR = 0.2  # a gradient norm from which a full step seldom fails
 _NOISE = 1e-10  # a share of f that may be rounding
+_ROUNDING = 1e-13  # a gradient norm that may be nothing else
+_SETTLED = 0.1  # a gradient norm from which the blocks of the Hessian hardly change
 _SETTLING = 30  # the most steps past the tolerance
 _TRIALS = 80  # in one line search
 
@@ -40,6 +45,11 @@ class Smooth(Protocol):
     def hessian(self, theta: Array) -> Array: ...
 
     def hvp(self, theta: Array, direction: Array) -> Array: ...
+
+    def costs(self) -> Costs: ...
+
+    def preconditioner(self, theta: Array, by_blocks: bool) -> Map:
+        """Solves with about the Hessian: with its diagonal, or else with blocks of it."""
 
 
 @dataclass(frozen=True)
@@ -83,21 +93,23 @@ def minimise(
     sample: Smooth | None = None,
     is_fresh: bool = False,
     settles: bool = False,
+    is_rough: bool = False,
 ) -> Run:
     """`floor` is added to |f| as the unit of progress, for a function that may reach 0.
 
     `sample` is a convex f on fewer rows. `is_fresh` asks for a new Hessian at every step.
     `settles` goes on past the tolerance while the steps are long and still flatten the slope, since
-    a large part of f that is already at its least can dwarf all that there is to gain.
+    a large part of f that is already at its least can dwarf all that there is to gain. `is_rough`
+    accepts a norm that conjugate gradients estimate, even if a Hessian could confirm it.
     """
     path = [Point.at(f, start)]
-    curvature = _Curvature(f, sample, is_fresh)
+    curvature = _Curvature(f, sample, is_fresh, is_rough)
     finishing, last = 0, math.inf  # the steps since the tolerance was met, and the last norm
     while True:
         point = path[-1]
         unit = abs(point.value) + floor or 1.0
-        step = curvature.step(point, unit, stopping.tol)
-        norm = math.sqrt(abs(point.gradient @ step) / unit)
+        step = curvature.step(point, unit, stopping.tol, finishing > 0)
+        norm = curvature.doubt * math.sqrt(abs(point.gradient @ step) / unit)
         stopping.report(len(path) - 1, "gradient norm", norm)
         is_met = norm <= stopping.tol
         if finishing > 1 and not is_met and point.value > path[-2].value - _NOISE * unit:
@@ -123,18 +135,28 @@ def minimise(
 class _Curvature:
     """The solver's current stand-in for the inverse Hessian."""
 
-    def __init__(self, f: Smooth, sample: Smooth | None, is_fresh: bool) -> None:
+    def __init__(self, f: Smooth, sample: Smooth | None, is_fresh: bool, is_rough: bool) -> None:
         self._f, self._source = f, sample or f
         self._keeps = f.count * f.size**2 >= _CHEAP and not is_fresh
         self._factor: Factor | None = None
         self._pairs: list[tuple[Array, Array]] = []
         self._norms: list[float] = []
-        self._is_exact = False
+        self._is_exact, self._is_rough, self._costs = False, is_rough, f.costs()
+        self._must_iterate = self._costs.hessian == math.inf
+        self._iterates = self._must_iterate or (self._costs.hessian > _DEAR and sample is None)
+        self._by_blocks = self._costs.blocks <= _FREE
+        self._precondition: Map | None = None
+        self._is_fresh, self._finest = is_fresh, 0.03 if is_fresh and is_rough else 1e-4
+        self.doubt = 1.0  # how many times too small the last step may be
 
-    def step(self, point: Point, unit: float, tol: float) -> Array:
-        if self._f.size > DENSE:
-            self._is_exact = True
-            return self._by_conjugate_gradients(point, unit)
+    def step(self, point: Point, unit: float, tol: float, is_last: bool) -> Array:
+        if self._iterates:
+            step = self._by_conjugate_gradients(point, unit, is_last)
+            is_met = abs(point.gradient @ step) <= tol**2 * unit
+            if self._must_iterate or (self.doubt == 1 and (self._is_rough or not is_met)):
+                self._is_exact = self._must_iterate
+                return step
+            self._iterates, self.doubt = False, 1.0
         if self._factor and self._keeps:
             step = self._corrected(self._factor, point.gradient)
             self._norms.append(math.sqrt(abs(point.gradient @ step) / unit))
@@ -160,7 +182,7 @@ class _Curvature:
 
     def discard(self) -> bool:
         """Asks for the true Hessian next. False if the last step already used it."""
-        self._factor = None
+        self._factor, self._iterates = None, self._must_iterate
         return not self._is_exact
 
     def _is_stale(self, tol: float) -> bool:
@@ -183,12 +205,32 @@ class _Curvature:
             step = step + (share - change @ step / (move @ change)) * move
         return -step
 
-    def _by_conjugate_gradients(self, point: Point, unit: float) -> Array:
-        f, gradient = self._f, point.gradient
-        hessian = LinearOperator((f.size,) * 2, lambda v: f.hvp(point.theta, v), dtype=float)
-        accuracy = np.clip(np.sqrt(np.linalg.norm(gradient) / unit), 1e-4, 0.1)
-        step = np.asarray(cg(hessian, -gradient, rtol=accuracy, maxiter=1000)[0])
-        return step if gradient @ step < 0 else -gradient
+    def _by_conjugate_gradients(self, point: Point, unit: float, is_last: bool) -> Array:
+        """A solve that takes more products than a better preconditioner costs moves on to that."""
+        f, gradient, costs = self._f, point.gradient, self._costs
+        while True:
+            if self._precondition is None:
+                self._precondition = f.preconditioner(point.theta, self._by_blocks)
+            precondition = self._precondition
+            norm = math.sqrt(abs(gradient @ precondition(gradient)) / unit)
+            accuracy = np.clip(math.sqrt(norm), self._finest, 0.3)
+            accuracy = 0.1 if is_last or not norm > 1e-14 else accuracy
+            has_blocks = not self._by_blocks and costs.blocks < math.inf
+            most = min(3 * costs.blocks if has_blocks else costs.hessian, _PRODUCTS)
+            times = partial(f.hvp, point.theta)
+            step, left = conjugate_gradients(
+                times, -gradient, precondition, accuracy, int(most), _ROUNDING * math.sqrt(unit)
+            )
+            if has_blocks and left > accuracy:
+                self._by_blocks, self._precondition = True, None
+            elif self._is_fresh or not (self._by_blocks and norm < _SETTLED and left <= accuracy):
+                self._precondition = None
+            if not (has_blocks and left > 0.3):
+                break
+        # Where the function bends down, the step is the best that there is without a Hessian.
+        is_short = left > 0.3 if self._must_iterate else not left <= accuracy
+        self.doubt = 100.0 if is_short and (not has_blocks or math.isnan(left)) else 1.0
+        return step
 
 
 def _full_step(f: Smooth, start: Point, step: Array) -> Point | None:

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 from scipy import linalg
+from scipy.sparse.linalg import LinearOperator, lsqr
 
-from gradproof.models._evidence import EPS, Array, RankWarning
-from gradproof.models._solvers.design import Design, Samples
+from gradproof.models._evidence import EPS, Array, RankWarning, Solution, undecided
+from gradproof.models._solvers.conjugate import Map
+from gradproof.models._solvers.design import WELL_CONDITIONED, Design, Samples
 from gradproof.models._solvers.linalg import Factor, graded_qr, sample_rows, triangle
+from gradproof.models._solvers.matrices import Matrix, gram, is_vast
 
 SHORTEST = "have the least norm"
 FAINT = 1e-12  # a share of a sum that keeps too few digits to decide anything
 
+_PRODUCTS = 5000  # the most iterations of LSQR
 _CLEAR = 1000  # times the rounding error
 _VISIBLE = 1e-6  # an ℓ₂ penalty, beside columns of unit size
 
@@ -48,6 +53,14 @@ class Dependence:
     @cached_property
     def _mixing(self) -> tuple[Array, Array, Array]:
         return graded_qr(self.combinations.T)
+
+    @property
+    def movable(self) -> Array:
+        """The features that take part in some dependence."""
+        is_movable = np.ones(len(self._units), dtype=bool)
+        if self.rank:
+            is_movable[self.basis] = np.delete(self.combinations, self.basis, axis=1).any(axis=1)
+        return is_movable
 
     def null_space(self) -> Array:
         """A basis for the changes of the weights that move no score, or all scores alike."""
@@ -110,11 +123,11 @@ def _combinations(columns: Array, basis: Array) -> Array:
     return np.asarray(np.where(holds(), cleaned, terms))
 
 
-def rank_warning(design: Design, rank: int, chosen: str = SHORTEST) -> tuple[Warning, ...]:
+def rank_warning(design: Design, rank: int | None, chosen: str = SHORTEST) -> tuple[Warning, ...]:
     """A constant column beside an intercept simply gets no weight, so it is no cause to warn."""
-    count, width = design.features.shape
+    count, width = len(design.matrix), len(design.scale)
     is_wide = width + design.start > count
-    if design.l2 or (rank >= design.live.sum() and not is_wide):
+    if design.l2 or rank is None or (rank >= design.live.sum() and not is_wide):
         return ()
     cause = "there are too few rows" if is_wide else "they are dependent"
     message = (
@@ -124,11 +137,14 @@ def rank_warning(design: Design, rank: int, chosen: str = SHORTEST) -> tuple[War
     return (RankWarning(message),)
 
 
-def decorrelated(design: Design) -> tuple[Design, int]:
+def decorrelated(design: Design) -> tuple[Design, int | None]:
     """A design on which a Hessian keeps its digits, and the rank of the features.
 
     Its weights span only what the data determines, so an unpenalised fit has the least norm.
+    A vast design stays as it is, with no rank, and its fit is then `shortened`.
     """
+    if is_vast(design.matrix):
+        return design, None
     design = design.narrowed() if design.l2 else design
     if is_well_conditioned(design):
         return design, int(design.live.sum())
@@ -138,6 +154,55 @@ def decorrelated(design: Design) -> tuple[Design, int]:
     if dependence.rank < len(design.scale):
         design = design.rotated(dependence.row_space())
     return rotated_apart(design), dependence.rank
+
+
+def shortened(design: Design, solution: Solution) -> Solution:
+    """A fit on a vast design, with the shortest weights if neither data nor penalty chose them."""
+    if not is_vast(design.matrix) or is_well_conditioned(design):
+        return solution
+    theta = np.atleast_2d(design.express(solution.theta))
+    found = [each for row in theta if (each := _shortest(design, row)) is not None]
+    if is_shortest := len(found) == len(theta):
+        solution = replace(solution, theta=design.restore(np.reshape(found, solution.theta.shape)))
+    if design.l2:
+        return solution if is_shortest else undecided(solution)
+    warning = vast_warning(design, SHORTEST if is_shortest else "are not the shortest")
+    return replace(solution, warnings=(*solution.warnings, warning))
+
+
+def vast_warning(design: Design, chosen: str) -> Warning:
+    return RankWarning(
+        f"The {len(design.scale)} columns of X are dependent, or nearly so. Many weights fit "
+        f"equally well, and these {chosen}. A penalty makes the fit unique."
+    )
+
+
+def _shortest(design: Design, theta: Array) -> Array | None:
+    """The θ of least ‖w‖ with the same scores. None if LSQR does not reach them."""
+    features, start = design.features, design.start
+    units = design.live * design.scale / design.scale[design.live].max()
+
+    def centred(scores: Array) -> Array:
+        return np.asarray(scores - start * scores.mean())
+
+    scores = features @ theta[start:]
+    w = units * least_norm(
+        lambda w: centred(features @ (units * w)),
+        lambda r: units * (centred(r) @ features),
+        centred(scores),
+        1e-14,
+    )
+    lost = scores - features @ w
+    if not np.linalg.norm(centred(lost)) <= 1e-11 * np.linalg.norm(scores):
+        return None
+    return np.concatenate([theta[:start] + lost.mean(), w])
+
+
+def least_norm(times: Map, times_transposed: Map, right: Array, accuracy: float) -> Array:
+    """The shortest x with times(x) = right, to this share of `right` if the iterations suffice."""
+    shape = len(right), len(times_transposed(right))
+    matrix = LinearOperator(shape, times, times_transposed, dtype=float)
+    return np.asarray(lsqr(matrix, right, atol=0, btol=accuracy, conlim=0, iter_lim=_PRODUCTS)[0])
 
 
 def determined(design: Design) -> Design:
@@ -157,10 +222,12 @@ def rests_on_faint_rows(samples: Samples, l2: float, least: float) -> bool:
     if samples.weights.min() > least * samples.weights.max():
         return False
     design = decorrelated(Design.of(samples, l2))[0]
+    if is_vast(design.matrix):
+        return not is_well_conditioned(replace(design, matrix=samples.weighted(design.matrix)))
     penalty = np.diag(np.sqrt(len(design.matrix) * design.penalty))
 
-    def rank(rows: Array) -> int:
-        upper = triangle(np.vstack([rows, penalty]))
+    def rank(rows: Matrix) -> int:
+        upper = triangle(np.vstack([triangle(rows), penalty]))
         sizes = np.linalg.norm(upper, axis=0)
         return int(np.sum(linalg.svdvals(upper[:, sizes > 0] / sizes[sizes > 0]) ** 2 > least))
 
@@ -182,10 +249,27 @@ def is_well_conditioned(design: Design) -> bool:
     count, width = design.matrix.shape
     if count < design.live.sum() and not design.l2:
         return False
+    if is_vast(design.matrix):
+        return _recovers_weights(design)
     sample = sample_rows(count, max(1024, 4 * width))
     for part in [design.matrix[sample], design.matrix][: 1 + (len(sample) < count)]:
-        gram = part.T @ part / len(part) + np.diag(design.penalty)
-        has_every_column = gram.diagonal()[design.start :][design.live].all()
-        if has_every_column and design.is_resolved_by(Factor(gram)):
+        mean = gram(part) / len(part) + np.diag(design.penalty)
+        has_every_column = mean.diagonal()[design.start :][design.live].all()
+        if has_every_column and design.is_resolved_by(Factor(mean)):
             return True
     return False
+
+
+def _recovers_weights(design: Design) -> bool:
+    """Whether random weights can be found from their scores, where no penalty would hold them."""
+    is_loose = design.live & (design.penalty[design.start :] < WELL_CONDITIONED)
+    if not is_loose.any():
+        return True
+    loose = design.only(is_loose)
+    if not is_vast(matrix := loose.matrix):
+        return is_well_conditioned(loose)
+    if matrix.shape[1] > len(matrix):
+        return False
+    theta = np.random.default_rng(0).normal(size=matrix.shape[1:])
+    found = least_norm(lambda w: matrix @ w, lambda r: r @ matrix, matrix @ theta, 1e-9)
+    return bool(abs(found - theta).max() < 1e-4)
