@@ -21,8 +21,9 @@ from gradproof._expression.shapes import broadcast
 class CompiledFunction:
     """Checks its arguments and computes. `unchecked` only computes, from arrays of one type."""
 
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, results: Sequence[Expr] = ()) -> None:
         self.source = source
+        self.results = tuple(results)  # as they were emitted, for an estimate of their cost
         self._function = load(source)["function"]
         self.unchecked = self._function.__wrapped__
 
@@ -65,7 +66,7 @@ def compile_function(
         routine, definitions = _on_vectors(routine, definitions)
     writer = ModuleWriter([routine], definitions, library)
     title = f"An expression for {library.title}, from gradproof."
-    return CompiledFunction(writer.source(title, broadcasts=broadcasts))
+    return CompiledFunction(writer.source(title, broadcasts=broadcasts), results)
 
 
 def _on_vectors(routine: Routine, names: Mapping[Expr, str]) -> tuple[Routine, dict[Expr, str]]:

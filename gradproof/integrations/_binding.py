@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gradproof._compile.function import compile_function
+from gradproof._compile.switching import Switch, shared_function
 from gradproof._errors import InputError
 from gradproof._expression import nodes
 from gradproof._expression.nodes import Expr, loose_sizes, size, symbols
@@ -22,18 +23,25 @@ Values = Mapping[str, Any]  # for symbols and sizes, by name
 
 
 class Formulas:
-    """Compiled expressions, which pick what they need from the values and check it."""
+    """Compiled expressions, which pick what they need from the values and check it.
 
-    def __init__(self, exprs: Sequence[Expr]) -> None:
+    If the caller expects to make a number of `calls`, they are fused when that repays it.
+    """
+
+    def __init__(self, exprs: Sequence[Expr], calls: int = 0) -> None:
         arrays = symbols(*exprs)
         arguments = arrays + [size(name) for name in loose_sizes(arrays, *exprs)]
         self._names = [each.name for each in arguments]
-        self._function = compile_function(arguments, exprs, refuses=False)
+        formulas = tuple(arguments), tuple(exprs)
+        self._function = shared_function(*formulas)
+        self._chosen = partial(Switch(calls).function, *formulas) if calls else None
 
     def __call__(self, values: Values) -> list[Array]:
         """Outside a formula's domain the result is NaN, which is for the caller to report."""
+        given = [values[name] for name in self._names]
+        function = self._chosen(given) if self._chosen else self._function
         with np.errstate(all="ignore"):
-            results = self._function(*(values[name] for name in self._names))
+            results = function(*given)
         return [np.asarray(each, dtype=float) for each in results]
 
 

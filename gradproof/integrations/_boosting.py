@@ -32,6 +32,7 @@ from gradproof.integrations._samples import SampleLoss, as_symbol, for_each_samp
 
 _METRIC = "loss"
 _WEIGHTS = "(weights)"
+_ROUNDS = 100  # the default of both libraries
 _OVERSHOT = 100  # times the loss and its slope at 0
 _FAINT = 1e-4  # a metric that keeps at most two digits at six decimals
 
@@ -81,9 +82,9 @@ class BoostingLoss:
             _binding.check_domain(each, value)
         self._values = _binding.sizes_of(contents, data) | {x.name: v for x, v in given.items()}
         self._per_sample = [each for each in given if scores.shape[0] in each.shape]
-        self._derivatives = Formulas([loss.summed, loss.gradient, loss.curvature])
+        self._derivatives = Formulas([loss.summed, loss.gradient, loss.curvature], _ROUNDS)
         mean = loss.weighted_mean(symbol(_WEIGHTS, scores.shape[:1], Domain.NON_NEGATIVE))
-        self._mean = Formulas([mean]) if mean else None
+        self._mean = Formulas([mean], _ROUNDS) if mean else None
         self._state = {"sheet": sheet, "of": of, "wrt": wrt, "data": self._values}
         return loss, given
 

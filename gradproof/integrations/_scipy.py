@@ -32,6 +32,7 @@ from gradproof.integrations._coordinates import Coordinates
 Operator = Callable[[Expr], list[Expr]]  # linear: from an objective to some of its derivatives
 Evaluator = Callable[[Values], list[Array]]
 
+_CALLS = 50  # about how many a minimisation takes
 _NO_GRADIENT = (
     "the gradient is not finite at a point that was tried, as that of a norm or a root is at 0. "
     "If this is x0, start from another point"
@@ -173,12 +174,11 @@ class ScipyProblem:
             _binding.check_domain(each, self._values[each.name])
 
     def _evaluator(self, operator: Operator) -> Evaluator:
-        return self._compiled(operator, self._f)
+        return self._compiled(operator, self._f, _CALLS)
 
-    def _compiled(self, operator: Operator, f: Expr) -> Formulas:
-        return Formulas(
-            operator(substitute(f, {part.variable: part.value for part in self._parts}))
-        )
+    def _compiled(self, operator: Operator, f: Expr, calls: int = 0) -> Formulas:
+        charted = substitute(f, {part.variable: part.value for part in self._parts})
+        return Formulas(operator(charted), calls)
 
     def _gradients(self, f: Expr) -> list[Expr]:
         return [grad(f, z) for z in self._symbols]
