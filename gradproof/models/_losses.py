@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gradproof._compile.switching import Switch, gain_of
 from gradproof._expression.nodes import Expr, symbols
 from gradproof.models._evidence import Array
-from gradproof.models._sheet.packed import Layout, evaluate, gradients
+from gradproof.models._sheet.packed import CALLS, Layout, evaluate, gradients
 from gradproof.models._sheet.roles import unfolded
 from gradproof.models._sheet.scored import Scored, SparseScored
 from gradproof.models._solvers.conjugate import Costs, Map
@@ -27,11 +28,11 @@ def derivation(name: str) -> SimpleNamespace:
 
 
 @cache
-def objective(script: str, of: str, wrt: str) -> Any:
+def objective(script: str, of: str, wrt: str, target: str) -> Any:
     from gradproof._api import compiling
 
     names = vars(derivation(script))
-    return compiling.objective(names[of], names[wrt])
+    return compiling.objective(names[of], names[wrt], target)
 
 
 @cache
@@ -87,10 +88,22 @@ class Loss:
         self.shape: tuple[int, ...] = shape or (width,)
         self.size = int(np.prod(self.shape))
         self._is_sparse = isinstance(rows["X"], Sparse)
+        self._switch = Switch(CALLS)
+        self._bound: dict[str, Any] = {}  # by target
 
     @cached_property
-    def _bound(self) -> Any:
-        return objective(*self._source).bind(**self._rows, **self._constants(self.count))
+    def _gain(self) -> float:
+        f, known = _expression(*self._source)
+        shapes = {name: np.shape(array) for name, array in self._rows.items()}
+        shapes[self._source.wrt] = self.shape
+        return gain_of((f,), tuple(map(known.__getitem__, shapes)), tuple(shapes.values()))
+
+    def _call(self, name: str, theta: Array, *args: Array) -> Any:
+        if (target := self._switch.target(name, self._gain)) not in self._bound:
+            data = {**self._rows, **self._constants(self.count)}
+            self._bound[target] = objective(*self._source, target).bind(**data)
+        point = {self._source.wrt: theta.reshape(self.shape)}
+        return getattr(self._bound[target], name)(*args, **point)
 
     @cached_property
     def _scored(self) -> Scored:
@@ -109,23 +122,23 @@ class Loss:
     def value_and_gradient(self, theta: Array) -> tuple[float, Array]:
         if self._is_sparse:
             return self._scored.value_and_gradient(theta)
-        value, gradient = self._bound.value_and_gradient(**self._at(theta))
+        value, gradient = self._call("value_and_gradient", theta)
         return float(value), np.ravel(gradient)
 
     def gradient(self, theta: Array) -> Array:
         if self._is_sparse:
             return self._scored.gradient(theta)
-        return np.ravel(self._bound.gradient(**self._at(theta)))
+        return np.ravel(self._call("gradient", theta))
 
     def hessian(self, theta: Array) -> Array:
         if self._is_sparse:
             return self._scored.hessian(theta)
-        return np.reshape(self._bound.hessian(**self._at(theta)), (self.size, self.size))
+        return np.reshape(self._call("hessian", theta), (self.size, self.size))
 
     def hvp(self, theta: Array, direction: Array) -> Array:
         if self._is_sparse:
             return self._scored.hvp(theta, direction)
-        return np.ravel(self._bound.hvp(direction.reshape(self.shape), **self._at(theta)))
+        return np.ravel(self._call("hvp", theta, direction.reshape(self.shape)))
 
     def costs(self, size: int | None = None) -> Costs:
         """`size` is the number of variables, if they are fewer than the weights."""
@@ -137,9 +150,6 @@ class Loss:
 
     def preconditioner(self, theta: Array, by_blocks: bool) -> Map:
         return self._scored.preconditioner(theta, by_blocks)
-
-    def _at(self, theta: Array) -> dict[str, Array]:
-        return {self._source.wrt: theta.reshape(self.shape)}
 
 
 def squared_error(X: Matrix, y: Array, l2: Array) -> Loss:

@@ -119,6 +119,13 @@ def test_any_layout_in_memory():
         assert_as_numpy(LOGISTIC, values | {"X": matrix, "y": y})
 
 
+def test_an_unchecked_call_may_mix_types():
+    values, function = data(LOGISTIC, 9), compiled(LOGISTIC, "numba").value_and_gradient
+    values["X"] = np.rint(values["X"])
+    whole = {name: values[name].astype(int) for name in "Xy"}
+    assert_array_equal(function.__wrapped__(**values | whole)[1], function(**values)[1])
+
+
 def test_single_precision_stays_single():
     values = {name: np.float32(array) for name, array in data(SOFTMAX, 30_001).items()}
     assert_as_numpy(SOFTMAX, values, 1e-5)

@@ -12,6 +12,7 @@ from gradproof._compile.switching import Switch, gain_of, shared_function
 from gradproof._expression.nodes import symbols
 from gradproof._expression.operations.arrays import grad
 from gradproof.integrations import BoostingLoss, ScipyProblem
+from gradproof.models import LogisticRegression, SheetModel
 from tests.compile.support import objective
 
 LOGISTIC = "X: Real[m, n]; y: Binary[m]; w: Real[n]; J = mean(softplus(X @ w) - y*(X @ w))"
@@ -50,8 +51,16 @@ def by_boosting():
     return [*loss(Y, X[:, 0]), loss.lightgbm_metric(Y, X[:, 0])[1]]
 
 
+def by_model():
+    return [LogisticRegression().fit(X, Y).coef_]
+
+
+def by_sheet_model():
+    return [SheetModel(LOGISTIC.replace("; ", "\n")).fit(X, Y).values_["w"]]
+
+
 @pytest.mark.parametrize("target", ["numba"])
-@pytest.mark.parametrize("job", [by_scipy, by_boosting])
+@pytest.mark.parametrize("job", [by_scipy, by_boosting, by_model, by_sheet_model])
 def test_results_agree_to_rounding(job, target, monkeypatch):
     chosen, choose = [], Switch.target
     monkeypatch.setattr(Switch, "target", lambda *a: chosen.append(choose(*a)) or chosen[-1])

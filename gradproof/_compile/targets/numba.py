@@ -14,6 +14,22 @@ def _kernel(function):
     return compiled
 
 
+def _in_one_type(function, args, kwargs):
+    """Even unchecked, since a kernel makes its arrays in the type of any argument."""
+
+    def converted(*args, **kwargs):
+        leading = dict(zip($_POSITIONAL, args, strict=False))
+        given = leading | kwargs
+        names = $_SHAPES.keys() & given.keys()
+        types = {getattr(given[name], "dtype", None) for name in names}
+        if len(types) == 1 and getattr(*types, "kind", "") == "f":
+            return function(*args, **kwargs)
+        given |= $_arrays({name: given[name] for name in names})
+        return function(*map(given.pop, leading), *args[len(leading) :], **given)
+
+    return $_computed(converted, args, kwargs)
+
+
 def _over_rows(block, count, dtype, work, width=0, shared=0, peaks=0):
     """The sums of what `block` gives for slices of the rows.
 
@@ -219,5 +235,6 @@ TARGET = replace(
     },
     helpers=f"{numpy.TARGET.helpers}\n{_HELPERS}",
     spellings={"polygamma": numpy.TARGET.spellings["polygamma"]},
+    call="_in_one_type",
     fuses=True,
 )

@@ -6,13 +6,13 @@ import math
 from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from gradproof._api.charts import CHARTS, Chart
-from gradproof._compile.function import CompiledFunction, compile_function
+from gradproof._compile.switching import Switch, shared_function
 from gradproof._expression.domains import Domain
 from gradproof._expression.nodes import (
     Expr,
@@ -34,15 +34,10 @@ from gradproof.models._solvers.matrices import Matrix, Sparse
 Values = dict[Expr, Array]
 Data = dict[Expr, Any]  # arrays, and features that may be sparse
 
+CALLS = 10  # about how often a fit by Newton's method needs each derivative
 _CHARTS = CHARTS | {Domain.NON_NEGATIVE: Chart(lambda t: t**2, np.sqrt)}
 # Far along a chart, a value rounds onto the edge that its domain leaves out.
 _INSIDE = {Domain.POSITIVE: (1e-300, 1e300), Domain.UNIT: (1e-300, 1 - EPS / 2)}
-
-
-@lru_cache(maxsize=256)
-def _compiled(args: tuple[Expr, ...], exprs: tuple[Expr, ...]) -> CompiledFunction:
-    """Equal sheets share their nodes, so a grid search compiles once."""
-    return compile_function(args, exprs, refuses=False)
 
 
 def evaluate(exprs: Sequence[Expr], values: Data) -> list[Array]:
@@ -52,7 +47,7 @@ def evaluate(exprs: Sequence[Expr], values: Data) -> list[Array]:
         parts = cut(tuple(exprs), X)
         return _checked(parts.outer, _with_scores(parts, X, values, args)[0])
     with as_input_errors():
-        return list(_compiled(args, tuple(exprs))(*(values[each] for each in args)))
+        return list(shared_function(args, tuple(exprs))(*(values[each] for each in args)))
 
 
 def gradients(f: Expr, variables: Sequence[Expr], values: Data) -> list[Array]:
@@ -104,7 +99,7 @@ def _sparse_among(args: Sequence[Expr], values: Data) -> Expr | None:
 
 def _checked(exprs: Sequence[Expr], values: Values) -> list[Array]:
     with as_input_errors():
-        return list(_compiled(tuple(values), tuple(exprs))(*values.values()))
+        return list(shared_function(tuple(values), tuple(exprs))(*values.values()))
 
 
 def _with_scores(
@@ -165,7 +160,7 @@ class Layout:
             pairs = zip(self.variables, self.shapes, strict=True)
             fixed = tuple(symbol(each.name, shape, each.domain) for each, shape in pairs)
             layout = Layout(fixed, self.shapes)
-        charts = _compiled(layout.free, tuple(layout.charted.values()))
+        charts = shared_function(layout.free, tuple(layout.charted.values()))
         parts = charts.unchecked(*self.split(theta))
         return {
             each: np.clip(part, *_INSIDE.get(each.domain, (-math.inf, math.inf)))
@@ -187,6 +182,7 @@ class Packed:
         self.data, self._layout = without_sparse(data), layout
         self._free, self._loss = layout.free, substitute(loss, layout.charted)
         self._slopes = tuple(grad(self._loss, each) for each in self._free)
+        self._switch = Switch(CALLS)
 
     def copy(self) -> Packed:
         """One whose `data` can change apart from this one's."""
@@ -242,8 +238,9 @@ class Packed:
     ) -> list[Array]:
         point = dict(zip(self._free, self._layout.split(theta), strict=True))
         values = self.data | point | dict(more or {})
+        function = self._switch.function(tuple(values), exprs, list(values.values()))
         try:
-            return list(_compiled(tuple(values), exprs).unchecked(*values.values()))
+            return list(function.unchecked(*values.values()))
         except np.linalg.LinAlgError:  # a singular matrix: the point is outside the domain
             return [np.array(math.nan) for _ in exprs]
 
