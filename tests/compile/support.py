@@ -73,7 +73,7 @@ def with_blocks_of(step, function):
         return [slice(start, start + step) for start in range(0, count, step)]
 
     def over_rows(block, count, dtype, work, width=0, shared=0, peaks=0):
-        return whole(block, count, dtype, 2**21 // step, peaks=peaks)
+        return whole(block, count, dtype, 2**22 // step, peaks=peaks)
 
     module = inspect.unwrap(function).__globals__
     whole = module.get("_over_rows")

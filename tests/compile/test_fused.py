@@ -99,6 +99,14 @@ def test_functions_of_one_number_over_the_whole_range(name):
     assert_allclose(in_a_loop(name, POINTS), wanted, rtol=1e-15, atol=1e-323)
 
 
+def test_a_quotient_by_one_divisor_is_rounded_as_a_division_is():
+    function = Sheet("x: Real[n]\nd: Real").lambdify("x, d", "maximum(x / d, x / d - 1)", "numba")
+    assert "_divided(" in function.source
+    for divisor in (*EDGES, -3, 1e-305, 1.7e308):
+        with np.errstate(all="ignore"):
+            assert_allclose(function(POINTS, divisor), POINTS / divisor, rtol=3e-16, atol=5e-324)
+
+
 @pytest.mark.parametrize("name", ["log_cosh", "log_softplus_bend", "log_gumbel", "log_ndtr_bend"])
 def test_helpers_for_arrays_serve_for_one_number(name):
     with np.errstate(all="ignore"):
@@ -129,7 +137,7 @@ def test_an_unchecked_call_may_mix_types():
 def test_single_precision_stays_single():
     values = {name: np.float32(array) for name, array in data(SOFTMAX, 30_001).items()}
     assert_as_numpy(SOFTMAX, values, 1e-5)
-    with pytest.raises(ValueError, match="Numba does not compute in"):
+    with pytest.raises(ValueError, match="Numba has no long double"):
         compiled(SOFTMAX, "numba").value(**values | {"w": np.longdouble(values["w"])})
 
 
@@ -169,7 +177,7 @@ def test_an_error_in_any_thread_reaches_the_caller():
     with threadpoolctl.threadpool_limits(2, "blas"), np.errstate(divide="raise"):
         for _ in range(5):
             with pytest.raises(FloatingPointError):
-                over_rows(block, 1_000, np.dtype(float), work=2**21)
+                over_rows(block, 1_000, np.dtype(float), work=2**22)
         assert set(blas_threads()) == {2}
 
 

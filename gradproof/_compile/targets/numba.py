@@ -16,15 +16,16 @@ def _kernel(function):
 
 def _in_one_type(function, args, kwargs):
     """Even unchecked, since a kernel makes its arrays in the type of any argument."""
+    types = {getattr(a, "dtype", None) for a in (*args, *kwargs.values())}
+    if len(types) == 1 and getattr(*types, "char", None) in ("d", "f"):
+        return function(*args, **kwargs)
 
     def converted(*args, **kwargs):
         leading = dict(zip($_POSITIONAL, args, strict=False))
         given = leading | kwargs
-        names = $_SHAPES.keys() & given.keys()
-        types = {getattr(given[name], "dtype", None) for name in names}
-        if len(types) == 1 and getattr(*types, "kind", "") == "f":
-            return function(*args, **kwargs)
-        given |= $_arrays({name: given[name] for name in names})
+        given |= $_arrays({name: given[name] for name in $_SHAPES if name in given})
+        if any(getattr(a, "itemsize", 0) > 8 for a in given.values()):
+            raise ValueError("Numba has no long double; use the numpy target")
         return function(*map(given.pop, leading), *args[len(leading) :], **given)
 
     return $_computed(converted, args, kwargs)
@@ -37,11 +38,9 @@ def _over_rows(block, count, dtype, work, width=0, shared=0, peaks=0):
     cache. Each block also reads or adds to matrices of `shared` numbers. The first
     `peaks` results are maxima. Sizes alone decide the slices and the order of the sums.
     """
-    if dtype.itemsize > 8:
-        raise ValueError(f"Numba does not compute in {dtype}; use the numpy target")
     is_large = shared > 2**20  # such a product is left to the threads of BLAS
-    least = min(2**24 // (width or 1), max($math.isqrt(shared), 128))
-    most = max(2**16 // width, least) if width else 2**21 // work
+    least = min(2**24 // (width or 1), max($math.isqrt(shared) // 2, 64))
+    most = max(100_000 // width, least) if width else 2**22 // work
     shares = 1 if is_large else min(count * work // 2**19 * 2, 4, count)
     blocks = max(-(-count // max(most, 1)), shares)
     if blocks <= 1:
@@ -132,10 +131,17 @@ def _in_threads(work, most):
 @$functools.cache
 def _threads(process):
     """All modules like this one take turns, since a process has one BLAS setting."""
+    # After freeing this much, glibc keeps the memory of one block for the next.
+    $xp.empty(2**22 - 2**12)
     libraries = $threadpoolctl.ThreadpoolController().select(user_api="blas")
     own = $threading.Lock(), $futures.ThreadPoolExecutor($numba.config.NUMBA_NUM_THREADS)
     shared = vars($threadpoolctl).setdefault(f"_gradproof_{process}", own)
     return *shared, libraries.lib_controllers
+
+
+def _decay(x):
+    """exp(x) for x <= 0, which a kernel computes in fewer steps."""
+    return $xp.exp(x)
 
 
 def _use_widest_vectors():

@@ -121,12 +121,7 @@ class _Writer:
         args = [" + ".join(map(" * ".join, terms))]
         args += [f"$_run({self._variables[x]})" for x in matrices[:1]]
         lines = [bracketed(f"{step} = $_tile(", args, ")", WIDTH - 4)]
-        for shape in dict.fromkeys(part.shape for part in kernel.scratch):
-            alike = [part for part in kernel.scratch if part.shape == shape]
-            for at in range(0, len(alike), 3):
-                names = [self._variables[part] for part in alike[at : at + 3]]
-                leading = f"{len(names)}, {step}" if names[1:] else step
-                lines.append(f"{', '.join(names)} = {self._new(alike[0], leading)}")
+        lines += [f"{self._variables[x]} = {self._new(x, step)}" for x in kernel.scratch]
         lines.append(f"for {start} in range(0, {rows}, {step}):")
         lines.append(f"    {self._count} = min({step}, {rows} - {start})")
         for part, name in self._variables.items():
@@ -151,12 +146,12 @@ class _Writer:
             self._head.append(f"{self._sizes[extent]} = {self._variables[part]}.shape[{axis}]")
         return self._sizes[extent]
 
-    def _new(self, part: Expr, leading: str) -> str:
+    def _new(self, part: Expr, rows: str) -> str:
         if not part.shape:
             return _initial(part)
         has_rows = part in self._kernel.axes
-        shape = ", ".join([leading] * has_rows + [*map(self._size, part.shape[has_rows:])])
-        shape = f"({shape})" if "," in shape else shape
+        extents = [rows] * has_rows + [*map(self._size, part.shape[has_rows:])]
+        shape = f"({', '.join(extents)})" if extents[1:] else extents[0]
         return f"$xp.empty({shape}, {self._first}.dtype)" if has_rows else f"$xp.zeros({shape})"
 
     def _product(self, parts: Sequence[Expr], indent: str) -> list[str]:

@@ -35,6 +35,8 @@ def is_costly(part: Expr) -> bool:
 
 def scalar(part: Expr, args: Sequence[Expr]) -> Expr:
     """The code for one entry, from that for the entries of its arguments."""
+    if part.op == "div" and not part.args[1].shape and part.args[1].value is None:
+        return code("$_divided({0}, {1})", (), *args, stem="ratio")
     if part.op in OPERATORS:
         return node(part.op, tuple(args), ())
     if part.op in COMPARISONS:

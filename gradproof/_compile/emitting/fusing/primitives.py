@@ -88,7 +88,7 @@ class Primitives:
 
         peak = named("peak", _peak(z, axes))
         shifted = named("shifted", z - spread(peak))
-        terms = named("terms", f.exp(shifted))
+        terms = named("terms", code("$_decay({0})", z.shape, shifted, stem="terms"))
         # The largest term is 1. It is kept out of the sum, or it would swamp the rest.
         is_top = named("is_top", f.equal(terms, 1))
         ties = named("ties", summed(is_top))

@@ -36,8 +36,8 @@ def _plus(total, term):
 @$_inlined
 def _rank(x):
     """An integer that is ordered like x, with NaN last. Their maximum is vectorised."""
-    bits = $xp.float64(x).view($xp.int64)
-    return 2**63 - 1 if $math.isnan(x) else bits ^ (bits >> 63 & 2**63 - 1)
+    bits = $xp.float64(abs(x) if $math.isnan(x) else x).view($xp.int64)
+    return bits ^ (bits >> 63 & 2**63 - 1)
 
 
 @$_inlined
@@ -71,6 +71,17 @@ def _sign_of(x):
     return 1.0 if x > 0 else -1.0 if x < 0 else abs(x)
 
 
+@$_fused
+def _divided(x, divisor):
+    """By one divisor for a whole loop: a product and a correction cost less."""
+    size = abs(divisor)
+    scale = 2.0**600 if size < 2.0**-1000 else 2.0**-600 if size > 2.0**1000 else 1.0
+    x, divisor = x * scale, divisor * scale
+    guess = x * (1 / divisor)
+    better = guess + (x - guess * divisor) * (1 / divisor)
+    return better if 0 < abs(better) < $math.inf else guess
+
+
 @$_inlined
 def _sqrt_of(x):
     return $xp.sqrt(x)
@@ -84,33 +95,48 @@ def _hypot_of(a, b):
 
 
 @$_fused
-def _exp_parts(x):
-    """a, b and e with exp(x) = a * b * (1 + e). The power a * b may overflow."""
+def _exp_parts(x, bias):
+    """k and e with exp(x) = 2**k * (1 + e). The last bits of k hold it plus `bias`."""
     x = $xp.float64(x)
-    rounded = x * 1.4426950408889634 + (2.0**52 + 2046)  # it ends in k + 2 * 1023
-    k = rounded - (2.0**52 + 2046)
+    rounded = x * 1.4426950408889634 + (2.0**52 + bias)
+    k = rounded - (2.0**52 + bias)
     r = x - k * 0.6931471803691238 - k * 1.9082149292705877e-10  # log(2), in two parts
-    square = r * r  # the series of expm1(r), in two chains that run side by side
-    odd = 1 / 362880 + square * (1 / 39916800 + square * (1 / 6227020800))
-    odd = 1 / 6 + square * (1 / 120 + square * (1 / 5040 + square * odd))
-    even = 1 / 40320 + square * (1 / 3628800 + square * (1 / 479001600))
-    even = 1 / 2 + square * (1 / 24 + square * (1 / 720 + square * even))
-    bits = $xp.float64(rounded).view($xp.int64)
-    a = $xp.int64(bits >> 1 << 52).view($xp.float64)
-    b = $xp.int64(bits - (bits >> 1) << 52).view($xp.float64)
-    return a, b, r + square * (even + r * odd)
+    square = r * r  # a Chebyshev fit of expm1(r), in two chains that run side by side
+    odd = 2.7557268476553695e-06 + square * 2.5100377619606372e-08
+    odd = 0.008333333333330063 + square * (0.00019841269863042963 + square * odd)
+    odd = 0.16666666666666669 + square * odd
+    even = 2.4801521317484083e-05 + square * 2.7620078203806394e-07
+    even = 0.04166666666662416 + square * (0.0013888888917199863 + square * even)
+    even = 0.5000000000000001 + square * even
+    return $xp.float64(rounded).view($xp.int64), r + square * (even + r * odd)
+
+
+@$_inlined
+def _power_of_2(exponent):
+    """From an exponent as a float stores it, with 1023 added."""
+    return $xp.int64(exponent << 52).view($xp.float64)
+
+
+@$_fused
+def _decay_of(x):
+    """exp(x) for x <= 0."""
+    k, e = $_exp_parts(0.0 if x < -746 else x, 1023 + 200)
+    power = $_power_of_2(k)
+    return 0.0 if x < -746 else (power + power * e) * 2.0**-200
 
 
 @$_fused
 def _exp_of(x):
-    a, b, e = $_exp_parts(0.0 if x < -746 else 710.0 if x > 710 else x)
+    k, e = $_exp_parts(0.0 if x < -746 else 710.0 if x > 710 else x, 2 * 1023)
+    a, b = $_power_of_2(k >> 1), $_power_of_2(k - (k >> 1))  # a * b may be out of range
     return 0.0 if x < -746 else (a + a * e) * b
 
 
 @$_fused
 def _expm1_of(x):
-    a, b, e = $_exp_parts(-40.0 if x < -40 else 710.0 if x > 710 else x)
-    return (a + a * e) * b if x > 40 else a * b * e + (a * b - 1)
+    k, e = $_exp_parts(-40.0 if x < -40 else 710.0 if x > 710 else x, 1023 - 1)
+    half = $_power_of_2(k)
+    return 2 * (half * e + (half - 0.5)) if abs(x) > 0.25 else e
 
 
 @$_fused
@@ -139,19 +165,19 @@ def _log1p_of(x):
 
 @$_inlined
 def _softplus_of(x):
-    return (x if x > 0 else 0.0) + $_log1p_of($_exp_of(-abs(x)))
+    return (x if x > 0 else 0.0) + $_log1p_of($_decay_of(-abs(x)))
 
 
 @$_inlined
 def _expit_of(x):
     """It shares its exponential with that of -x, and with the softplus of either."""
-    small = $_exp_of(-abs(x))
+    small = $_decay_of(-abs(x))
     return (1.0 if x > 0 else small) * (1 / (1 + small))
 
 
 @$_inlined
 def _expit_slope_of(x):
-    small = $_exp_of(-abs(x))
+    small = $_decay_of(-abs(x))
     return small * (1 / (1 + small)) ** 2
 
 
@@ -202,7 +228,7 @@ def _erfc_of(x):
     head = $xp.rint(size * 2**20) / 2**20  # whose square is exact
     rest = (head - size) * (head + size)
     growth = 1 + rest * (1 + rest / 2 * (1 + rest / 3))
-    tail = $_erfcx_of(x) * growth * $_exp_of(-head * head)
+    tail = $_erfcx_of(x) * growth * $_decay_of(-head * head)
     return 2 - tail if x < 0 else tail
 
 

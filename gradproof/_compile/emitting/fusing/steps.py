@@ -108,15 +108,19 @@ class Pass:
     def _options(self, totals: Sequence[Expr]) -> dict[str, Expr]:
         """What `_over_rows` needs to choose the threads and the blocks."""
         work: list[Size] = []
-        readers: Counter[Expr] = Counter()
+        seen: dict[Expr, None] = {}  # by NumPy
+        reads: Counter[Expr] = Counter()
         for part in self._steps:
             by_rows = [each for each in (part, *operands(part)) if each in self._axes]
             widths = dict.fromkeys(width(each, self._axes[each]) for each in by_rows)
             is_slow = is_costly(part) or (is_elementwise(part) and part not in self._group_of)
             work += [sizes.times(_COSTLY if is_slow else 1, each) for each in widths]
             if part not in self._group_of and part.op not in VIEWS:
-                readers.update(by_rows)
-        held = [width(each, self._axes[each]) for each in readers if each.op not in VIEWS]
+                seen |= dict.fromkeys(by_rows)
+            # A Gram matrix weights a copy of its rows, and then reads that.
+            reads.update([x for x in by_rows if x is not part] * (1 + ("gram" in part.op)))
+        kept = (x for x in seen if x.op not in VIEWS and (x in self._parts or reads[x] > 1))
+        held = [width(each, self._axes[each]) for each in kept]
         products = (part for part in self._steps if part.op in ("matmul", "einsum"))
         whole = dict.fromkeys([*totals, *(arg for part in products for arg in part.args)])
         shared = (sizes.times(*x.shape) for x in whole if x.ndim > 1 and x not in self._axes)
