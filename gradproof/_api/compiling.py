@@ -37,7 +37,7 @@ _SYMBOLS = (sp.Symbol, sp.MatrixSymbol, sp.IndexedBase, sp.Idx, RandomSymbol)
 def lambdify(
     args: Sympy, expr: Sympy, modules: Any = "numpy", *, cse: bool = True, dummify: bool = False
 ) -> Lambdified:
-    """A stable, vectorised function for "numpy", "jax" or "torch". Called like SymPy's.
+    """A stable, vectorised function for "numpy", "numba", "jax" or "torch", as in SymPy.
 
     Sizes may be left out of `args`. A column may be given as (n,) or (n, 1), and a matrix result
     has two axes. A free index that is not in `args` becomes an axis of the result. Common

@@ -122,7 +122,7 @@ class Sheet:
         return Objective(self.export(of, wrt, targets.library(modules)))
 
     def export(self, of: str | None = None, wrt: targets.Wrt = None, to: str = "numpy") -> str:
-        """The source of a standalone module for NumPy, JAX or PyTorch."""
+        """The source of a standalone module for NumPy, Numba, JAX or PyTorch."""
         from gradproof._compile.objective import export_gradients, export_module
 
         f, variables = targets.choose(self._parsed, of, wrt)

@@ -105,6 +105,7 @@ def test_a_quotient_by_one_divisor_is_rounded_as_a_division_is():
     for divisor in (*EDGES, -3, 1e-305, 1.7e308):
         with np.errstate(all="ignore"):
             assert_allclose(function(POINTS, divisor), POINTS / divisor, rtol=3e-16, atol=5e-324)
+    assert_array_equal(function(49 * np.arange(99), 49), np.arange(99))
 
 
 @pytest.mark.parametrize("name", ["log_cosh", "log_softplus_bend", "log_gumbel", "log_ndtr_bend"])
