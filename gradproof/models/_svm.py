@@ -147,7 +147,7 @@ class _Fitter:
         theta = separating(Hinge(features, signs, np.full(len(rows), _UNBOUNDED), start))
         if theta is None and self._is_vast:
             raise InputError(
-                f"the hard margin is infeasible, or too narrow to find on so many columns: no "
+                "the hard margin is infeasible, or too narrow to find on so many columns: no "
                 f"hyperplane was found that separates class {name} from the rest. Use a finite C."
             )
         if theta is None:

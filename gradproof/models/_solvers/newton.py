@@ -22,6 +22,7 @@ TELLING = 1e-6  # at any looser tolerance, a missing optimum can pass for a foun
 
 _CHEAP = 2e7  # multiplications in a Hessian that is not worth keeping
 _DEAR = 30  # products that a Hessian must cost for conjugate gradients to be tried
+_FLAT = 1e8  # times |f|: a gain that only a lack of curvature can promise
 _FREE = 15  # products: blocks that cost no more are used from the start
 _PRODUCTS = 1000  # the most for one step
 _NEAR = 0.2  # a gradient norm from which a full step seldom fails
@@ -227,6 +228,9 @@ class _Curvature:
                 self._precondition = None
             if not (has_blocks and left > 0.3):
                 break
+        if self._must_iterate and not abs(gradient @ step) <= _FLAT * unit:
+            self.doubt = 1.0  # no curvature sets a scale, so take the step that would gain `unit`
+            return np.asarray(-unit * gradient / (gradient @ gradient))
         # Where the function bends down, the step is the best that there is without a Hessian.
         is_short = left > 0.3 if self._must_iterate else not left <= accuracy
         self.doubt = 100.0 if is_short and (not has_blocks or math.isnan(left)) else 1.0

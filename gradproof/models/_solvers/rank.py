@@ -20,6 +20,7 @@ FAINT = 1e-12  # a share of a sum that keeps too few digits to decide anything
 
 _PRODUCTS = 5000  # the most iterations of LSQR
 _CLEAR = 1000  # times the rounding error
+_UNSEEN = 1e-6  # a change of the scores, by a unit change of the weights
 _VISIBLE = 1e-6  # an ℓ₂ penalty, beside columns of unit size
 
 
@@ -158,7 +159,10 @@ def decorrelated(design: Design) -> tuple[Design, int | None]:
 
 def shortened(design: Design, solution: Solution) -> Solution:
     """A fit on a vast design, with the shortest weights if neither data nor penalty chose them."""
-    if not is_vast(design.matrix) or is_well_conditioned(design):
+    count, width = design.matrix.shape
+    if not is_vast(design.matrix) or (
+        (design.l2 or width <= count) and is_well_conditioned(design)
+    ):
         return solution
     theta = np.atleast_2d(design.express(solution.theta))
     found = [each for row in theta if (each := _shortest(design, row)) is not None]
@@ -180,7 +184,7 @@ def vast_warning(design: Design, chosen: str) -> Warning:
 def _shortest(design: Design, theta: Array) -> Array | None:
     """The θ of least ‖w‖ with the same scores. None if LSQR does not reach them."""
     features, start = design.features, design.start
-    units = design.live * design.scale / design.scale[design.live].max()
+    units = (design.live * design.scale) / design.scale[design.live].max(initial=1e-300)
 
     def centred(scores: Array) -> Array:
         return np.asarray(scores - start * scores.mean())
@@ -271,5 +275,8 @@ def _recovers_weights(design: Design) -> bool:
     if matrix.shape[1] > len(matrix):
         return False
     theta = np.random.default_rng(0).normal(size=matrix.shape[1:])
-    found = least_norm(lambda w: matrix @ w, lambda r: r @ matrix, matrix @ theta, 1e-9)
-    return bool(abs(found - theta).max() < 1e-4)
+    # The scores are matched only so far that a direction with no more effect than this is missed.
+    scores, level = matrix @ theta, max(_UNSEEN, 10 * loose.noise.max())
+    accuracy = level * np.sqrt(len(matrix)) / np.linalg.norm(scores)
+    found = least_norm(lambda w: matrix @ w, lambda r: r @ matrix, scores, accuracy)
+    return bool(abs(found - theta).max() < 1e-3)
