@@ -148,8 +148,9 @@ def _by_newton(
     samples: Samples, targets: Array, labels: Array, l2: float, stopping: Stopping
 ) -> Solution:
     given = Design.of(samples, l2)
-    # A firm penalty conditions the Hessian, and on many columns a rotation costs more than the fit.
-    if len(given.scale) > LARGE and given.penalty[given.start :].min() > 100 * WELL_CONDITIONED:
+    # A firm penalty conditions the Hessian, and to rotate a large X costs more than the fit.
+    is_firm = given.penalty[given.start :].min() > 100 * WELL_CONDITIONED
+    if is_firm and min(samples.X.shape) > LARGE:
         solution = _on_design(given, given, None, samples, targets, labels, stopping)
         if solution.evidence.converged or samples.is_vast:
             return solution

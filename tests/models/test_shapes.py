@@ -50,7 +50,7 @@ def test_an_l1_penalty_hides_no_separation_by_a_free_weight():
         sheet("sum(softplus(t) - y*t) + norm(w[1:], 1)", "Binary").fit(X, WIDE.labels)
 
 
-@pytest.mark.parametrize(("rows", "columns", "classes"), [(600, 12, 60), (30, 400, 3)])
+@pytest.mark.parametrize(("rows", "columns", "classes"), [(600, 12, 60), (310, 480, 3)])
 def test_many_weights_on_correlated_columns_of_any_scale(rows, columns, classes):
     problem = Problem(1, rows=rows, columns=columns)
     X = problem.X * np.geomspace(0.01, 10, columns)
