@@ -156,7 +156,7 @@ SHAPES = {
     "sparse_ridge": (
         (partial(words, "regression", 200_000, 100_000), partial(squared_error, l2=1 / 200_000)),
         models.Ridge(),
-        by_solver(linear_model.Ridge, "lsqr", "sparse_cg"),
+        by_solver(linear_model.Ridge, "sparse_cg"),
     ),
 }
 
