@@ -132,7 +132,7 @@ def as_sheet(target, loss):
     return models.SheetModel(text, fit_intercept=True)
 
 
-GRADIENT_ONLY = by_solver(LOGISTIC, "lbfgs", "newton-cg")  # a Hessian would be far slower
+GRADIENT_ONLY = by_solver(LOGISTIC, "newton-cg", "lbfgs")  # a Hessian would be far slower
 WIDE_LASSO = (partial(data, "regression", 200, 0.0, 5000, 1, 20), partial(squared_error, l1=0.1))
 LASSO_SHEET = as_sheet("Real", "mean((y - t)**2)/2 + 0.1*norm(w, 1)")
 SHAPES = {
