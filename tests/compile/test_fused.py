@@ -16,6 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special
 
 from gradproof import InputError, Sheet
+from gradproof._compile.emitting import statements
 from gradproof._compile.emitting.fusing import scalars
 from gradproof._compile.emitting.helpers import helpers_of
 from gradproof._compile.loading import load
@@ -204,7 +205,9 @@ def test_a_square_that_leaves_the_range_is_refused():
             function([1, x], [1, y])
 
 
-@pytest.mark.parametrize(("x", "y"), [(2, 3), ([1, 2], 3), ([[1], [2]], [1, 2, 3]), ([], 1)])
+@pytest.mark.parametrize(
+    ("x", "y"), [(2, 3), ([1, 2], 3), ([[1], [2]], [1, 2, 3]), ([], 1), (1, [])]
+)
 def test_arrays_broadcast_for_scalars(x, y):
     for found, wanted in zip(broadcasting("numba")(x, y), broadcasting("numpy")(x, y), strict=True):
         assert np.shape(found) == np.shape(wanted)
@@ -213,7 +216,30 @@ def test_arrays_broadcast_for_scalars(x, y):
 
 @cache
 def broadcasting(modules):
-    return Sheet("x: Real\ny: Real").lambdify("x, y", ["x*tanh(y)", "exp(x)", "2"], modules)
+    return Sheet("x: Real\ny: Real").lambdify(
+        "x, y", ["x*tanh(y)", "exp(x)", "y / (x**2 + y**4)", "2"], modules
+    )
+
+
+def test_constants_in_a_choice_act_as_they_do_in_numpy():
+    formulas = ["tanh(x) * where(x > 0, 100000, -1)**4", "where(x == 0.1, tanh(x), 5)"]
+    x, sheet = np.float32([0.1, 2, -1]), Sheet("x: Real[n]")
+    assert_allclose(*(sheet.lambdify("x", formulas, to)(x) for to in ("numba", "numpy")), 1e-6)
+
+
+@pytest.mark.parametrize("shape", ["m", "m, n", "m, n, K"])
+def test_single_precision_meets_its_maximum_again(shape, target):
+    function = Sheet(f"Z: Real[{shape}]").lambdify("Z", "1 - softmax(Z / 3, axis=0)", target)
+    Z = np.float32([0, 100]).reshape(2, *[1] * shape.count(","))
+    assert_allclose(function(Z).ravel(), [1, np.exp(-100 / 3)], rtol=1e-5)
+
+
+def test_a_line_that_is_split_still_stores_its_result(target, monkeypatch):
+    monkeypatch.setattr(statements, "_ROOM", 0)
+    name = "the_bias_of_the_first_hidden_layer"
+    sheet = Sheet(f"X: Real[m, K]\n{name}: Real[K]\nJ = sum(tanh(X + {name}))")
+    X, gradient = np.array([[0.25, 0.5], [0.75, 1]]), sheet.objective("J", name, target).gradient
+    assert_allclose(gradient(X=X, **{name: [0, 0]}), (1 - np.tanh(X) ** 2).sum(axis=0))
 
 
 def test_an_exported_module_compiles_once(tmp_path):
@@ -225,6 +251,9 @@ def test_an_exported_module_compiles_once(tmp_path):
     environment = os.environ | {"PYTHONPATH": str(tmp_path), "NUMBA_CACHE_DIR": str(tmp_path)}
     command = [sys.executable, "-c", program]
     assert [int(subprocess.check_output(command, env=environment)) for _ in range(2)] == [0, 1]
+    command[-1] = program.replace("import loss,", f"import {tmp_path.name}.loss as loss,")
+    environment["PYTHONPATH"] = str(tmp_path.parent)
+    assert int(subprocess.check_output(command, env=environment)) == 0
 
 
 def test_without_numba_the_error_says_what_to_install(monkeypatch):

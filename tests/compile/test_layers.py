@@ -41,3 +41,19 @@ def test_jax_has_two_derivatives_by_every_input(wrt):
         return np.concatenate([each.ravel() for each in jax.tree.leaves(found)])
 
     assert_allclose(derivatives(loss), derivatives(plain), rtol=1e-12)
+
+
+def test_a_loss_may_be_changed_in_place_or_checkpointed():
+    torch = pytest.importorskip("torch")
+    from torch.utils.checkpoint import checkpoint
+
+    compiled = Sheet("w: Real\nJ = exp(w)").objective("J", "w", "torch")
+
+    def checkpointed(w):
+        return checkpoint(lambda w: compiled.value(w=w), w, use_reentrant=False)
+
+    for function in (compiled.Loss.apply, lambda w: compiled.value(w=w), checkpointed):
+        loss = function(w := torch.zeros((), requires_grad=True))
+        loss /= 4
+        loss.backward()
+        assert w.grad == 0.25

@@ -218,7 +218,7 @@ def _logdet(A):
 
 def _is_above(x, low):
     """Whether all of x is known to be above it, and finite."""
-    return low < x.min() and x.max() < $math.inf
+    return x.size > 0 and low < x.min() and x.max() < $math.inf
 
 
 def _either(x, low, quick, general):

@@ -7,7 +7,7 @@ These nodes are statements of fused code, or stand for what those leave behind.
 | closure | effects, results | a function of `rows` that returns its last `data` arguments    |
 | call    | its arguments    | a call that is made once; see `call`                           |
 | item    | call             | its result number `data`                                       |
-| store   | place, value     | the place, once the value is written to it                     |
+| store   | value, parts     | the place `data`, a template of the parts, once it is written  |
 | filled  | call, array      | the array, once the call has written to it                     |
 """
 
@@ -213,7 +213,8 @@ class Body:
         self._texts[called] = _Text("")
 
     def _store(self, store: Expr) -> None:
-        place, value = self._texts[store.args[0]], store.args[1]
+        value, *parts = store.args
+        place = _Text(store.data.format(*map(self._texts.__getitem__, parts)))
         if self._length(f"{self._indent}{place} = {self._texts[value]}") > WIDTH - 4:
             self._assign(value)
         self._statement(f"{place} =", self._texts[value].text)

@@ -7,6 +7,8 @@ from gradproof._compile.targets import numpy
 _HELPERS = '''
 def _kernel(function):
     """Compiled at its first call, and kept on disk if this module was imported."""
+    # What is kept can be loaded only under the same name of the module.
+    function.__qualname__ = f"{function.__module__}.{function.__name__}"
     compiled = $numba.njit(function, nogil=True, error_model="numpy")
     if function.__module__ in $sys.modules:
         with $contextlib.suppress(RuntimeError, AttributeError):  # it has no file
@@ -62,8 +64,12 @@ def _flattened(*uses):
         def call(*args):
             shapes, arrays = list(map($xp.shape, args)), sorted(set().union(*uses))
             shape = $xp.broadcast_shapes(*(shapes[at] for at in arrays))
-            flat = {at: $xp.broadcast_to(args[at], shape).reshape(-1) for at in arrays}
-            found = function(*(flat.get(at, each) for at, each in enumerate(args)))
+            shape = tuple(n or 1 for n in shape)  # a result may not use what is empty
+            flat = list(args)
+            for at in arrays:
+                a = $xp.ones(1, args[at].dtype) if 0 in shapes[at] else args[at]
+                flat[at] = $xp.broadcast_to(a, shape).reshape(-1)
+            found = function(*flat)
             results = []
             for result, used in zip($_leaves(found), uses, strict=True):
                 own = $xp.broadcast_shapes(*(shapes[at] for at in used))

@@ -58,7 +58,7 @@ def _is_eager():
 
 def _is_above(x, low):
     """Whether all of x is known to be above it, and finite. No GPU is waited for."""
-    if not (x.is_cpu and $_is_eager()):
+    if not (x.is_cpu and x.numel() and $_is_eager()):
         return False
     try:
         return low < x.amin().item() and x.amax().item() < $math.inf
@@ -152,7 +152,8 @@ def _ahead(values):
             result, found = value_and_gradient.__wrapped__(**values)
     except (FloatingPointError, RuntimeError):  # the value alone may be fine
         return {}
-    return {"value": result, "gradient": found}
+    # The caller may change the value in place, and a gradient may be the same tensor.
+    return {"value": result.clone(), "gradient": found}
 
 
 def _is_final():
@@ -184,13 +185,13 @@ class _Backward($xp.autograd.Function):
 
     @staticmethod
     def backward(ctx, v):
-        x, *others = ctx.saved_tensors
+        x, *others = saved = ctx.saved_tensors  # a checkpoint gives them only once
         pulled = [None] * len(others)
         if v is None:
             return None, None, None, *pulled
         if any(ctx.needs_input_grad[3:]):  # by other symbols it differentiates the code
             pulled = $xp.func.vjp(lambda *a: ctx.at(ctx.f, (x, *a)), *others)[1](v)
-        return None, None, $_times_derivative(ctx, v), *pulled
+        return None, None, $_times_derivative(ctx, v, saved), *pulled
 
 
 class _BothWays($_Backward):
@@ -204,7 +205,7 @@ class _BothWays($_Backward):
     def jvp(ctx, _f, _at, v, *changes):
         arrays, total = dict(enumerate(ctx.saved_tensors)), 0
         if v is not None:
-            total = $_times_derivative(ctx, v)
+            total = $_times_derivative(ctx, v, arrays.values())
             total = total.sum() if ctx.f.__name__ == "value" else total
         if moved := {k: d for k, d in enumerate(changes, 1) if d is not None}:
             at = ({k: arrays[k] for k in moved},), (moved,)
@@ -213,10 +214,10 @@ class _BothWays($_Backward):
         return total
 
 
-def _times_derivative(ctx, v):
+def _times_derivative(ctx, v, arrays):
     if ctx.f.__name__ == "value":
-        return v * ctx.at(gradient.__wrapped__, ctx.saved_tensors)
-    return ctx.at($functools.partial(hvp.__wrapped__, v), ctx.saved_tensors)
+        return v * ctx.at(gradient.__wrapped__, arrays)
+    return ctx.at($functools.partial(hvp.__wrapped__, v), arrays)
 
 
 def _scatter(rows, labels, classes):

@@ -173,7 +173,7 @@ class _Writer:
         after: list[list[str]] = [[] for _ in at]
         for part in parts:
             if not summed_axes(part):
-                entries.compute(part)
+                entries.compute(part, f"{self._first}.dtype.type")
             elif part in self._kernel.axes:  # a variable holds it until its loops end
                 own = self._space.local("largest" if part.op == "peak" else "total")
                 before[part.ndim].append(f"{own} = {_initial(part)}")
@@ -202,8 +202,9 @@ class _Entries:
         self.done: dict[Expr, Expr] = {}
         self.statements: list[Expr] = []
 
-    def compute(self, part: Expr) -> None:
-        self.done[part] = loops.scalar(part, [self._entry(arg, self._at) for arg in part.args])
+    def compute(self, part: Expr, real: str) -> None:
+        args = [self._entry(arg, self._at) for arg in part.args]
+        self.done[part] = loops.scalar(part, args, real)
         if part in self._arrays:  # it is read back, so that all of its uses are rounded alike
             self.done[part] = self._store(self.place(part), self.done[part])
 
@@ -218,7 +219,7 @@ class _Entries:
         return self._indexed(part, [i for axis, i in enumerate(self._at) if axis not in reduced])
 
     def _store(self, place: str, value: Expr) -> Expr:
-        self.statements.append(node("store", (code(place, ()), value), ()))
+        self.statements.append(node("store", (value,), (), place))
         return self.statements[-1]
 
     def _entry(self, part: Expr, at: Sequence[str]) -> Expr:

@@ -12,6 +12,7 @@ from gradproof._expression.operations.functions import COMPARISONS, FUNCTIONS, O
 from gradproof._expression.shapes import Shape
 
 _INDICATOR = (code("1.0", ()), code("0.0", ()))
+_CHOICES = (*COMPARISONS, "where", "maximum", "minimum", "clip")
 _POWERS = range(2, 9)  # which Numba multiplies out
 
 
@@ -33,8 +34,12 @@ def is_costly(part: Expr) -> bool:
     return bool(name and scalars.is_costly(name))
 
 
-def scalar(part: Expr, args: Sequence[Expr]) -> Expr:
-    """The code for one entry, from that for the entries of its arguments."""
+def scalar(part: Expr, args: Sequence[Expr], real: str) -> Expr:
+    """The code for one entry, from that for its arguments. `real` is the type of the arrays."""
+    if part.op in _CHOICES:  # a threshold is rounded as the numbers are that may equal it
+        args = [code(f"{real}({{0}})", (), x) if _is_inexact(x) else x for x in args]
+    if part.op == "where" and None not in (args[1].value, args[2].value):
+        args = [args[0], *map(_as_float, args[1:])]  # integers would overflow unseen
     if part.op == "div" and not part.args[1].shape and part.args[1].value is None:
         return code("$_divided({0}, {1})", (), *args, stem="ratio")
     if part.op in OPERATORS:
@@ -55,6 +60,19 @@ def scalar(part: Expr, args: Sequence[Expr]) -> Expr:
     name = _scalar_name(part)
     stem = part.data[1] if part.op == "code" else part.op
     return code(f"${name}({slots(args)})", (), *args, stem=stem)
+
+
+def _is_inexact(x: Expr) -> bool:
+    """Whether it is a number that single precision may not hold."""
+    return x.value is not None and bool(
+        2**24 % x.value.denominator or abs(x.value.numerator) > 2**24
+    )
+
+
+def _as_float(x: Expr) -> Expr:
+    value = x.value or 0
+    size = code(f"{abs(value)}.0", ())
+    return x if value % 1 else -size if value < 0 else size
 
 
 def is_product(part: Expr) -> bool:

@@ -60,11 +60,13 @@ class _Plan:
         whole = set(results)
         passes: dict[Expr, set[int]] = {part: set() for part in self._nodes}
         # In single precision a stored number is rounded, and a maximum must meet it again exactly.
-        rounded = {arg for part in self._nodes if not _may_repeat(part) for arg in part.args}
+        rounded = {arg for part in self._nodes if part.op == "peak" for arg in part.args}
         for part in reversed(self._nodes):
             is_view = part.op in VIEWS
-            is_dear = part in rounded or not has_scalar_form(part)
-            if len(passes[part]) > 1 and is_dear and part.ndim < 3 and not is_view:
+            is_dear = not (has_scalar_form(part) or is_view) and part.ndim < 3
+            if part in rounded and is_view:
+                rounded.add(part.args[0])
+            if len(passes[part]) > 1 and (is_dear or part in rounded):
                 whole.add(part)
             if part in whole and is_view:
                 whole.add(part.args[0])
@@ -124,10 +126,6 @@ class _Plan:
             if own.axis is not None:
                 axes[local[part]] = own.axis
         return local, axes
-
-
-def _may_repeat(reader: Expr) -> bool:
-    return has_scalar_form(reader) or reader.op in ("sum", "matmul", *VIEWS)
 
 
 def _rows(array: Expr, axis: int, like: Expr) -> Expr:

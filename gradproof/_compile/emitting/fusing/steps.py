@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
-from gradproof._compile.emitting.blocks import sliced
+from gradproof._compile.emitting.blocks import ROWS, sliced
 from gradproof._compile.emitting.code import verbatim
 from gradproof._compile.emitting.fusing.kernels import Kernel
 from gradproof._compile.emitting.fusing.loops import has_loop, is_costly, levels, operands
@@ -60,7 +60,8 @@ class Pass:
             if part not in self._group_of:
                 self.done[part] = with_args(part, map(self._code, part.args))
                 if part in places:
-                    effects.append(node("store", (places[part], self.done[part]), ()))
+                    place = f"{{0}}[{':, ' * self._axes[part]}{{1}}]"
+                    effects.append(node("store", (self.done[part], arrays[part], ROWS), (), place))
             elif part is self._group_of[part][-1]:
                 effects.append(self._kernel(self._group_of[part], ends, places))
         totals = sorted((end for end in ends if end not in arrays), key=lambda x: x.op != "peak")
