@@ -144,9 +144,9 @@ def under_one_root(coefficient: Rational, powers: Powers, above: bool = False) -
             coefficient = whole * base.data ** int(HALF - roots[base])
     side = -1 if max(roots.values()) < 0 and not above else 1
     inside = product(1, {b: int(2 * side * roots[b]) for b in sorted(roots, key=lambda b: b.op)})
-    return Product(
-        coefficient, {inside: side * HALF} | {b: powers[b] for b in powers if b not in roots}
-    )
+    others = {b: powers[b] for b in powers if b not in roots}
+    joined = {inside: side * HALF + others.pop(inside, 0)} | others  # it may be there already
+    return Product(coefficient, {b: k for b, k in joined.items() if k})
 
 
 def _raised(base: Expr, exponent: Rational) -> Expr:

@@ -3,14 +3,17 @@
 import numpy as np
 import pytest
 
+from gradproof._calculus.build import mul
 from gradproof._calculus.rules.raw import resolved
 from gradproof._errors import InputError
 from gradproof._expression.claims import Comparison
-from gradproof._expression.nodes import walk
+from gradproof._expression.nodes import PI, walk
 from gradproof._expression.operations.arrays import grad
+from gradproof._expression.operations.functions import sqrt
 from gradproof._printing.text import text
 from gradproof._read.sheet import read_sheet
 from gradproof._refute import refute
+from tests.compile.support import exact
 from tests.oracles import evaluate_all, random_sizes, random_values
 from tests.soundness.generate import Maker
 
@@ -63,3 +66,9 @@ def test_an_untaken_branch_stays_inside_its_where():
 
 def test_an_inner_derivative_does_not_borrow_the_outer_variable():
     assert text(resolved(SHEET.formula("hess(t, u, t)"))) == "0"
+
+
+def test_roots_of_constants_that_meet_keep_both():
+    root = sqrt(2 * PI**3)
+    for found in (mul(root, *[sqrt(PI)] * 3, sqrt(2)), mul(root, root)):
+        assert exact(found, {}) == pytest.approx(2 * np.pi**3)
