@@ -16,11 +16,14 @@ from gradproof._expression.nodes import Expr, definitions, walk
 from gradproof._expression.operations.arrays import grad
 from gradproof._expression.operations.moments import has_moments
 from gradproof._printing import notebook
+from gradproof._printing.notation import current_spellings
 from gradproof._printing.text import claim_text
 
 
 class Forms(ABC):
     """Derived formulas, which are shown one after another."""
+
+    _context: Context
 
     @property
     @abstractmethod
@@ -225,7 +228,9 @@ def _in_context(
     known, taken = dict.fromkeys([*names, *definitions(f, *variables)]), tuple(taken)
     f, *others = _calculus.with_forward_names(f, [*variables, *known], taken)
     written = to_sympy or _to_sympy
-    context = Context(tuple(others[len(variables) :]), taken, written, tuple(assumptions))
+    own = tuple(others[len(variables) :])
+    spellings = tuple(current_spellings().items())
+    context = Context(own, taken, written, tuple(assumptions), spellings=spellings)
     return f, others[: len(variables)], context
 
 

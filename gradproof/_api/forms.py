@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from functools import cached_property, wraps
+from itertools import chain
+from typing import Any, TypeVar
 
 from gradproof import _limits, _progress
 from gradproof._calculus import form as calculus
@@ -28,12 +29,16 @@ from gradproof._printing.indices import index_latex, index_sides
 from gradproof._printing.kronecker import Reading, kronecker_reading, unfold_tensors
 from gradproof._printing.latex import claim_latex, latex, legend_latex, reading_latex
 from gradproof._printing.matrices import shows_einsum
+from gradproof._printing.notation import spelled
 from gradproof._printing.phrases import joined, phrase, required
 from gradproof._printing.terms import bracket
 from gradproof._printing.text import claim_text, shown_args, text
 from gradproof._refute import Counterexample, NotRefuted, refute
 
 _STEP_SEARCH = _limits.CROSS_CHECK_STEPS // 4  # a derivation has many steps
+
+_T = TypeVar("_T")
+_Shown = TypeVar("_Shown", bound="Step | Form")
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,7 @@ class Context:
     to_sympy: Callable[[Expr], Any]
     assumptions: tuple[Assumption, ...] = ()  # that a proof may use
     is_narrowed: bool = False  # a variable keeps to part of its domain, so no optimum is sought
+    spellings: tuple[tuple[str, str], ...] = ()  # the LaTeX that the sheet has set
 
     def new_names(self, *exprs: Expr) -> list[Expr]:
         """The definitions that are not the user's, each after those that it uses."""
@@ -57,6 +63,17 @@ class Context:
 
     def equations(self, definitions: Iterable[Expr]) -> list[str]:
         return [f"{latex(each)} = {latex(each.args[0], self.taken)}" for each in definitions]
+
+
+def _spelled(method: Callable[[_Shown], _T]) -> Callable[[_Shown], _T]:
+    """The method prints symbols as the sheet has set them."""
+
+    @wraps(method)
+    def in_context(self: _Shown) -> _T:
+        with spelled(dict(self._context.spellings)):
+            return method(self)
+
+    return in_context
 
 
 class Step:
@@ -79,11 +96,13 @@ class Step:
         self.verdict = _derived(claim, step.proof, found).verdict
 
     @property
+    @_spelled
     def latex(self) -> str:
         sides = (self._step.before, self._step.after)
         return " = ".join(latex(side, self._context.taken) for side in sides)
 
     @property
+    @_spelled
     def equations(self) -> tuple[str, ...]:
         """In LaTeX: the step, then each name of `where` but differentials, which need no gloss."""
         after, context = self._step.after, self._context
@@ -100,6 +119,7 @@ class Step:
     def _repr_latex_(self) -> str:
         return notebook.displayed(self.equations)
 
+    @_spelled
     def _repr_markdown_(self) -> str:
         heading = f"{notebook.prose(self.rule)} (**{self.verdict}**)"
         return notebook.paragraphs(heading, self._repr_latex_())
@@ -147,7 +167,18 @@ class Form:
         variables = claim.problem.variables if isinstance(claim, Optimiser) else ()
         self.points = {x.name: each for x, each in zip(variables, written, strict=False)}
         needs = proof.conditions if isinstance(proof, Proof) else conditions(*claim.exprs)
-        self.where = context.bodies(self._new_names(*self._exprs, *(each.expr for each in needs)))
+        self._needs = [each.expr for each in needs]
+        self.where = context.bodies(self._new_names(*self._exprs, *self._needs))
+
+    def _used(self, steps: bool) -> list[Expr]:
+        """All that its LaTeX shows, with its conditions and perhaps its steps."""
+        claim = self._claim
+        shown = (claim.exprs[0], *self._reading.exprs()) if self._reading else claim.exprs
+        given = (each for each in self._context.assumptions if claim_text(each) in self.conditions)
+        sides = [
+            (x._step.before, x._step.after, *x._step.where) for x in (self.steps if steps else ())
+        ]
+        return [*shown, *self._needs, *(x for each in given for x in each.exprs), *chain(*sides)]
 
     def _new_names(self, *exprs: Expr) -> list[Expr]:
         return [each for each in self._context.new_names(*exprs) if each.name not in self._earlier]
@@ -194,6 +225,7 @@ class Form:
         return claim_text(self._claim, self._context.taken)
 
     @property
+    @_spelled
     def latex(self) -> str:
         if self._reading:
             return reading_latex(self._reading)
@@ -209,6 +241,7 @@ class Form:
         return " = ".join(self._index_sides)
 
     @property
+    @_spelled
     def equations(self) -> tuple[str, ...]:
         """In LaTeX: the result with its left side, then what its new names stand for."""
         if not self._reading:
@@ -226,6 +259,7 @@ class Form:
         return kronecker_reading(self._exprs[0], self._context.taken) if is_derivative else None
 
     @cached_property
+    @_spelled
     def _index_sides(self) -> tuple[str, str]:
         claim, taken = self._claim, self._context.taken
         if isinstance(claim, Optimum):
@@ -249,6 +283,7 @@ class Form:
     def _repr_latex_(self) -> str:
         return notebook.displayed(self.equations)
 
+    @_spelled
     def _repr_markdown_(self) -> str:
         needs = phrase(", given {}", joined("; ", self.conditions)) if self.conditions else ""
         status = f"**{self.verdict}**{notebook.prose(needs)}"

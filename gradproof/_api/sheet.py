@@ -12,6 +12,7 @@ from gradproof._expression.claims import Assumption, assumed, parts_of
 from gradproof._expression.nodes import Expr
 from gradproof._expression.operations.unknowns import Unknown
 from gradproof._files import is_sheet, read_text
+from gradproof._printing.notation import spelled
 from gradproof._read.sheet import ParsedSheet, read_sheet
 
 if TYPE_CHECKING:
@@ -70,9 +71,9 @@ class Sheet:
 
         sheet = self._parsed
         if wrt is None and not hessian and targets.is_only_averaged(sheet, of):
-            found = value(
-                targets.formula(sheet, of), sheet.definitions, sheet.scope, sheet.assumptions
-            )
+            f = targets.formula(sheet, of)
+            with spelled(sheet.spellings):
+                found = value(f, sheet.definitions, sheet.taken, sheet.assumptions)
             if found.value:
                 return found
         return self._derivatives(of, wrt, hessian)
@@ -81,13 +82,14 @@ class Sheet:
         from gradproof._api.derivation import derivation, gradients
 
         sheet = self._parsed
-        names, taken, given = sheet.definitions, tuple(sheet.scope), sheet.assumptions
+        names, taken, given = sheet.definitions, sheet.taken, sheet.assumptions
         f, (x, *others) = targets.choose(sheet, of, wrt)
         if others and hessian:
             raise InputError(f"{sheet.file}: a Hessian is derived by one variable at a time")
-        if others:
-            return gradients(f, (x, *others), names, taken, given)
-        return derivation(f, x, hessian=hessian, names=names, taken=taken, assumptions=given)
+        with spelled(sheet.spellings):
+            if others:
+                return gradients(f, (x, *others), names, taken, given)
+            return derivation(f, x, hessian=hessian, names=names, taken=taken, assumptions=given)
 
     def gradient(self, of: str | None = None, wrt: targets.Wrt = None) -> Any:
         """The gradient as a SymPy expression. By several variables, a dictionary of those."""
@@ -149,6 +151,10 @@ class Sheet:
         return f"<Sheet {self._parsed.file}: {', '.join(self._parsed.scope)}>"
 
     def _repr_markdown_(self) -> str:
+        with spelled(self._parsed.spellings):
+            return self._markdown()
+
+    def _markdown(self) -> str:
         from gradproof._api.verdicts import stated
         from gradproof._printing import notebook
         from gradproof._printing.latex import claim_latex, declaration_latex, latex

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from gradproof._errors import InputError
+from gradproof._expression.claims import Curvature, IllShaped, Optimiser, Optimum, bare, parts_of
 from gradproof._expression.interchange import obstacle
 from gradproof._expression.nodes import Expr, symbols, walk
 from gradproof._expression.operations.arrays import grad
@@ -93,6 +94,31 @@ def is_only_averaged(sheet: ParsedSheet, of: str | None) -> bool:
         return False
     candidates = _candidates(sheet, f)
     return len(candidates) != 1 or bool(obstacle([grad(f, *candidates)], sheet.assumptions))
+
+
+def studied_objective(sheet: ParsedSheet) -> Expr | None:
+    """The last scalar definition, unless the claims differentiate only others."""
+    scalars = [each for each in sheet.definitions if not each.shape]
+    varied = {f for f, _ in studied(sheet)}
+    return next(reversed([f for f in scalars if f in varied] or scalars), None)
+
+
+def studied_variables(sheet: ParsedSheet, f: Expr) -> list[Expr]:
+    """Those that the claims vary. Failing that, every symbol of `f` that can vary."""
+    varied = {x for _, x in studied(sheet)}
+    possible = [x for x in _candidates(sheet, f) if not x.domain.is_discrete]
+    return [x for x in possible if x in varied] or possible
+
+
+def studied(sheet: ParsedSheet) -> Iterator[tuple[Expr, Expr]]:
+    """Each function that a claim varies, with its variable."""
+    for claim in (part for assertion in sheet.assertions for part in parts_of(assertion.claim)):
+        if isinstance(claim, IllShaped):
+            continue
+        if isinstance(inner := bare(claim), Curvature | Optimiser | Optimum):
+            varied = inner if isinstance(inner, Curvature) else inner.problem
+            yield from ((varied.f, x) for x in varied.variables)
+        yield from ((p.args[0], p.args[1]) for p in walk(*inner.exprs) if p.op == "grad")
 
 
 def library(modules: Any) -> str:

@@ -21,6 +21,7 @@ from gradproof._expression.claims import (
 from gradproof._expression.nodes import Expr, has_grad
 from gradproof._printing import notebook
 from gradproof._printing.latex import claim_latex
+from gradproof._printing.notation import spelled
 from gradproof._printing.phrases import maths
 from gradproof._read.sheet import Assertion, ParsedSheet
 
@@ -73,8 +74,11 @@ class BadClaim(InputError):
 
 
 def check_assertion(sheet: ParsedSheet, assertion: Assertion) -> CheckedClaim:
+    taken = sheet.taken
     try:
-        result = check_claim(assertion.claim, sheet.definitions, tuple(sheet.scope))
+        with spelled(sheet.spellings):
+            result = check_claim(assertion.claim, sheet.definitions, taken)
+            source = stated(assertion.source, assertion.claim, taken)
     except InputError as error:
         raise InputError(f"{sheet.file}:{assertion.line}: {error.cause}") from None
     return CheckedClaim(
@@ -82,7 +86,7 @@ def check_assertion(sheet: ParsedSheet, assertion: Assertion) -> CheckedClaim:
         file=sheet.file,
         line=assertion.line,
         end_line=assertion.end_line,
-        source=stated(assertion.source, assertion.claim, tuple(sheet.scope)),
+        source=source,
         subject=_subject(assertion.claim),
     )
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -14,6 +15,7 @@ from gradproof._compile.targets import target_names
 from gradproof._errors import InputError
 from gradproof._outputs import Outputs
 from gradproof._report.formats import format_names
+from gradproof._report.parts import Choice, Part, parts_named
 
 if TYPE_CHECKING:
     from gradproof._api.sheet import Sheet
@@ -245,35 +247,59 @@ def export(
 
 @app.command(cls=_Command)
 def report(
-    sheets: Annotated[
+    files: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[SHEET]...", help="Default: the built-in topics."),
+        typer.Argument(
+            metavar="[FILE]...",
+            help="Sheets, and topic scripts (.py), which are run. Default: the built-in topics.",
+        ),
     ] = None,
     out: Annotated[str, typer.Option(metavar="DIR", help="The folder to write to.")] = "reports",
     kind: Annotated[
         str, typer.Option("--format", metavar="|".join(format_names()), help="The file format.")
     ] = "html",
+    of: Of = None,
+    wrt: Wrt = None,
+    added: Annotated[
+        list[str] | None,
+        typer.Option("--with", metavar="PARTS", help=f"Add parts, or all: {', '.join(Part)}."),
+    ] = None,
+    omitted: Annotated[
+        list[str] | None, typer.Option("--without", metavar="PARTS", help="Leave parts out.")
+    ] = None,
+    title: Annotated[str | None, typer.Option(metavar="TEXT", help="The report's title.")] = None,
     topics: Annotated[
         list[str] | None,
         typer.Option("--topic", metavar="NAME", help="Only this built-in topic. May be repeated."),
     ] = None,
     force: Force = False,
 ) -> None:
-    """Write a report of derivations, verdicts and figures.
+    """Write a handout from your sheets and scripts, or the built-in report.
+
+    A sheet's docstring gives the title, its comments the prose, and the message of an assert the
+    title of that claim.
 
     \b
     Examples:
-      gradproof report
+      gradproof report my.sheet --out handout
+      gradproof report my.sheet --wrt w --with hessian,code --without steps
+      gradproof report a.sheet b.sheet --title "Problem set 2" --format latex
+      gradproof report my_topic.py
       gradproof report --topic ridge
-      gradproof report my.sheet --out docs --format markdown
     """
     with guarded():
         from gradproof._read.sheet import read_sheet
         from gradproof._report.writing import write_report
 
-        parsed = [read_sheet(*read_source(path)) for path in sheets or ()]
-        outputs = Outputs(sheets or (), force, warn)
-        written = write_report(parsed, out, kind, warn, topics or (), outputs)
+        sources = [
+            Path(path) if path.lower().endswith(".py") else read_sheet(*read_source(path))
+            for path in files or ()
+        ]
+        choice = Choice(
+            of, _joined(wrt), parts_named(added or ()), parts_named(omitted or ()), title
+        )
+        outputs = Outputs(files or (), force, warn)
+        written = write_report(sources, out, kind, warn, topics or (), outputs, choice)
         say("\n".join([*written.failures, written.summary, f"Wrote {written.path}"]))
         raise typer.Exit(Status.REFUTED if written.failures else Status.OK)
 

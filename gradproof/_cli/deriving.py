@@ -38,16 +38,9 @@ def _step_json(name: str, step: Step) -> dict[str, Any]:
 
 
 def _latex(derivation: Forms, steps: bool) -> str:
-    lines = []
-    for name, form in derivation.forms.items():
-        for step in form.steps if steps else ():
-            lines += [f"% {step.rule} ({step.verdict})", *map(_displayed, step.equations)]
-        lines += [f"% the {name}: {form.status}", *map(_displayed, form.equations)]
-    return "\n".join(lines)
+    from gradproof._report.appendix import appendix
 
-
-def _displayed(equation: str) -> str:
-    return rf"\[ {equation} \]"
+    return appendix(derivation, steps)
 
 
 def _sheet(derivation: Forms, steps: bool) -> str:

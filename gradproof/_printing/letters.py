@@ -10,6 +10,7 @@ from gradproof._expression.operations.unknowns import unknowns
 from gradproof._expression.sizes import Size
 from gradproof._indexed.index import Index
 from gradproof._printing.entries import BINDERS
+from gradproof._printing.notation import current_spellings, lookalikes
 from gradproof._printing.text import shown_args
 
 _ALPHABET = "ijklabcrstuvpq"
@@ -30,6 +31,7 @@ def free_letters(names: Iterable[str]) -> Iterator[str]:
 def choose_letters(roots: Sequence[Expr], names: Iterable[str]) -> dict[Index, str]:
     """A letter for each index. An axis keeps one letter throughout, where it can."""
     taken = [*names, *names_in(*roots)]
+    taken += [each for name in {*taken, *current_spellings()} for each in lookalikes(name)]
     parts = walk(*roots, into=shown_args)
     indexed = [part for part in reversed(parts) if part.op in ("entry", *BINDERS)]
     found = [each for part in indexed for each in part.data if isinstance(each, Index)]

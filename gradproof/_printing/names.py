@@ -8,10 +8,10 @@ _WORDS = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
     "upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
 )
-_GREEK = dict(zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ", _WORDS.split(), strict=True))
+GREEK = dict(zip("αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ", _WORDS.split(), strict=True))
 _LETTERS = {
-    **_GREEK,
-    **{word: word for word in _GREEK.values()},
+    **GREEK,
+    **{word: word for word in GREEK.values()},
     **dict.fromkeys(("lam", "lamda", "lmbda", "lambda_"), "lambda"),
     "eps": "varepsilon",
     "ell": "ell",
@@ -25,7 +25,7 @@ _ESCAPES = {
     "~": r"\sim ",
     "<": r"\langle ",
     ">": r"\rangle ",
-    **{char: f"\\{word} " for char, word in _GREEK.items()},
+    **{char: f"\\{word} " for char, word in GREEK.items()},
 }
 
 
@@ -34,34 +34,40 @@ def name_latex(name: str) -> str:
     if notation := _notation(name):
         return notation
     differential = name.startswith("d") and _notation(name[1:])
-    return rf"\mathrm{{d}}{differential}" if differential else _word(name)
+    return rf"\mathrm{{d}}{differential}" if differential else word_latex(name)
 
 
 def _notation(name: str) -> str | None:
-    if letter := _letter(name):
+    if letter := letter_latex(name):
         return letter
-    if name.endswith("_star") and (letter := _letter(name.removesuffix("_star"))):
+    if name.endswith("_star") and (letter := letter_latex(name.removesuffix("_star"))):
         return f"{letter}^{{*}}"
     parts = _SUBSCRIPTED.fullmatch(name)
-    if parts and (letter := _letter(parts[1])):
-        subscripts = (each if each.isdecimal() else _word(each) for each in parts[2].split("_"))
+    if parts and (letter := letter_latex(parts[1])):
+        subscripts = (
+            each if each.isdecimal() else word_latex(each) for each in parts[2].split("_")
+        )
         return f"{letter}_{{{','.join(subscripts)}}}"
     return None
 
 
-def _letter(name: str) -> str | None:
+def letter_latex(name: str) -> str | None:
     if len(name) == 1 and name.isascii() and name.isalpha():
         return name
     if word := _LETTERS.get(name.removeprefix("\\")):
         return f"\\{word}"
     parts = _ACCENTED.fullmatch(name)
-    if parts and (len(parts[1]) == 1 or parts[1] in _LETTERS) and (letter := _letter(parts[1])):
+    if (
+        parts
+        and (len(parts[1]) == 1 or parts[1] in _LETTERS)
+        and (letter := letter_latex(parts[1]))
+    ):
         return f"\\{parts[2]}{{{letter}}}"
     return None
 
 
-def _word(name: str) -> str:
-    return _letter(name) or rf"\mathrm{{{''.join(map(_character, name))}}}"
+def word_latex(name: str) -> str:
+    return letter_latex(name) or rf"\mathrm{{{''.join(map(_character, name))}}}"
 
 
 def _character(char: str) -> str:

@@ -11,7 +11,7 @@ from gradproof._expression.nodes import Expr, size
 from gradproof._expression.operations.unknowns import Unknown
 from gradproof._expression.shapes import Shape, describe
 from gradproof._printing.latex import claim_latex, condition_latex, declaration_latex, latex
-from gradproof._printing.names import name_latex
+from gradproof._printing.notation import current_spellings, spelled, symbol_latex
 from gradproof._printing.text import claim_text, condition_text, declaration, function_name, text
 from gradproof._printing.typeset import function_latex
 
@@ -42,7 +42,9 @@ def _made_of(parts: Iterable[Piece]) -> Phrase:
 
 
 def maths(written: str, typeset: Callable[[], str]) -> Phrase:
-    return _made_of([Piece(written, typeset)])
+    """It keeps the LaTeX that a sheet has set, for whenever it is typeset."""
+    own = current_spellings()
+    return _made_of([Piece(written, spelled(own)(typeset) if own else typeset)])
 
 
 def quoted(expr: Expr, names: Collection[str] = ()) -> Phrase:
@@ -50,7 +52,7 @@ def quoted(expr: Expr, names: Collection[str] = ()) -> Phrase:
 
 
 def quoted_name(written: str) -> Phrase:
-    return maths(written, lambda: name_latex(written))
+    return maths(written, lambda: symbol_latex(written))
 
 
 def quoted_function(function: Unknown) -> Phrase:

@@ -16,7 +16,7 @@ from gradproof._indexed.formulas import atom_of
 from gradproof._indexed.index import Index
 from gradproof._printing.indexing import options, subscripts
 from gradproof._printing.letters import choose_letters
-from gradproof._printing.names import name_latex
+from gradproof._printing.notation import symbol_binding, symbol_latex
 from gradproof._printing.terms import Binding, Piece, Term, bracket, fraction, is_tall, juxtapose
 from gradproof._printing.text import shown_args, text
 
@@ -159,7 +159,7 @@ class _Typesetter:
             case "over":
                 bounds = rf"\sum_{{{subscript}=1}}^{{{_size(part.data[0].size)}}}"
                 return Piece(f"{bounds} {args[0].at_least(Binding.OPEN)}", Binding.OPEN)
-        bare = part.args[0].op in ("symbol", "named") and "_{" not in args[0].text
+        bare = part.args[0].op in ("symbol", "named") and not re.search(r"_\{|\)$", args[0].text)
         if bare:
             return Piece(f"{args[0].text}_{{{subscript}}}", args[0].binding)
         return Piece(f"{bracket(args[0].text)}_{{{subscript}}}")
@@ -167,11 +167,11 @@ class _Typesetter:
 
 def function_latex(function: Unknown) -> str:
     """A derivative has primes, or is a gradient, a Hessian, or D for one that gives an array."""
-    name, order = name_latex(function.name), function.order
+    name, order = symbol_latex(function.name), function.order
     if not order:
         return name
     if not function.takes and not function.gives:
-        name = f"({name})" if "^" in name else name
+        name = f"({name})" if re.search(r"\^|'_", name) else name
         return name + ("'" * order if order < 4 else f"^{{({order})}}")
     operator = r"\mathrm{D}" if function.gives else r"\nabla"
     return f"{operator}^{{{order}}} {name}" if order > 1 else f"{operator} {name}"
@@ -210,7 +210,7 @@ def _size(extent: Size) -> str:
         return _floor(*whole)
     if isinstance(extent, Polynomial):
         return typeset([size(extent)])[0]
-    return name_latex(extent) if isinstance(extent, str) else str(extent)
+    return symbol_latex(extent) if isinstance(extent, str) else str(extent)
 
 
 def _leaf(part: Expr) -> Piece:
@@ -229,8 +229,7 @@ def _leaf(part: Expr) -> Piece:
             return Piece(r"\mathbf{0}")
         case "size" if isinstance(part.data, Floor):
             return Piece(_floor(part.data.above, part.data.below))
-    name = name_latex(part.name)
-    return Piece(name, Binding.RAISED if "^" in name else Binding.ATOM, plain=not part.shape)
+    return Piece(symbol_latex(part.name), symbol_binding(part.name), plain=not part.shape)
 
 
 def _floor(above: Size, below: int) -> str:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from functools import partial
 from itertools import chain, count
 
@@ -16,7 +18,10 @@ from gradproof._expression.claims import (
     Conjunction,
 )
 from gradproof._expression.nodes import Expr
+from gradproof._expression.operations.unknowns import Unknown
 from gradproof._expression.sizes import Size
+from gradproof._printing import user_latex
+from gradproof._printing.notation import lookalikes, spelled, symbol_latex
 from gradproof._read.array_calls import FILTERS
 from gradproof._read.blocks import Blocks, assigned_in_loops
 from gradproof._read.calls import CALLS
@@ -30,6 +35,7 @@ _AFTER_COMMA = (
     "only a string may follow the comma; give each claim its own assert, and write decimals "
     "with a point"
 )
+_LATEX_FORM = 'give each name its LaTeX as a string, as in latex(w=r"\\theta", K=r"\\mathcal{K}")'
 _SYNONYMS = (
     {"sigmoid", "expit", "logistic"},
     {"abs", "absolute", "fabs"},
@@ -53,6 +59,17 @@ class Assertion:
     source: str
 
 
+Made = Expr | Unknown | Assumption | Assertion
+
+
+@dataclass(frozen=True)
+class Statement:
+    """What one statement has declared, defined, assumed or claimed."""
+
+    syntax: ast.stmt
+    made: tuple[Made, ...]
+
+
 @dataclass
 class ParsedSheet:
     file: str
@@ -61,6 +78,16 @@ class ParsedSheet:
     bad_claims: list[InputError] = field(default_factory=list)  # of asserts that could not be read
     assumptions: list[Assumption] = field(default_factory=list)
     functions: dict[str, OwnFunction] = field(default_factory=dict)
+    spellings: dict[str, str] = field(default_factory=dict)  # the LaTeX that it sets, by name
+    statements: list[Statement] = field(default_factory=list)
+    source: Source | None = None
+
+    @property
+    def taken(self) -> tuple[str, ...]:
+        """The names that a result must not coin: the sheet's, and those that print like them."""
+        with spelled(self.spellings):
+            alike = [each for name in (*self.scope, *self.spellings) for each in lookalikes(name)]
+        return *self.scope, *alike
 
     @property
     def symbols(self) -> list[Expr]:
@@ -98,6 +125,7 @@ def read_sheet(text: str, file: str = "<sheet>", *, tolerant: bool = False) -> P
             if not (tolerant and isinstance(statement, ast.Assert)):
                 raise
             bad_claims.append(error)
+    reader.set_spellings()
     bad_claims.sort(key=lambda error: error.place.line if error.place else 0)
     return reader.sheet
 
@@ -117,12 +145,15 @@ def _differing(module: str, imported: Sequence[ast.alias]) -> str | None:
 
 class _SheetReader:
     def __init__(self, source: Source, statements: Sequence[ast.stmt]) -> None:
-        self.sheet = ParsedSheet(source.file)
+        self.sheet = ParsedSheet(source.file, source=source)
         self._source = source
         self._reader = FormulaReader(source, self.sheet.scope)
         self._formula, self.sheet.functions = self._reader.read, self._reader.functions
         self._blocks, self._claims = Blocks(self._reader), ClaimReader(self._reader)
         self._lines: dict[str, int] = {}
+        self._made: list[Made] = []
+        self._spelled: list[ast.keyword] = []
+        self._versions: dict[str, list[str]] = {}  # of each name that a loop defines
         # A name that a loop defines has many values, and each gets a number that is not in use.
         self._numbers = {name: count() for name in assigned_in_loops(statements)}
         parts = (part for each in statements for part in ast.walk(each) if self._numbers)
@@ -131,6 +162,11 @@ class _SheetReader:
         self._typed = {p.id for p in chain(bound, *declared) if isinstance(p, ast.Name)}
 
     def read(self, statement: ast.stmt) -> None:
+        self._made = []
+        self._read(statement)
+        self.sheet.statements.append(Statement(statement, tuple(self._made)))
+
+    def _read(self, statement: ast.stmt) -> None:
         match statement:
             case ast.AnnAssign(ast.Name() as target, annotation, None):
                 self._declare(target, annotation)
@@ -144,7 +180,13 @@ class _SheetReader:
                 self._reserve(name, statement.lineno)
                 self._blocks.define(statement)
             case ast.Expr(ast.Call(ast.Name("assume")) as call):
-                self.sheet.assumptions += self._claims.assumptions(call)
+                assumed = self._claims.assumptions(call)
+                self.sheet.assumptions += assumed
+                self._made += assumed
+            case ast.Expr(ast.Call(ast.Name("latex"), args, keywords)):
+                if args or not keywords or not all(each.arg for each in keywords):
+                    raise InputError(_LATEX_FORM)
+                self._spelled += keywords
             case ast.Assert(test, None | ast.Constant(str()) | ast.JoinedStr()):
                 needs = dict(self._reader.needs)
                 try:
@@ -182,6 +224,7 @@ class _SheetReader:
             numbered = (f"{target.id}_{k}" for k in self._numbers[name])
             name = next(each for each in numbered if each not in self._typed)
             scope[name] = nodes.named(name, value)
+            self._versions.setdefault(target.id, []).append(name)
             if again and target.id in scope and scope[target.id].op == "named":
                 del scope[target.id]
         self._bind(target, nodes.named(name, value))
@@ -195,6 +238,7 @@ class _SheetReader:
             raise self._source.error(target, f"{cause}; a name has one meaning in a sheet")
         self.sheet.scope[target.id] = expr
         self._lines[target.id] = target.lineno
+        self._made += [] if expr.op == "size" else [expr]
 
     def _size(self, part: ast.expr) -> Size:
         names = (each for each in ast.walk(part) if isinstance(each, ast.Name))
@@ -218,6 +262,7 @@ class _SheetReader:
         else:
             self._reserve(target.id, target.lineno)
             self.sheet.functions[target.id] = found
+            self._made.append(found)
 
     def _reserve(self, name: str, line: int) -> None:
         if name in self._lines or name in CLAIM_WORDS:
@@ -227,4 +272,43 @@ class _SheetReader:
     def _assert(self, test: ast.expr, statement: ast.stmt) -> None:
         lines = statement.lineno, statement.end_lineno or statement.lineno
         for claim, written in self._claims.claims(test, self.sheet.assumptions):
-            self.sheet.assertions.append(Assertion(claim, *lines, written))
+            self.sheet.assertions.append(assertion := Assertion(claim, *lines, written))
+            self._made.append(assertion)
+
+    def set_spellings(self) -> None:
+        """At the end, so that `latex(...)` may stand before or after the names that it sets."""
+        spellings = self.sheet.spellings
+        for each in self._spelled:
+            name, written = str(each.arg), self._spelling(each)
+            if name in spellings:
+                raise self._source.error(each, f"the LaTeX of {name} is already set")
+            spellings[name] = written
+            stem = f"{{{written}}}" if "_" in written else written
+            for version in self._versions.get(name, ()):
+                spellings.setdefault(version, f"{stem}_{{{version.rpartition('_')[2]}}}")
+        if self._spelled:
+            self._refuse_lookalikes()
+
+    def _spelling(self, given: ast.keyword) -> str:
+        if given.arg not in self._lines:
+            close = get_close_matches(str(given.arg), self._lines, 1)
+            hint = f"; did you mean {close[0]}?" if close else ""
+            raise self._source.error(given, f"this sheet has no name {given.arg}{hint}")
+        if not (isinstance(given.value, ast.Constant) and isinstance(given.value.value, str)):
+            raise self._source.error(given.value, _LATEX_FORM)
+        try:
+            return user_latex.symbol(re.sub(r"^\$(.*)\$$", r"\1", self._source.string(given.value)))
+        except InputError as error:
+            cause = f"this cannot be the LaTeX of {given.arg}: {error.cause}"
+            raise self._source.error(given.value, cause) from None
+
+    def _refuse_lookalikes(self) -> None:
+        """Two names that print alike would make a false formula of a true one."""
+        with spelled(self.sheet.spellings):
+            every = dict.fromkeys([*self._lines, *self.sheet.scope])
+            looks = {name: re.sub(r"[{} ]", "", symbol_latex(name)) for name in every}
+        for each in self._spelled:
+            alike = (name for name, look in looks.items() if look == looks[str(each.arg)])
+            if other := next((name for name in alike if name != each.arg), None):
+                cause = f"{each.arg} would be printed just as {other} is; set the LaTeX of that too"
+                raise self._source.error(each.value, cause)

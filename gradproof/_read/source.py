@@ -8,16 +8,27 @@ import re
 import tokenize
 import unicodedata
 import warnings
+from bisect import bisect_right
 from collections import Counter
 from contextlib import suppress
+from functools import cached_property
+from itertools import accumulate
+from textwrap import dedent
 
 from gradproof import _limits
 from gradproof._errors import InputError, Place
-from gradproof._read.typography import Line, lines_of
+from gradproof._read.typography import INVISIBLE, Line, lines_of
 
 _BAD_CLAIMS = 20  # with syntax errors, after which the file is refused: each costs a parse
 _CLAIM = re.compile(r"assert\b")
 _STATEMENT = re.compile(r"assert\b|\w+\s*:|\[[\w, ]+\]\[0\]\s*:|\w+\s+=[^=]")
+_BAD_ESCAPE = re.compile(r"(?<=\\)[xuUN]")  # Python would refuse a docstring with \xi
+_QUOTED = re.compile(
+    r"""(?P<comment> \#[^\n]* )
+    | (?P<prefix> \b[A-Za-z]{1,2} )? (?P<quote> "{3} | '{3} | ["'] )
+      (?P<body> (?: \\. | [^\\] )*? ) (?P=quote)""",
+    re.VERBOSE | re.DOTALL,
+)
 _NOT_OPERATORS = frozenset("()[],=")
 
 LAMBDA_HINT = "lambda is a Python keyword, so write lam or λ"
@@ -37,7 +48,8 @@ class Source:
             raise InputError(f"{file}: larger than the limit of {_limits.FILE_BYTES:,} bytes")
         self.file = file
         self._lines = lines_of(text)
-        self._code = [line.code for line in self._lines]
+        self._code = [_BAD_ESCAPE.sub("q", line.code) for line in self._lines]
+        self._text = text
 
     def statements(self, bad_claims: list[InputError] | None = None) -> list[ast.stmt]:
         """Given `bad_claims`, an assert that does not parse is left out, and its error is added."""
@@ -85,6 +97,45 @@ class Source:
         """The text from one node to another, as typed, on one line and without comments."""
         start, end = (first.lineno, first.col_offset), (last.end_lineno, last.end_col_offset)
         return self._between(start, end)
+
+    def string(self, part: ast.expr) -> str:
+        """The text of a string as it was typed. A backslash is itself, unless all are doubled."""
+        ends = (part.lineno, part.col_offset), (part.end_lineno or 0, part.end_col_offset)
+        start, end = (self._starts[n - 1] + _column(self._lines[n - 1], at) for n, at in ends)
+        written = ""
+        for found in _QUOTED.finditer(self._plain, start, end):
+            body = self._original[slice(*found.span("body"))]
+            if "r" not in (found["prefix"] or "").lower():
+                has_command = re.search(r"(?<!\\)\\[A-Za-z]", body)  # so its author doubles none
+                escape = (
+                    r"""\\(?:(["'])|(?<!\\\\)\n)""" if has_command else r"""\\(?:([\\"'])|\n)"""
+                )
+                body = re.sub(escape, r"\1", body)
+            written += body
+        return written
+
+    def comments(self) -> dict[int, str]:
+        """By line, each as it was typed, with its #."""
+        found = (x for x in _QUOTED.finditer(self._plain) if x["comment"])
+        return {
+            bisect_right(self._starts, x.start()): self._original[slice(*x.span())] for x in found
+        }
+
+    def excerpt(self, first: int, last: int) -> str:
+        return dedent("\n".join(line.typed for line in self._lines[first - 1 : last]))
+
+    @cached_property
+    def _original(self) -> str:
+        """With the dashes and quotation marks that the lines have lost, at the same columns."""
+        return re.sub(r"\r\n?", "\n", self._text.translate(INVISIBLE))
+
+    @cached_property
+    def _plain(self) -> str:
+        return "\n".join(line.typed for line in self._lines)
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return list(accumulate((len(line.typed) + 1 for line in self._lines), initial=0))
 
     def operator(self, part: ast.BinOp) -> str:
         """As it was typed."""

@@ -8,6 +8,7 @@ from bisect import bisect_right
 
 from gradproof import _limits
 
+INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\x1a"))
 # What word processors and input methods put in place of ASCII, one character for one.
 PLAIN = {
     **{code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)},
@@ -15,7 +16,7 @@ PLAIN = {
     **dict.fromkeys(map(ord, "\u2212\u2013"), ord("-")),
     **dict.fromkeys(map(ord, "\u201c\u201d"), ord('"')),
     **dict.fromkeys(map(ord, "\u2018\u2019"), ord("'")),
-    **dict.fromkeys(map(ord, "\ufeff\u200b\x1a")),
+    **INVISIBLE,
 }
 DOTS, CROSS = "·⋅∙", "×"  # both become %, which binds as * does and means nothing else here
 POWER = "superscript_"  # x² is x.superscript_2, which binds as tightly as a superscript does

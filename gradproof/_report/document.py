@@ -4,9 +4,24 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from gradproof._api.topic.blocks import Block, Chapter, Heading, Plot, Prose, Standing, Table
+from gradproof._api.topic.blocks import (
+    Block,
+    Chapter,
+    Code,
+    Heading,
+    Plot,
+    Prose,
+    Standing,
+    Statement,
+    Steps,
+    Table,
+    plain,
+)
+from gradproof._report.parts import Part
+
+_KINDS = {Part.STEPS: Steps, Part.CODE: Code, Part.PLOTS: Plot}
 
 MEANINGS = {
     Standing.PROVED: "Holds exactly, for all sizes and values that meet the stated conditions.",
@@ -27,8 +42,43 @@ NOTATION: Prose = r"""
 
 @dataclass(frozen=True)
 class Document:
-    title: str
+    """A handout opens with its author's words, folds nothing away, and leaves numbering to them."""
+
+    title: Prose
     chapters: tuple[Chapter, ...]
+    is_handout: bool = False
+    omitted: frozenset[Part] = frozenset()
+
+    @property
+    def has_legend(self) -> bool:
+        return Part.LEGEND not in self.omitted
+
+    @property
+    def has_chapter_titles(self) -> bool:
+        """Not if the one chapter has given its title to the whole."""
+        return not self.is_handout or [each.title for each in self.chapters] != [self.title]
+
+    @property
+    def has_contents(self) -> bool:
+        return not self.is_handout or len(self.chapters) > 1
+
+    def label(self, number: int | str) -> str:
+        """What stands before the title of a chapter or a section."""
+        return "" if self.is_handout else f"{number}." if isinstance(number, int) else number
+
+    def without(self, omitted: frozenset[Part]) -> Document:
+        """A claim stays, so that leaving it out never hides a failure."""
+        kinds = tuple(kind for part, kind in _KINDS.items() if part in omitted)
+
+        def kept(chapter: Chapter) -> Iterator[Block]:
+            for block in chapter.blocks:
+                if isinstance(block, Statement) and Part.CERTIFICATES in omitted:
+                    yield replace(block, notes=tuple(x for x in block.notes if not x.folds))
+                elif not isinstance(block, kinds):
+                    yield block
+
+        chapters = tuple(replace(each, blocks=tuple(kept(each))) for each in self.chapters)
+        return replace(self, chapters=chapters, omitted=omitted)
 
     @property
     def counts(self) -> list[tuple[Standing, int, str]]:
@@ -44,7 +94,7 @@ class Document:
     @property
     def failures(self) -> tuple[str, ...]:
         return tuple(
-            f"{chapter.title}: {' '.join(each.title.replace('$', '').split())} ({each.standing})"
+            f"{each.place or plain(chapter.title)}: {plain(each.title)} ({each.standing})"
             for chapter in self.chapters
             for each in chapter.statements
             if each.failed

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import html
 import re
-from collections.abc import Iterator
 from xml.etree.ElementTree import Element, tostring
 
 from latex2mathml.converter import convert_to_element
+from latex2mathml.symbols_parser import convert_symbol
 
-_TOKEN = re.compile(r"\\[A-Za-z]+|\\.|.")
-_OPENING = ("{", "(", "[", r"\left", r"\begin")
-_CLOSING = ("}", ")", "]", r"\right", r"\end")
-_RELATIONS = ("=", r"\le", r"\ge", r"\leq", r"\geq", "<", ">", r"\succeq", r"\qquad")
-_BREAKS = (*_RELATIONS, "+", "-")
+from gradproof._printing import lines
+
+_INLINE, _DISPLAYED = 22, 30  # letters, beyond which a phone needs a break inside brackets
 
 _THIN, _THICK = "0.17em", "0.28em"
 _SPACED = {"~": "∼", "∼": "∼", "⪰": "⪰", ":": ":"}  # relations that latex2mathml takes for letters
@@ -28,30 +26,39 @@ def inline(latex: str) -> str:
     return _converted(latex, "inline")
 
 
+def in_text(latex: str) -> str:
+    """A long formula is several elements, since browsers never break a line inside one."""
+    is_short = lines.width(latex) <= _INLINE
+    pieces = [latex] if is_short else lines.pieces(lines.parts(latex, _INLINE, apart=True))
+    return "<wbr>".join(_safely(piece, "inline") for piece in pieces)
+
+
 def displayed(latex: str) -> str:
-    """One element for each piece, since browsers never break a line inside one."""
-    return "".join(_converted(piece, "block") for piece in _pieces(latex))
+    """One element for each outer term."""
+    pieces = lines.pieces(lines.parts(latex, apart=True))
+    return "".join(_converted(piece, "block") for piece in pieces)
 
 
-def sides(latex: str) -> list[str]:
-    """Each side of a relation, displayed, so that a line can break there before anywhere else."""
-    first, *others = _pieces(latex, _RELATIONS)
-    if others and len(list(_pieces(first))) == 1:  # a lone term should not get a line to itself
-        return [displayed(first) + displayed(others[0]), *map(displayed, others[1:])]
-    return [displayed(side) for side in (first, *others)]
+def nested(latex: str) -> str:
+    """Displayed, in boxes that wrap, so that a line breaks at a relation before anywhere else."""
+    return _boxed(lines.parts(latex, _DISPLAYED, apart=True))
 
 
-def _pieces(latex: str, breaks: tuple[str, ...] = _BREAKS) -> Iterator[str]:
-    """Cut before each outer operator. The empty group keeps it spaced as a binary one."""
-    start = depth = 0
-    previous = "="
-    for token in _TOKEN.finditer(latex, 2 * latex.startswith("{}")):
-        if depth == 0 and token[0] in breaks and previous not in _BREAKS:
-            yield "{}" * bool(start) + latex[start : token.start()]
-            start = token.start()
-        depth += (token[0] in _OPENING) - (token[0] in _CLOSING)
-        previous = token[0].strip() or previous
-    yield "{}" * bool(start) + latex[start:]
+def _boxed(parts: lines.Parts) -> str:
+    if isinstance(parts, str):
+        return _safely(parts, "block")
+    first, second, *others = parts
+    if isinstance(first, str) and isinstance(second, list) and lines.width(first) < _INLINE / 2:
+        parts = [[first, *second], *others]  # a lone term should not get a line to itself
+    return f"<span>{''.join(map(_boxed, parts))}</span>"
+
+
+def _safely(latex: str, display: str) -> str:
+    """A topic's prose may hold any LaTeX. What cannot be converted is shown as it was written."""
+    try:
+        return _converted(latex, display)
+    except Exception:  # the converter's errors have no common base
+        return f"<code>{html.escape(latex)}</code>"
 
 
 def _converted(latex: str, display: str) -> str:
@@ -59,6 +66,10 @@ def _converted(latex: str, display: str) -> str:
     root = convert_to_element(latex, display=display)  # its strings would let \text hold markup
     for node in root.iter():
         node.text = node.text and html.unescape(node.text)
+        if node.get("minsize") and node.text:  # it leaves a bracket after \big as it was written
+            code = convert_symbol(node.text) if node.text.startswith("\\") else None
+            node.text = chr(int(code, 16)) if code else node.text.removeprefix("\\").strip(".")
+            node.attrib.update(stretchy="true", symmetric="true")
         node.attrib = {key: value for key, value in node.items() if key not in _DROPPED}
     for row in root.iter():
         if row.tag in _ROWS:
@@ -84,7 +95,7 @@ def _settle_brackets(row: Element) -> None:
     """Chromium leaves room for the widest size of any bracket that may stretch."""
     if not any(node.tag in _TALL or node.text == "∑" for node in row.iter()):
         for item in row.iterfind("mo[@stretchy='true']"):
-            item.set("stretchy", "false")
+            item.set("stretchy", "true" if item.get("minsize") else "false")
 
 
 def _space(before: Element | None, item: Element, after: Element | None) -> None:

@@ -1,4 +1,4 @@
-"""The built-in report: a chapter for each derivation, with the experiment of its name."""
+"""Chapters from topic scripts, each with its experiment: the built-in ones, and the user's."""
 
 from __future__ import annotations
 
@@ -6,12 +6,20 @@ import os
 import warnings
 from collections.abc import Callable, Sequence
 from operator import itemgetter
+from pathlib import Path
 
 from joblib import Parallel, cpu_count, delayed
 
 from gradproof import _workers
-from gradproof._api.topic.blocks import Block, Chapter, Heading, Kind, Role, Statement
-from gradproof._api.topic.scripts import load_script, script_paths
+from gradproof._api.topic.authoring import Topic, topic_of
+from gradproof._api.topic.blocks import Block, Chapter, Heading, Kind, Role, Statement, plain
+from gradproof._api.topic.scripts import (
+    blaming,
+    experiment_path,
+    load_script,
+    run_script,
+    script_paths,
+)
 from gradproof._errors import InputError
 from gradproof._report.document import Document
 
@@ -41,7 +49,7 @@ def topics_document(
     built = []
     for place, chapter in finished:
         built.append((place, chapter))
-        progress(f"[{len(built)}/{len(chosen)}] {chapter.title}")
+        progress(f"[{len(built)}/{len(chosen)}] {plain(chapter.title)}")
     chapters = tuple(chapter for _, chapter in sorted(built, key=itemgetter(0)))
     return Document("Linear models, derived and checked", chapters)
 
@@ -52,10 +60,35 @@ def _built(name: str, pictures: Kind | None) -> tuple[tuple[float, str], Chapter
     chapter = topic._chapter()
     if name in script_paths("numeric"):
         chapter = _with_experiment(chapter, load_script("numeric", name).topic._chapter())
+    return (topic._order, name), _drawn(chapter, pictures)
+
+
+def script_chapter(path: Path, progress: Callable[[str], None], pictures: Kind | None) -> Chapter:
+    """Of a user's script. Its experiment is its own `experiment`, or the script in `numeric/`."""
+    progress(str(path))
+    names = run_script(path)
+    chapter = _checked(topic_of(names, path), path, pictures)
+    if isinstance(experiment := getattr(names, "experiment", None), Topic):
+        return _with_experiment(chapter, _checked(experiment, path, pictures))
+    if other := experiment_path(path):
+        progress(str(other))
+        return _with_experiment(
+            chapter, _checked(topic_of(run_script(other), other), other, pictures)
+        )
+    return chapter
+
+
+def _checked(topic: Topic, path: Path, pictures: Kind | None) -> Chapter:
+    chapter = topic._chapter()
+    with blaming(path):  # Matplotlib finds a bad label only when it draws
+        return _drawn(chapter, pictures)
+
+
+def _drawn(chapter: Chapter, pictures: Kind | None) -> Chapter:
     if pictures:
         for plot in chapter.plots:
             plot.picture(pictures)
-    return (topic._order, name), chapter
+    return chapter
 
 
 def _chosen(names: Sequence[str]) -> list[str]:
@@ -71,7 +104,8 @@ def _with_experiment(chapter: Chapter, experiment: Chapter) -> Chapter:
     """The mistakes close the chapter, so the experiment goes before their section."""
     cut = _start_of_mistakes(chapter.blocks)
     middle = (Heading(experiment.title), *experiment.blocks)
-    return Chapter(chapter.title, (*chapter.blocks[:cut], *middle, *chapter.blocks[cut:]))
+    joined = (*chapter.blocks[:cut], *middle, *chapter.blocks[cut:])
+    return Chapter(chapter.title, joined, chapter.is_read_back and experiment.is_read_back)
 
 
 def _start_of_mistakes(blocks: Sequence[Block]) -> int:

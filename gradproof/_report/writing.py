@@ -1,4 +1,4 @@
-"""The report: the built-in topics, or a chapter for each of the user's sheets."""
+"""The report: the built-in topics, or a chapter for each of the user's sheets and scripts."""
 
 from __future__ import annotations
 
@@ -18,8 +18,8 @@ from gradproof._read.sheet import ParsedSheet
 from gradproof._report import formats
 from gradproof._report.document import Document
 from gradproof._report.formats import format_names
-from gradproof._report.sheets import sheets_document
-from gradproof._report.topics import topics_document
+from gradproof._report.handout import Source, as_chosen, handout
+from gradproof._report.parts import OPTIONAL_IN_TOPICS, Choice
 
 
 @dataclass(frozen=True)
@@ -30,26 +30,41 @@ class Report:
 
 
 def write_report(
-    sheets: Sequence[ParsedSheet] = (),
+    sources: Sequence[Source] = (),
     out: str | os.PathLike[str] = "reports",
     format: str = "html",
     progress: Callable[[str], None] = lambda title: None,
     topics: Sequence[str] = (),
     outputs: Outputs | None = None,
+    choice: Choice | None = None,
 ) -> Report:
-    """With no sheets, the built-in `topics`, or all. `progress` is told of each stage."""
+    """With no sources, the built-in `topics`, or all. `progress` is told of each stage."""
+    outputs, choice = outputs or Outputs(), choice or Choice()
     if format not in format_names():
         raise InputError(f"unknown format {format}; use one of {', '.join(format_names())}")
-    if sheets and topics:
-        raise InputError("give sheets or --topic, not both")
-    outputs = outputs or Outputs()
+    if sources and topics:
+        raise InputError("give files or --topic, not both")
+    if not any(isinstance(each, ParsedSheet) for each in sources):
+        _refuse_what_needs_a_sheet(choice)
     _test_folder(out, format, outputs)
-    if sheets:
-        document = sheets_document(sheets, progress)
+    pictures = _module(format).PICTURES
+    if sources:
+        document = handout(sources, progress, choice, pictures)
     else:
-        document = topics_document(progress, topics, _module(format).PICTURES)
+        from gradproof._report.topics import topics_document  # SymPy is slow to import
+
+        document = topics_document(progress, topics, pictures)
+    document = as_chosen(document, choice, progress)
     path = write_document(document, out, format, outputs)
     return Report(path, document.summary, document.failures)
+
+
+def _refuse_what_needs_a_sheet(choice: Choice) -> None:
+    if choice.of is not None or choice.wrt is not None:
+        raise InputError("--of and --wrt are for sheets, and none was given")
+    if fixed := sorted(choice.omitted - OPTIONAL_IN_TOPICS):
+        cause = f"a topic can only be without {', '.join(sorted(OPTIONAL_IN_TOPICS))}"
+        raise InputError(f"--without {fixed[0]} is for sheets; {cause}")
 
 
 def write_document(

@@ -71,5 +71,5 @@ def test_a_script_runs_alone_from_any_folder(folder, tmp_path):
 
 def test_the_example_in_the_manual_runs(capsys):
     manual = (Path(__file__).parents[2] / "docs" / "report.md").read_text(encoding="utf-8")
-    exec(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)[0], {"__name__": "__main__"})
+    exec(re.findall(r"```python\n(import.*?)```", manual, re.DOTALL)[0], {"__name__": "__main__"})
     assert "refuted   Mistake" in capsys.readouterr().out

@@ -2,6 +2,8 @@
 
 import json
 import runpy
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -52,6 +54,23 @@ def test_the_softmax_hessian_is_a_mean_of_kronecker_products(gradproof):
     assert words in gradproof(*command).stdout
     latex = r"(\operatorname{diag}(p_{i}) - p_{i} p_{i}^{\top}) \otimes x_{i} x_{i}^{\top}"
     assert latex in gradproof(*command, "--format", "latex").stdout
+
+
+def test_latex_is_an_appendix_that_defines_each_name_first_and_compiles(gradproof):
+    terms = " + ".join(f"log(1 + exp({k}*a - b))" for k in range(2, 7))
+    options = ("--format", "latex", "--steps")
+    wide = gradproof("derive", "-", "--wrt", "b", *options, stdin=f"a, b: Positive\nJ = {terms}")
+    text = gradproof("derive", CASES / "mse.sheet", "--wrt", "w", "--hessian", *options).stdout
+    shown = "\n".join(line for line in text.splitlines() if not line.startswith("%"))
+    order = [r"X \in", r"\[ J =", r"\[ r =", "Derivative of the", r"\nabla_{r}", "is invertible"]
+    assert [shown.index(each) for each in order] == sorted(map(shown.index, order))
+    if not shutil.which("pdflatex"):
+        pytest.skip("pdflatex is not installed")
+    head = r"\documentclass{article}\usepackage{amsmath,amssymb}\begin{document}"
+    Path("a.tex").write_text(f"{head}\n{text}\n{wide.stdout}\\end{{document}}")
+    command = ["pdflatex", "-halt-on-error", "-draftmode", "-interaction=nonstopmode", "a.tex"]
+    run = subprocess.run(command, capture_output=True, timeout=120)
+    assert run.returncode == 0 and b"Overfull" not in run.stdout, run.stdout[-1000:]
 
 
 @pytest.mark.parametrize(
@@ -138,4 +157,5 @@ def test_report_on_a_sheet(gradproof):
     assert run.exit_code == 1
     written = Path(run.stdout.splitlines()[-1].removeprefix("Wrote "))
     assert written.parent.name == "out"
+    assert "wrong.sheet:6: The gradient by w (refuted)" in run.stdout
     assert "refuted" in written.read_text(encoding="utf-8")

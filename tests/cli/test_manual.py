@@ -13,7 +13,7 @@ DOCS = Path(__file__).parents[2] / "docs"
 
 
 @pytest.mark.parametrize(
-    "page", ["../README.md", "sheets.md", "commands.md", "notes.md", "limits.md"]
+    "page", ["../README.md", "sheets.md", "commands.md", "report.md", "notes.md", "limits.md"]
 )
 def test_examples(gradproof, page):
     blocks = re.findall(r"^```(\w+)\n(.*?)^```", (DOCS / page).read_text("utf-8"), re.M | re.S)
@@ -24,6 +24,8 @@ def test_examples(gradproof, page):
         elif language == "pycon":
             examples = doctest.DocTestParser().get_doctest(block, {}, page, page, 0)
             assert not doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(examples).failed
+        elif language == "python" and "Topic(" in block:
+            continue  # the tests of topics run it
         elif language not in ("sh", "yaml"):  # the README's `make` commands are what runs this test
             assert language == "console"
             for example in block.split("$ gradproof ")[1:]:

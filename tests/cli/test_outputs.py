@@ -21,8 +21,8 @@ WRITERS = {
     "index.html": "report small.sheet --out .",
     "report.md": "report small.sheet --out . --format markdown",
     "report.tex": "report small.sheet --out . --format latex",
-    "figures/1-1.png": "report small.sheet --out . --format markdown",
-    "figures/1-1.pdf": "report small.sheet --out . --format latex",
+    "figures/1-1.png": "report small.sheet --with plots --out . --format markdown",
+    "figures/1-1.pdf": "report small.sheet --with plots --out . --format latex",
 }
 each_writer = pytest.mark.parametrize(("name", "command"), WRITERS.items(), ids=WRITERS)
 posix = pytest.mark.skipif(os.name != "posix", reason="needs links, modes and pipes")
@@ -43,7 +43,7 @@ def no_work(monkeypatch):
 
     monkeypatch.setattr(Sheet, "export", work)
     monkeypatch.setattr(notes, "findings_of", work)
-    monkeypatch.setattr(writing, "sheets_document", work)
+    monkeypatch.setattr(writing, "handout", work)
 
 
 def contents():
@@ -105,7 +105,7 @@ def test_an_empty_file_or_one_with_gits_line_endings_is_replaced(run):
 
 
 def test_a_signed_figure_is_a_sound_png(run):
-    run(WRITERS["report.md"])
+    run(WRITERS["figures/1-1.png"])
     with Image.open("figures/1-1.png") as image:
         image.verify()
 
@@ -116,7 +116,9 @@ def test_a_users_file_is_found_past_a_missing_folder(run):
 
 def test_a_report_writes_all_of_its_files_or_none(run):
     Path("figures/2-1.png").write_text("mine")
-    assert "2-1.png" in refused(run, "report small.sheet small.sheet --out . --format markdown")
+    assert "2-1.png" in refused(
+        run, "report small.sheet small.sheet --out . --format markdown --with plots"
+    )
 
 
 @posix

@@ -7,17 +7,18 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from latex2mathml.converter import convert
 
 from gradproof._expression.conditions import conditions
 from gradproof._expression.nodes import number, symbol, walk
 from gradproof._indexed.index import axes, numbered
+from gradproof._printing import user_latex
 from gradproof._printing.entries import entry_form
 from gradproof._printing.indices import index_latex, index_sides
 from gradproof._printing.latex import claim_latex, condition_latex, latex
 from gradproof._printing.matrices import matrix_notation
 from gradproof._printing.names import name_latex
 from gradproof._read.sheet import read_sheet
+from gradproof._report import mathml
 from tests.printing.readback import HEAD, SHEET, Arithmetic, agree, as_array, plain, samples
 from tests.soundness.generate import WRITTEN
 
@@ -182,12 +183,24 @@ def formulas():
     ]
     assert len({part.op for part in walk(*exprs)}) > len(WRITTEN) + 20
     named = [symbol(name, ("n",)) ** 2 for name in NAMES]
-    return [printer(expr) for expr in exprs + named for printer in (latex, index_latex)]
+    printed = [printer(expr) for expr in exprs + named for printer in (latex, index_latex)]
+    return printed + list(map(user_latex.maths, allowed_commands()))
+
+
+def allowed_commands():
+    u = user_latex
+    yield from (f"x {each} y" for each in (*u.SIGNS, *u.OPERATORS, *u.SYMBOLS))
+    yield from (rf"\left{each} x \right{each}" for each in u.DELIMITERS)
+    yield from (f"{each}{{A}}{{b}}" for each in (*u.WITH_ONE, *u.WITH_TWO, *u.WITH_TEXT))
+    yield from (f"{each}( x" for each in u.SIZES)
+    yield from (rf"\Bigl{each} x" for each in u.DELIMITERS)
+    yield from (rf"\begin{{{each}}} a & b \\ [c] & d \end{{{each}}}" for each in u.COLUMNS)
+    yield r"\sqrt[3]x \argmin_w x'^2_1 \bm θ~b"
 
 
 def test_all_converts_to_mathml(formulas):
     for formula in formulas:
-        shown = "".join(ElementTree.fromstring(convert(formula)).itertext())
+        shown = "".join(ElementTree.fromstring(mathml.inline(formula)).itertext())
         assert "\\" not in shown or "backslash" in formula, formula
 
 

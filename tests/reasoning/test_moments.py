@@ -14,7 +14,8 @@ from gradproof._printing.indices import index_latex
 from gradproof._printing.latex import claim_latex, declaration_latex, latex
 from gradproof._printing.text import text
 from gradproof._read.sheet import read_sheet
-from gradproof._report.sheets import sheets_document
+from gradproof._report.parts import Choice, Part
+from gradproof._report.sheets import sheet_chapter
 from gradproof.integrations import BoostingLoss, ScipyProblem
 from gradproof.models import SheetModel
 
@@ -191,6 +192,6 @@ def test_what_cannot_be_computed_is_refused(use, lines, cause):
 
 def test_a_report_says_why_it_has_no_code():
     sheet = read_sheet("t: Real\ng: Function\nJ = g(t)\nassume(t > 0)\nassert J + t > J")
-    [chapter] = sheets_document([sheet], lambda stage: None).chapters
+    chapter = sheet_chapter(sheet, Choice(added={Part.CODE}), lambda stage: None)
     said = " ".join(getattr(block, "text", "") for block in chapter.blocks)
     assert "g is an unknown function" in said and "assume" in said

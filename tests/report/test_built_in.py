@@ -1,5 +1,6 @@
 """The built-in report, in every format. It is slow to build, so its tests share this file."""
 
+import html
 import re
 import shutil
 import subprocess
@@ -7,6 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import pytest
+from markdown_it import MarkdownIt
 
 from gradproof._api.topic import blocks
 from gradproof._api.topic.blocks import Role
@@ -129,6 +131,21 @@ def test_that_comparison_ignores_only_measurements(before, after, is_noticed, tm
     assert (lasting_lines(changed) != lasting_lines(committed)) == is_noticed
 
 
+def test_the_markdown_keeps_to_the_rules_of_github(both, one_picture, tmp_path):
+    """GitHub reads Markdown first, so a formula between plain dollars must survive that."""
+    text = write_document(both, tmp_path, "markdown").read_text("utf-8")
+    text = re.sub(r"(?ms)^```python$.*?^```$|<!--.*?-->|<span>\\\$</span>", "", text)
+    assert re.findall(r"(?<!\\)\\(?:operatorname|mbox|phantom|def|href)\b", text) == []
+    text = re.sub(r"(?ms)^```math$.*?^```$|\$`[^`]+`\$", "", text)  # these keep their escapes
+    maths = re.compile(r"(?s)\$\$\n.+?\n\$\$|(?<![^\s(])\$[^\s$][^$\n]*(?<! )\$(?!\w)")
+    assert "$" not in maths.sub("", text)
+    written = maths.findall(text)
+    assert len(written) > 1000 and re.findall(r"\\[^A-Za-z ]|[<>*]", "".join(written)) == []
+    rendered = MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(text)
+    found = re.findall(r"(?s)\$\$\n.+?\n\$\$|\$[^$]+\$", rendered)
+    assert list(map(html.unescape, found)) == written
+
+
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 def test_the_latex_compiles_and_keeps_to_its_margins(both, one_picture, tmp_path):
     path = write_document(both, tmp_path, "latex")
@@ -188,5 +205,5 @@ def test_no_formula_is_cut_off(opened, width):
     page, _ = opened
     page.set_viewport_size({"width": width, "height": 740})
     page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
-    assert page.eval_on_selector_all(".formula, p, figcaption", OVERFLOWING) == []
+    assert page.eval_on_selector_all(".formula, p, li, figcaption", OVERFLOWING) == []
     assert page.evaluate("document.documentElement.scrollWidth") <= width

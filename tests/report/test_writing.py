@@ -1,5 +1,6 @@
 """Reports on sheets, the choice of topics and formats, and failures."""
 
+import re
 import signal
 import subprocess
 import sys
@@ -11,9 +12,10 @@ from gradproof import _workers
 from gradproof._api.topic import blocks, scripts
 from gradproof._errors import InputError
 from gradproof._read.sheet import read_sheet
-from gradproof._report import formats, mathml
+from gradproof._report import formats
 from gradproof._report.formats import format_names
-from gradproof._report.sheets import sheets_document
+from gradproof._report.parts import Choice, Part
+from gradproof._report.sheets import sheet_chapter
 from gradproof._report.writing import write_document, write_report
 
 TOPIC = """
@@ -26,8 +28,8 @@ topic.claim("Powers of $x$ add up.", (x + 1) ** 2, x**2 + 1)
 """
 
 
-def chapter_on(text):
-    return sheets_document([read_sheet(text)], lambda stage: None).chapters[0]
+def chapter_on(text, *added):
+    return sheet_chapter(read_sheet(text), Choice(added=frozenset(added)), lambda stage: None)
 
 
 def of_kind(chapter, kind):
@@ -38,12 +40,12 @@ def test_a_sheet_gets_derivatives_convexity_code_a_plot_and_verdicts(from_sheet)
     (chapter,) = from_sheet.chapters
     verdicts = [(each.title.split(",")[0], each.standing) for each in chapter.statements]
     assert verdicts == [
+        (r"<u>Right</u> \\input{nothing}", "proved"),
+        (r"The gradient by $\boldsymbol{\vartheta}^{(1)}$", "refuted"),
+        ("A claim", "refuted"),
         ("The gradient", "proved"),
         ("The Hessian", "proved"),
         ("With all else fixed", "proved"),
-        ("Line 7", "proved"),
-        ("Line 8", "refuted"),
-        ("Line 10", "refuted"),
     ]
     assert len(from_sheet.failures) == 2
     assert "def hessian" in of_kind(chapter, blocks.Code)[0].text
@@ -54,7 +56,7 @@ def test_a_sheet_gets_derivatives_convexity_code_a_plot_and_verdicts(from_sheet)
 def test_the_code_runs_as_it_is_shown():
     sheet = "X: Real[m, n]\nw: Real[n]\nJ = sum(softplus(X @ w))"
     names = {}
-    exec(of_kind(chapter_on(sheet), blocks.Code)[-1].text, names)
+    exec(of_kind(chapter_on(sheet, Part.CODE), blocks.Code)[-1].text, names)
     point = {"X": np.array([[2.0, 4.0]]), "w": np.zeros(2)}
     assert names["value"](**point) == pytest.approx(np.log(2))
     assert names["gradient"](**point).tolist() == [1, 2]
@@ -62,12 +64,13 @@ def test_the_code_runs_as_it_is_shown():
 
 
 def test_an_objective_that_is_not_convex_is_no_failure():
-    statements = chapter_on("x: Real\nJ = sin(x)").statements
+    statements = chapter_on("x: Real\nJ = sin(x)", Part.HESSIAN, Part.CONVEXITY).statements
     assert [each.standing for each in statements] == ["proved", "proved"]
 
 
 def test_convexity_in_each_variable_is_not_passed_off_as_joint():
-    titles = [each.title for each in chapter_on("a: Real\nb: Real\nJ = (a * b - 1)**2").statements]
+    chapter = chapter_on("a: Real\nb: Real\nJ = (a * b - 1)**2", Part.CONVEXITY)
+    titles = [each.title for each in chapter.statements]
     assert [title for title in titles if "global" in title] == [
         f"With all else fixed, a local minimum over ${name}$ is a global one." for name in "ab"
     ]
@@ -81,12 +84,14 @@ def test_a_chapter_without_derivatives_says_why(text, reason):
 
 
 def test_the_objective_is_the_one_that_the_claims_are_about():
-    chapter = chapter_on("x: Real\nJ = x**4\nslope = 4 * x**3\nassert grad(J, x) == slope")
-    assert of_kind(chapter, blocks.Heading)[1].text == "Derivatives of $J$ by $x$"
+    chapter = chapter_on(
+        "x: Real\nJ = x**4\nslope = 4 * x**3\nassert grad(J, x) == slope", Part.CODE
+    )
+    assert of_kind(chapter, blocks.Heading)[0].text == "Derivatives of $J$ by $x$"
 
 
 def test_an_objective_with_no_slope_gets_a_sentence_for_its_plot():
-    chapter = chapter_on("x: Real\nJ = sign(x)")
+    chapter = chapter_on("x: Real\nJ = sign(x)", Part.PLOTS)
     assert chapter.plots == []
     assert "no finite-difference plot" in of_kind(chapter, blocks.Paragraph)[-1].text
 
@@ -113,13 +118,6 @@ def test_evidence_is_typeset(text, label, typeset):
     assert typeset in {note.label: note.typeset for note in statement.notes}[label]
 
 
-@pytest.mark.parametrize(
-    ("latex", "terms"), [(r"a + (b = c) = -d - e \le f", [2, 2, 1]), ("J = a + b", [3]), ("J", [1])]
-)
-def test_a_formula_breaks_between_its_sides_first_and_then_between_its_terms(latex, terms):
-    assert [side.count("<math") for side in mathml.sides(latex)] == terms
-
-
 def test_punctuation_stays_with_its_formula(from_sheet, tmp_path):
     page = write_document(from_sheet, tmp_path, "html").read_text(encoding="utf-8")
     assert page.count("</math>,") == page.count("</math>,</span>") > 0
@@ -133,8 +131,8 @@ def test_escaped_text_is_never_maths(text):
 @pytest.mark.parametrize("format", ["html", "markdown"])
 def test_a_users_text_stays_text(from_sheet, format, tmp_path):
     page = write_document(from_sheet, tmp_path, format).read_text(encoding="utf-8")
-    assert "&lt;b&gt;a_$1$" in page or r"&lt;b&gt;a\_\$1\$" in page
-    assert "<script>alert" not in page and "<b>a" not in page
+    assert "&lt;b&gt;a_$1$" in page or r"&lt;b&gt;a\_<span>\$</span>1" in page
+    assert re.findall("<script>alert|<b>[aA]|<[iu]>|<h1>A|href=.x", page) == []
 
 
 @pytest.mark.parametrize("format", format_names())
@@ -183,7 +181,7 @@ def test_a_new_format_is_one_file(one_wrong_topic, tmp_path, monkeypatch):
     [
         ({"format": "docx"}, "html, latex, markdown"),
         ({"topics": ["svn"]}, "no topic svn; the topics are conventions, .*, svm"),
-        ({"topics": ["svm"], "sheets": [read_sheet("")]}, "not both"),
+        ({"topics": ["svm"], "sources": [read_sheet("")]}, "not both"),
     ],
 )
 def test_a_bad_choice_is_refused_with_the_good_ones(arguments, message, tmp_path):

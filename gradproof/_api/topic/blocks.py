@@ -1,8 +1,8 @@
 """What a chapter is made of, in no particular output format.
 
 A field of type `Prose` may hold `$maths$`, and text from a user enters one only through `escaped`.
-Every other string is plain text, or LaTeX from our own printers, so a user's text can never become
-markup.
+Every other string is plain text, or LaTeX from our own printers or through `user_latex`, so a
+sheet's text can never become markup.
 """
 
 from __future__ import annotations
@@ -45,6 +45,7 @@ class Formula(NamedTuple):
     latex: str
     text: str  # the same as a sheet would have it
     is_plain: bool = True  # it needs no assumption, law or unknown function, so notes can state it
+    gloss: Prose = ""  # a few words beside it
 
 
 class Note(NamedTuple):
@@ -83,6 +84,8 @@ class Statement:
     for_all: Formula | None = None  # the symbols that first appear in this formula
     where: Formula | None = None  # the names that only this formula uses
     correct: Formula | None = None  # what a refuted formula should have been
+    comment: Prose = ""  # the author's, under the formula
+    place: str = ""  # such as a.sheet:7
 
     @property
     def failed(self) -> bool:
@@ -110,7 +113,7 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True)
 class Steps:
-    title: str
+    title: Prose
     steps: tuple[Step, ...]
 
 
@@ -151,8 +154,9 @@ Block = Heading | Paragraph | Formulas | Statement | Steps | Code | Table | Plot
 
 @dataclass(frozen=True)
 class Chapter:
-    title: str
+    title: Prose
     blocks: tuple[Block, ...]
+    is_read_back: bool = True  # the checker of notes would take its formulas as they are meant
 
     @property
     def plots(self) -> list[Plot]:
@@ -165,6 +169,11 @@ class Chapter:
 
 def escaped(text: str) -> Prose:
     return re.sub(r"[\\$]", r"\\\g<0>", text)
+
+
+def plain(prose: Prose) -> str:
+    """For where nothing can be typeset."""
+    return "".join(run.replace("\\", "") if is_maths else run for run, is_maths in spans(prose))
 
 
 def spans(prose: Prose) -> Iterator[tuple[str, bool]]:

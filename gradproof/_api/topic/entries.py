@@ -106,7 +106,7 @@ def _derived(entry: Objective, known: Known) -> Iterator[blocks.Block]:
     names, twice = reader.vocabulary.names, not obstacle([grad(grad(f, x), x)], given)
     found = derivation(f, x, hessian=twice, names=names, taken=_names(known), assumptions=given)
     for name in ("gradient", "hessian")[: 1 + twice]:
-        yield from exposition.derived(name, getattr(found, name))
+        yield from exposition.derived(name, getattr(found, name), exposition.ShownSteps())
     if not has_moments(f) and not unknowns(f):
         yield exposition.generated_code(export_module(f, x))
 
@@ -117,7 +117,7 @@ def _optimised(entry: Optimisation, known: Known) -> Iterator[blocks.Block]:
     names, is_narrowed = reader.vocabulary.names, are_narrowed(variables, reader)
     found = gradients(f, variables, names, _names(known), given, is_narrowed=is_narrowed)
     for name, form in found.forms.items():
-        yield from exposition.derived(name, form)
+        yield from exposition.derived(name, form, exposition.ShownSteps())
 
 
 def _asserted(entry: Assertion, known: Known) -> Iterator[blocks.Block]:

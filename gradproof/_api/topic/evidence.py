@@ -10,7 +10,7 @@ import numpy as np
 from gradproof._api.topic.blocks import Note, Prose, escaped
 from gradproof._checking.result import Result
 from gradproof._expression.claims import Claim, Conjunction, Given, Optimiser, Optimum, Semidefinite
-from gradproof._printing.names import name_latex
+from gradproof._printing.notation import symbol_latex
 from gradproof._printing.phrases import joined, pieces
 
 _SIDE = 4  # entries along an axis of an array that is typeset
@@ -80,7 +80,7 @@ def _counterexample(found: Mapping[str, Any], claim: Claim | Conjunction | None)
 def _assignments(values: Mapping[str, Any]) -> Prose:
     """With every digit, so that the reader can check the very same point."""
     return ", ".join(
-        f"${name_latex(name)} = {_array(value, '')}$" for name, value in values.items()
+        f"${symbol_latex(name)} = {_array(value, '')}$" for name, value in values.items()
     )
 
 

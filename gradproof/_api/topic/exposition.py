@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -28,12 +31,15 @@ from gradproof._expression.operations.moments import law_of
 from gradproof._expression.operations.unknowns import Unknown, unknowns
 from gradproof._printing.indices import index_sides
 from gradproof._printing.latex import claim_latex, declaration_latex, latex
-from gradproof._printing.names import name_latex
+from gradproof._printing.notation import is_usual, symbol_latex
 from gradproof._printing.phrases import stated
 from gradproof._printing.text import claim_text, declaration, text
 from gradproof._printing.typeset import RELATIONS
 
 Known = set[Expr | Unknown]
+
+# Notes would take a name `dW` for a differential and e_1 for a free symbol, and stop no gradient.
+_MISREAD = re.compile(r"\\mathrm\{d\}|\\mathbf\{e\}|stop_gradient")
 
 
 class Styles(NamedTuple):
@@ -44,11 +50,36 @@ class Styles(NamedTuple):
     has_free_indices: bool
 
 
+def chapter(title: blocks.Prose, found: Iterable[blocks.Block]) -> blocks.Chapter:
+    whole = blocks.Chapter(title, tuple(found))
+    lines = [x for each in whole.blocks if isinstance(each, blocks.Formulas) for x in each.lines]
+    lines += [each.for_all for each in whole.statements if each.for_all]
+    names = {name for line in lines for name in re.findall(r"\w+", line.text)}
+    lines += [each.formula for each in whole.statements if each.formula]
+    is_misread = any(_MISREAD.search(f"{line.latex} {line.text}") for line in lines)
+    return replace(whole, is_read_back=all(map(is_usual, names)) and not is_misread)
+
+
+def introduced(made: Iterable[Expr | Unknown], taken: Collection[str] = ()) -> list[Formula]:
+    """Declarations and definitions in their order. Neighbouring plain symbols share a line."""
+
+    def kind(part: Expr | Unknown) -> str:
+        return "other" if isinstance(part, Unknown) or law_of(part) else part.op
+
+    lines: list[Formula] = []
+    for op, group in groupby(made, kind):
+        if op == "named":
+            lines += [_definition(each, False, taken) for each in group if isinstance(each, Expr)]
+        else:
+            lines.append(declarations(list(group)))
+    return lines
+
+
 def introductions(
     exprs: Iterable[Expr], known: Known, by_entry: Collection[Expr] = ()
 ) -> Iterator[blocks.Block]:
     """The symbols and definitions in `exprs` that the reader has not met; they join `known`."""
-    new = _new(exprs, known)
+    new = new_names(exprs, known)
     known.update(new)
     parts = [part for part in new if isinstance(part, Expr)]
     plain = [x for x in parts if x.op == "symbol" and not law_of(x)]
@@ -61,14 +92,14 @@ def introductions(
 
 def only_symbols(exprs: Iterable[Expr], known: Known) -> Formula | None:
     """If all that is new in `exprs` is plain symbols, their declarations; they join `known`."""
-    new = _new(exprs, known)
+    new = new_names(exprs, known)
     if not new or any(isinstance(x, Unknown) or x.op == "named" or law_of(x) for x in new):
         return None
     known.update(new)
     return declarations(new, r",\ ")
 
 
-def _new(exprs: Iterable[Expr], known: Known) -> list[Expr | Unknown]:
+def new_names(exprs: Iterable[Expr], known: Known) -> list[Expr | Unknown]:
     """A random symbol comes after the parameters of its law."""
     parts = walk(*exprs, into=lambda x: law.parameters if (law := law_of(x)) else x.args)
     found: list[Expr | Unknown] = [*unknowns(*parts)]
@@ -99,9 +130,9 @@ def declarations(symbols: Sequence[Expr | Unknown], apart: str = r", \qquad ") -
     return Formula(typeset, "; ".join(map(declaration, symbols)), _is_plain(*symbols))
 
 
-def _definition(name: Expr, by_entry: bool) -> Formula:
+def _definition(name: Expr, by_entry: bool, taken: Collection[str] = ()) -> Formula:
     (body,) = name.args
-    sides = index_sides(name, body) if by_entry else (latex(name), latex(body))
+    sides = index_sides(name, body) if by_entry else (latex(name), latex(body, taken))
     return Formula(" = ".join(sides), f"{name.name} = {text(body)}", _is_plain(body))
 
 
@@ -146,10 +177,36 @@ def _sides(left: Expr, right: Expr, taken: Collection[str], styles: Styles) -> S
     return [entry if wanted else latex(side, taken) for wanted, entry, side in pairs]
 
 
-def derived(name: str, form: Form, role: Role = Role.CLAIM) -> Iterator[blocks.Block]:
-    """A gradient, a Hessian, a value or an optimum, with its steps."""
+class ShownSteps:
+    """The steps that the reader has seen. The gradients of one network share most of theirs."""
+
+    def __init__(self) -> None:
+        self._seen: set[tuple[str, str]] = set()
+        self._meanings: dict[str, str] = {}  # the latest of each name that a step has coined
+
+    def unseen(self, steps: Iterable[Step]) -> list[Step]:
+        """Once a name has changed its meaning, the steps that look the same may not be."""
+        found = []
+        for step in steps:
+            if any(self._meanings.get(name, body) != body for name, body in step.where.items()):
+                self._seen.clear()
+            is_new = not step.where.items() <= self._meanings.items()
+            self._meanings.update(step.where)
+            if is_new or (step.before, step.after) not in self._seen:
+                self._seen.add((step.before, step.after))
+                found.append(step)
+        return found
+
+    def new(self, steps: Iterable[Step]) -> tuple[blocks.Step, ...]:
+        return tuple(map(_step, self.unseen(steps)))
+
+
+def derived(
+    name: str, form: Form, shown: ShownSteps | None, role: Role = Role.CLAIM
+) -> Iterator[blocks.Block]:
+    """A gradient, a Hessian, a value or an optimum. With `shown`, its steps that are new."""
     name, _, variable = name.replace("hessian", "Hessian").partition(" by ")
-    by = f" by ${name_latex(variable)}$" if variable else ""
+    by = f" by ${symbol_latex(variable)}$" if variable else ""
     limits = list(map(stated, form._finite_when))
     result, *where = form.equations[:-1] if limits else form.equations
     needs = (each for each in form.conditions if each not in limits)
@@ -161,7 +218,7 @@ def derived(name: str, form: Form, role: Role = Role.CLAIM) -> Iterator[blocks.B
         role,
         where=_glosses(where, form.where),
     )
-    if steps := [_step(step) for step in form.steps]:
+    if shown and (steps := list(shown.new(form.steps))):
         if form.index_equation != result:
             steps.append(blocks.Step("Entry by entry", Formula(form.index_equation, form.claim)))
         yield blocks.Steps(f"Steps to the {name}", tuple(steps))

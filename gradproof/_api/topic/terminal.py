@@ -9,7 +9,8 @@ from gradproof._api.topic import blocks
 
 
 def terminal_text(chapter: blocks.Chapter) -> str:
-    lines = [chapter.title, "=" * len(chapter.title)]
+    title = blocks.plain(chapter.title)
+    lines = [title, "=" * len(title)]
     for block in chapter.blocks:
         lines += _lines(block)
     return "\n".join(lines)

@@ -11,7 +11,7 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
-from gradproof._api.topic.blocks import Kind, Plot, Prose, spans
+from gradproof._api.topic.blocks import Kind, Plot, Prose, plain, spans
 from gradproof._report import mathml
 from gradproof._report.document import NOTATION, Document, numbered
 from gradproof._report.formats import Files
@@ -32,7 +32,8 @@ def render(document: Document) -> Files:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        sides=lambda latex: map(Markup, mathml.sides(latex)),
+        nested=lambda latex: Markup(mathml.nested(latex)),
+        plain=plain,
         prose=_prose,
         coloured=lambda code: Markup(highlight(code, PythonLexer(), HtmlFormatter(nowrap=True))),
         embedded=_embedded,
@@ -45,7 +46,7 @@ def render(document: Document) -> Files:
 
 def _prose(prose: Prose) -> Markup:
     html = "".join(
-        mathml.inline(run) if is_maths else escape(run) for run, is_maths in spans(prose)
+        mathml.in_text(run) if is_maths else escape(run) for run, is_maths in spans(prose)
     )
     return Markup(_PUNCTUATED.sub(r'<span class="punctuated">\g<0></span>', html))
 

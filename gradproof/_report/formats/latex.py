@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pylatexenc.latexencode import unicode_to_latex
 
 from gradproof._api.topic import blocks
+from gradproof._printing import lines
 from gradproof._report.document import NOTATION, Document, numbered
 from gradproof._report.formats import Files
 from gradproof._signatures import signed, signed_pdf
@@ -16,6 +17,7 @@ from gradproof._signatures import signed, signed_pdf
 PICTURES: blocks.Kind = "pdf"
 
 _LONG_CELL = 30  # characters
+_LINE = 78  # letters of a formula
 _PREAMBLE = r"""\documentclass[11pt]{article}
 \usepackage[T1]{fontenc}
 \usepackage{lmodern, amsmath, amssymb, booktabs, graphicx, tabularx, xcolor}
@@ -42,45 +44,55 @@ _PREAMBLE = r"""\documentclass[11pt]{article}
 % Centres its argument, and shrinks it if it is wider than the line.
 \newsavebox{\fitted}
 \newcommand{\fit}[1]{\par\nopagebreak\sbox{\fitted}{#1}\makebox[\linewidth]{%
-  \ifdim\wd\fitted>\linewidth\resizebox{\linewidth}{!}{\usebox{\fitted}}\else\usebox{\fitted}\fi}\par}"""
+  \ifdim\wd\fitted>\linewidth\resizebox{\linewidth}{!}{\usebox{\fitted}}\else\usebox{\fitted}\fi}\par}
+% A formula, with words beside it or, if it is wide, below it.
+\newcommand{\glossed}[2]{\par\sbox{\fitted}{\quad#1}{\raggedright
+  \ifdim\wd\fitted>\linewidth\resizebox{\linewidth}{!}{\usebox{\fitted}}%
+  \else\ifdim\wd\fitted<0.5\linewidth\makebox[0.5\linewidth][l]{\usebox{\fitted}}%
+  \else\usebox{\fitted}\fi\fi\hskip1em\hangindent=0.5\linewidth\advance\hangindent1em{\small#2}\par}}"""
 
 
 def render(document: Document) -> Files:
     files: Files = {}
+    legend = [document.preface, _table(document.counts_table), prose(NOTATION)]
+    legend = legend if document.has_legend else []
     parts = [
         _PREAMBLE,
-        rf"\title{{{_text(document.title)}}}\author{{}}\date{{}}",
+        rf"\title{{{prose(document.title)}}}\author{{}}\date{{\vspace{{-3em}}}}",
         r"\begin{document}\maketitle",
-        document.preface,
-        *map(_text, document.failures),
-        _table(document.counts_table),
-        _prose(NOTATION),
-        r"{\parskip=0pt\tableofcontents}",
+        *(f"Failed: {_text(failure)}" for failure in document.failures),
+        *([] if document.is_handout else [*legend, r"{\parskip=0pt\tableofcontents}"]),
     ]
     for number, chapter in enumerate(document.chapters, 1):
-        parts.append(rf"\clearpage\section{{{_text(chapter.title)}}}")
+        if document.has_chapter_titles:
+            command = r"\section*" if document.is_handout else r"\clearpage\section"
+            parts.append(f"{command}{{{prose(chapter.title)}}}")
         for block, label in numbered(chapter, number):
-            parts += _block(block, label, files)
+            parts += _block(block, label, document, files)
+    if document.is_handout and legend:
+        parts += [r"\bigskip\hrule\footnotesize", *legend]
     parts.append(r"\end{document}")
     return {**files, "report.tex": signed("\n\n".join(filter(None, parts)), "% ")}
 
 
-def _block(block: blocks.Block, label: str, files: Files) -> Iterator[str]:
+def _block(block: blocks.Block, label: str, document: Document, files: Files) -> Iterator[str]:
     match block:
         case blocks.Heading(text):
-            yield rf"\subsection*{{{label}\quad {_prose(text)}}}"
+            number = rf"{label}\quad " if document.label(label) else ""
+            yield rf"\subsection*{{{number}{prose(text)}}}"
         case blocks.Paragraph(text):
-            yield _prose(text)
-        case blocks.Formulas(lines):
-            yield from map(_formula, lines)
+            yield prose(text)
+        case blocks.Formulas(each):
+            yield from map(_glossed if any(line.gloss for line in each) else _formula, each)
         case blocks.Statement():
             yield "\n".join(filter(None, _statement(block)))
         case blocks.Steps(title, steps):
-            yield rf"\textbf{{{_text(title)}}}\nopagebreak"
-            for number, step in enumerate(steps, 1):
-                verdict = rf" \verdict{{{step.standing}}}" * bool(step.standing)
-                formulas = _formula(step.formula) + _formula(step.where)
-                yield rf"{{\small {number}. {_prose(step.rule)}{verdict}{formulas}}}"
+            yield rf"\textbf{{{prose(title)}}}\nopagebreak"
+            for count, step in enumerate(steps, 1):
+                verdict = rf" \verdict{{{step.standing}}}" if step.standing else ""
+                where = rf"\nopagebreak where{_formula(step.where)}" if step.where else ""
+                formulas = _formula(step.formula) + where
+                yield rf"{{\small {count}. {prose(step.rule)}{verdict}{formulas}}}"
         case blocks.Code(title, text):
             # Escaped, not verbatim, since verbatim text can end its own environment.
             lines_ = (_text(line).replace(" ", r"\ ") for line in text.rstrip().splitlines())
@@ -92,17 +104,19 @@ def _block(block: blocks.Block, label: str, files: Files) -> Iterator[str]:
         case blocks.Plot(caption):
             name = f"figures/{label.replace('.', '-')}.pdf"
             files[name] = signed_pdf(block.picture(PICTURES))
-            yield rf"\plot{{{name}}}{{\textbf{{Figure {label}.}} {_prose(caption)}}}"
+            yield rf"\plot{{{name}}}{{\textbf{{Figure {label}.}} {prose(caption)}}}"
 
 
 def _statement(statement: blocks.Statement) -> Iterator[str]:
     lead = rf"\textbf{{{statement.lead}}} " * bool(statement.lead)
-    yield rf"\begin{{statement}}{{{statement.standing}}}{lead}{_prose(statement.title)}"
+    yield rf"\begin{{statement}}{{{statement.standing}}}{lead}{prose(statement.title)}"
     yield _formula(statement.formula)
+    if statement.comment:
+        yield rf"\par{{\small {prose(statement.comment)}\par}}"
     if statement.where:
         yield r"\note{Where}{}" + _formula(statement.where)
     for note in statement.remarks:
-        said = _prose(note.typeset) or rf"\texttt{{{_text(' '.join(note.text.split()))}}}"
+        said = prose(note.typeset) or rf"\texttt{{{_text(' '.join(note.text.split()))}}}"
         yield rf"\note{{{note.label}}}{{{said}}}"
     if statement.correct:
         yield r"\note{The right form}{}" + _formula(statement.correct)
@@ -128,13 +142,29 @@ def _maths(latex: str) -> str:
     return re.sub(r"[^\0-\x7f]", lambda char: rf"\text{{{_character(char[0])}}}", latex)
 
 
-def _prose(prose: blocks.Prose) -> str:
-    runs = blocks.spans(prose)
-    return "".join(f"${_maths(run)}$" if is_maths else _text(run) for run, is_maths in runs)
+def prose(words: blocks.Prose) -> str:
+    runs = blocks.spans(words)
+    return "".join(_in_text(run) if is_maths else _text(run) for run, is_maths in runs)
+
+
+def _in_text(latex: str) -> str:
+    """TeX breaks a line after a sign, but not inside brackets that stretch."""
+    pieces = (
+        lines.pieces(lines.parts(latex, _LINE / 2)) if lines.width(latex) > _LINE / 2 else [latex]
+    )
+    return "$" + _maths(r"\allowbreak ".join(pieces)) + "$"
 
 
 def _formula(formula: blocks.Formula | None) -> str:
-    return rf"\fit{{$\displaystyle {_maths(formula.latex)}$}}" if formula else ""
+    return rf"\fit{{{_displayed(formula)}}}" if formula else ""
+
+
+def _glossed(formula: blocks.Formula) -> str:
+    return rf"\glossed{{{_displayed(formula)}}}{{{prose(formula.gloss)}}}"
+
+
+def _displayed(formula: blocks.Formula) -> str:
+    return rf"$\displaystyle {_maths(lines.wrapped(formula.latex, _LINE))}$"
 
 
 def _table(table: blocks.Table) -> str:
@@ -147,7 +177,7 @@ def _table(table: blocks.Table) -> str:
         "L" if wrap else "lr"[right] for wrap, right in zip(wraps, table.is_numeric, strict=True)
     )
     top, *body = (
-        " & ".join(map(_prose, line)) + r" \tabularnewline" for line in [table.header, *table.rows]
+        " & ".join(map(prose, line)) + r" \tabularnewline" for line in [table.header, *table.rows]
     )
-    lines = "\n".join([r"\toprule", top, r"\midrule", *body, r"\bottomrule"])
-    return f"\\fit{{\\small\\begin{{{kind}}}{width}{{{columns}}}\n{lines}\n\\end{{{kind}}}}}"
+    rows = "\n".join([r"\toprule", top, r"\midrule", *body, r"\bottomrule"])
+    return f"\\fit{{\\small\\begin{{{kind}}}{width}{{{columns}}}\n{rows}\n\\end{{{kind}}}}}"

@@ -21,9 +21,35 @@ document.querySelectorAll(".listing").forEach((each) => {
   addCopyButton(each, "Copy code", each.textContent);
 });
 
-// A formula or table that cannot break shrinks to fit. Below the least legible size it scrolls.
+// What cannot break is measured once, in ems. The style then fits it to a screen or to paper.
+function ems(math) {
+  return math.getBoundingClientRect().width / parseFloat(getComputedStyle(math).fontSize);
+}
+
+function unfolded() {
+  const folded = [...document.querySelectorAll("details:not([open])")];
+  folded.forEach((each) => (each.open = true));
+  return () => folded.forEach((each) => (each.open = false));
+}
+
+function measure() {
+  const refold = unfolded();
+  const widest = formulas.map((each) => Math.max(1, ...[...each.firstChild.querySelectorAll("math")].map(ems)));
+  const inText = [...document.querySelectorAll("math[display=inline]")];
+  const own = inText.map(ems);
+  formulas.forEach((each, at) => each.style.setProperty("--ems", 1.08 * widest[at]));
+  inText.forEach((each, at) => own[at] > 8 && each.style.setProperty("--own-ems", own[at]));
+  refold();
+}
+
+measure();
+
+// Paper cannot be unfolded.
+addEventListener("beforeprint", () => addEventListener("afterprint", unfolded(), { once: true }));
+
+// A table shrinks to fit. Below the least legible size it scrolls.
 function fitAll() {
-  const all = [...formulas, ...document.querySelectorAll(".wide")];
+  const all = [...document.querySelectorAll(".wide")];
   all.forEach((each) => each.style.removeProperty("--fit"));
   const shares = all.map((each) => each.clientWidth / each.scrollWidth);
   all.forEach((each, at) => {
@@ -31,15 +57,8 @@ function fitAll() {
   });
 }
 
-let pending;
-function fitSoon() {
-  cancelAnimationFrame(pending);
-  pending = requestAnimationFrame(fitAll);
-}
-
 fitAll();
 addEventListener("resize", fitAll);
-document.addEventListener("toggle", fitSoon, true);
 
 // The contents show the sections of the chapter that is being read.
 const chapters = [...document.querySelectorAll("section")];
