@@ -10,6 +10,7 @@ from gradproof.testing._checks import (
     check_hessian,
     check_objective,
 )
+from gradproof.testing._properties import assert_properties
 from gradproof.testing._strategies import arrays
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "assert_gradient",
     "assert_hessian",
     "assert_objective",
+    "assert_properties",
     "check_backward",
     "check_gradient",
     "check_hessian",

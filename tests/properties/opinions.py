@@ -1,4 +1,4 @@
-"""Three second opinions on a gradient and a Hessian, each given as a pair of flat arrays.
+"""Two second opinions on a gradient and a Hessian, each given as a pair of flat arrays.
 
 JAX and `sympy.diff` start from the script's own SymPy objective, written out entry by entry, so
 they share neither the reader nor the calculus with gradproof.
@@ -16,19 +16,6 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 import gradproof as gp
 
 jax.config.update("jax_enable_x64", True)
-
-STEP = 1e-5
-
-
-def by_finite_differences(problem, sizes, point):
-    x = point[problem.x]
-
-    def slopes(function):
-        steps = STEP * np.eye(x.size).reshape(x.size, *x.shape)
-        ends = [[function({**point, problem.x: x + s * step}) for s in (1, -1)] for step in steps]
-        return np.array([(after - before) / (2 * STEP) for after, before in ends])
-
-    return slopes(lambda at: problem.evaluate(problem.f, at)), slopes(problem.gradient)
 
 
 def by_jax(problem, sizes, point):

@@ -1,4 +1,4 @@
-"""The objectives and claims of every script in derivations/, and random data for them."""
+"""The objectives of every script in derivations/, and random data for them."""
 
 from functools import cache, cached_property
 
@@ -8,11 +8,9 @@ from hypothesis import Phase, settings
 from hypothesis import strategies as st
 
 import gradproof as gp
-from gradproof._api.topic.blocks import Role
-from gradproof._api.topic.entries import Assertion, Objective
+from gradproof._api.topic.entries import Objective
 from gradproof._api.topic.scripts import script_paths
 from gradproof._expression.nodes import size_names, symbols
-from gradproof._read.sympy_nodes import Concave, Convex
 from gradproof._read.sympy_reader import Reader
 from tests.oracles import random_values
 
@@ -30,11 +28,11 @@ def examples(count):
 
 
 class Problem:
-    """A scalar `f` and its variables. A point maps each SymPy symbol of `f` to an array."""
+    """A scalar `f` and its variable. A point maps each SymPy symbol of `f` to an array."""
 
-    def __init__(self, script, f, *variables):
-        self.label = f"{script}-{getattr(f, 'name', 'f')}-{'-'.join(map(str, variables))}"
-        self.f, self.variables, self.x = f, variables, variables[0]
+    def __init__(self, script, f, x):
+        self.label = f"{script}-{getattr(f, 'name', 'f')}-{x}"
+        self.f, self.x = f, x
         self.compiled = cache(lambda expr: gp.lambdify(self.arguments, expr))
 
     def __repr__(self):
@@ -42,7 +40,7 @@ class Problem:
 
     @cached_property
     def _read(self):
-        reader = Reader(self.f, *self.variables)
+        reader = Reader(self.f, self.x)
         return reader.array(self.f), reader.vocabulary
 
     @property
@@ -66,40 +64,17 @@ class Problem:
         return np.asarray(self.compiled(expr)(*point.values()), float)
 
     @cached_property
-    def gradient_formula(self):
-        return gp.gradient(self.f, self.x)
-
-    @cached_property
-    def hessian_formulas(self):
-        return [[gp.hessian(self.f, a, b) for b in self.variables] for a in self.variables]
-
-    def gradient(self, point):
-        return self.evaluate(self.gradient_formula, point).ravel()
-
-    def hessian(self, point):
-        """By all the variables together, as one square matrix."""
-        return np.block(
-            [
-                [self.evaluate(block, point).reshape(point[x].size, -1) for block in row]
-                for x, row in zip(self.variables, self.hessian_formulas, strict=True)
-            ]
-        )
+    def formulas(self):
+        return gp.gradient(self.f, self.x), gp.hessian(self.f, self.x)
 
 
 def extents(largest):
     return st.lists(st.integers(1, largest), min_size=6, max_size=6).map(tuple)
 
 
-def _entries(kind):
-    for name, script in SCRIPTS.items():
-        yield from ((name, entry) for entry in script.topic._entries if isinstance(entry, kind))
-
-
-OBJECTIVES = [Problem(name, entry.f, entry.x) for name, entry in _entries(Objective)]
-
-# Each with the sign that should make its Hessian positive semidefinite.
-CURVATURES = [
-    (Problem(name, *entry.left.args), 1 if isinstance(entry.left, Convex) else -1)
-    for name, entry in _entries(Assertion)
-    if isinstance(entry.left, Convex | Concave) and entry.role is not Role.MISTAKE
+OBJECTIVES = [
+    Problem(name, entry.f, entry.x)
+    for name, script in SCRIPTS.items()
+    for entry in script.topic._entries
+    if isinstance(entry, Objective)
 ]

@@ -8,46 +8,52 @@ import sympy as sp
 from hypothesis import example, given
 
 import gradproof as gp
-from tests.properties.opinions import by_finite_differences, by_jax, by_sympy_diff
-from tests.properties.problems import CURVATURES, OBJECTIVES, examples, extents, seeds
+from gradproof.models import LogisticRegression
+from gradproof.testing import assert_properties
+from tests.properties.opinions import by_jax, by_sympy_diff
+from tests.properties.problems import OBJECTIVES, SCRIPTS, examples, extents, seeds
+from tests.sampling import IS_EXHAUSTIVE
 
 every_objective = pytest.mark.parametrize("problem", OBJECTIVES, ids=repr)
 all_ones = example(sizes=(1,) * 6, seed=0)
+WITHOUT_AN_OBJECTIVE = {"conventions", "finite_differences", "polynomial_features", "sampling"}
+few = examples(3 if IS_EXHAUSTIVE else 2)  # the test of mutants compares at one point more
 UNEQUAL = [2, 3, 2, 2, 2, 2]
 
 
-def agree(ours, theirs, opinion):
-    tolerance = 1e-6 if opinion is by_finite_differences else 1e-11
-    theirs = np.reshape(theirs, ours.shape)
-    return abs(ours - theirs).max() <= tolerance * (1 + abs(theirs).max())
+def agree(ours, theirs):
+    return abs(ours - np.ravel(theirs)).max() <= 1e-11 * (1 + np.abs(theirs).max())
 
 
 @cache  # Hypothesis starts from all ones too, and JAX compiles each example
 def check(problem, opinion, sizes, seed):
     sizes, point = problem.draw(sizes, seed)
-    gradient, hessian = opinion(problem, sizes, point)
-    assert agree(problem.gradient(point), gradient, opinion)
-    assert agree(problem.hessian(point), hessian, opinion)
+    for formula, theirs in zip(problem.formulas, opinion(problem, sizes, point), strict=True):
+        assert agree(problem.evaluate(formula, point).ravel(), theirs)
 
 
-def is_symmetric(matrix):
-    return abs(matrix - matrix.T).max() <= 1e-12 * (1 + abs(matrix).max())
+@pytest.mark.parametrize("name", sorted(set(SCRIPTS) - WITHOUT_AN_OBJECTIVE))
+def test_finite_differences_symmetry_and_curvature(name):
+    assert_properties(SCRIPTS[name], claims=False)  # the report's tests check the claims
 
 
-def is_semidefinite(matrix):
-    return np.linalg.eigvalsh(matrix)[0] >= -1e-12 * (1 + abs(matrix).max())
+def test_the_other_topics_have_nothing_to_test():
+    for name in WITHOUT_AN_OBJECTIVE:
+        with pytest.raises(gp.InputError, match="nothing was tested"):
+            assert_properties(SCRIPTS[name], claims=False)
+
+
+def test_the_gradient_is_zero_at_our_own_fit():
+    X, y = np.array([[0.0], [1], [2], [3]]), np.array([0, 1, 0, 1])
+    model = LogisticRegression(C=2).fit(X, y)
+    theta = np.append(model.intercept_, model.coef_)
+    fit = {"X": np.c_[np.ones(4), X], "y": y, "theta": theta, "a": [0, 1], "C": 2}
+    held = assert_properties(SCRIPTS["logistic"], "J_C", fit=fit, claims=False, points=1)
+    assert held[-1] == "the gradient of J_C by theta is zero at the fit"
 
 
 @every_objective
-@examples(15)
-@all_ones
-@given(sizes=extents(6), seed=seeds)
-def test_derivatives_agree_with_finite_differences(problem, sizes, seed):
-    check(problem, by_finite_differences, sizes, seed)
-
-
-@every_objective
-@examples(3)
+@few
 @all_ones
 @given(sizes=extents(3), seed=seeds)
 def test_derivatives_agree_with_jax(problem, sizes, seed):
@@ -55,25 +61,11 @@ def test_derivatives_agree_with_jax(problem, sizes, seed):
 
 
 @every_objective
-@examples(3)
+@few
 @all_ones
 @given(sizes=extents(2), seed=seeds)
 def test_derivatives_agree_with_sympy_diff(problem, sizes, seed):
     check(problem, by_sympy_diff, sizes, seed)
-
-
-@every_objective
-@examples(15)
-@given(sizes=extents(6), seed=seeds)
-def test_hessians_are_symmetric(problem, sizes, seed):
-    assert is_symmetric(problem.hessian(problem.draw(sizes, seed)[1]))
-
-
-@pytest.mark.parametrize(("problem", "sign"), CURVATURES, ids=repr)
-@examples(15)
-@given(sizes=extents(6), seed=seeds)
-def test_hessians_are_semidefinite_where_curvature_is_claimed(problem, sign, sizes, seed):
-    assert is_semidefinite(sign * problem.hessian(problem.draw(sizes, seed)[1]))
 
 
 def without_a_term(formula):
@@ -97,12 +89,11 @@ def mutants(problem, formula, point):
 @cache
 def telling_point(problem):
     """A point at which every mutant differs from the truth: no mask or hinge hides a term."""
-    formulas = problem.gradient_formula, problem.hessian_formulas[0][0]
     for seed in range(50):
         sizes, point = problem.draw(UNEQUAL, seed)
         if not any(
             np.array_equal(wrong, problem.evaluate(formula, point).ravel())
-            for formula in formulas
+            for formula in problem.formulas
             for _, wrong in mutants(problem, formula, point)
         ):
             return sizes, point
@@ -110,28 +101,18 @@ def telling_point(problem):
 
 
 @every_objective
-@pytest.mark.parametrize("opinion", [by_finite_differences, by_jax, by_sympy_diff])
+@pytest.mark.parametrize("opinion", [by_jax, by_sympy_diff])
 def test_each_opinion_catches_a_flipped_sign_a_wrong_factor_and_a_dropped_term(problem, opinion):
     sizes, point = telling_point(problem)
-    formulas = problem.gradient_formula, problem.hessian_formulas[0][0]
     caught = set()
-    for formula, theirs in zip(formulas, opinion(problem, sizes, point), strict=True):
-        assert agree(problem.evaluate(formula, point).ravel(), theirs, opinion)
+    for formula, theirs in zip(problem.formulas, opinion(problem, sizes, point), strict=True):
+        assert agree(problem.evaluate(formula, point).ravel(), theirs)
         for fault, wrong in mutants(problem, formula, point):
-            assert not agree(wrong, theirs, opinion), fault
+            assert not agree(wrong, theirs), fault
             caught.add(fault)
     assert caught >= {"flipped sign", "wrong factor"}
 
 
 def test_the_three_regressions_are_found_and_have_terms_to_drop():
-    droppable = {
-        repr(each) for each in OBJECTIVES if without_a_term(each.gradient_formula) is not None
-    }
+    droppable = {repr(each) for each in OBJECTIVES if without_a_term(each.formulas[0]) is not None}
     assert droppable >= {"least_squares-J-theta", "logistic-J-theta", "softmax-J-W"}
-
-
-@pytest.mark.parametrize(("problem", "sign"), CURVATURES, ids=repr)
-def test_the_matrix_checks_catch_a_flipped_sign_and_a_dropped_half(problem, sign):
-    hessian = sign * problem.hessian(problem.draw(UNEQUAL, 0)[1])
-    assert is_semidefinite(-hessian) == (not hessian.any())
-    assert is_symmetric(np.triu(hessian)) == (not np.tril(hessian, -1).any())
