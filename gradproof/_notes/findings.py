@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
 from gradproof._checking.result import Result
-from gradproof._notes.documents.records import Document, Formula
+from gradproof._notes.documents.records import Formula
 from gradproof._notes.hints import Hint
 
 
@@ -68,25 +67,3 @@ class Fault:
     formula: Formula | Hint
     start: int
     error: Exception
-
-
-@dataclass(frozen=True)
-class Findings:
-    """Each in the order of the document."""
-
-    steps: tuple[Step, ...] = ()
-    remarks: tuple[Remark, ...] = ()
-    notices: tuple[Notice, ...] = ()
-    faults: tuple[Fault, ...] = ()
-
-    @classmethod
-    def of(cls, document: Document, found: Iterable[Step | Remark | Notice | Fault]) -> Findings:
-        """From what was found in the document, in any order."""
-        places = {id(item): place for place, item in enumerate(document.items)}
-        ordered = sorted(found, key=lambda each: (places[id(each.formula)], each.start))
-        return cls(
-            tuple(each for each in ordered if isinstance(each, Step)),
-            tuple(each for each in ordered if isinstance(each, Remark)),
-            tuple(each for each in ordered if isinstance(each, Notice)),
-            tuple(each for each in ordered if isinstance(each, Fault)),
-        )

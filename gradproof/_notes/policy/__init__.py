@@ -10,6 +10,6 @@
 | What the author is told | `answers`, `wording` |
 """
 
-from gradproof._notes.policy.check import check_document, findings_in
+from gradproof._notes.policy.check import findings_in
 
-__all__ = ["check_document", "findings_in"]
+__all__ = ["findings_in"]

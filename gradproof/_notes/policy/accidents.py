@@ -7,21 +7,23 @@ from collections.abc import Sequence
 from gradproof import _limits
 from gradproof._checking.verdicts import is_proved
 from gradproof._expression.claims import Assumption, Comparison, assumed, bare, given
-from gradproof._expression.nodes import Expr, definitions, number, walk
+from gradproof._expression.nodes import Expr, definitions, number, symbols, walk
 from gradproof._notes.policy import doubts
 from gradproof._notes.reading.choices import Choices
 from gradproof._notes.reading.claims import Read, read_step
 from gradproof._notes.reading.context import Caveat
-from gradproof._notes.reading.optima import WEIGHTS, Change
-from gradproof._notes.scope import facts, terms
+from gradproof._notes.reading.optima import Change
+from gradproof._notes.scope import facts, prose, terms
 from gradproof._notes.scope.calls import likeliest
 from gradproof._notes.scope.history import Standing
 from gradproof._notes.scope.questions import Stance
+from gradproof._notes.scope.standard import WEIGHTS
 from gradproof._notes.syntax import tree
 from gradproof._refute import Counterexample, refute
 from gradproof._refute.search import fails_at_once
 
 _SUMS = ("add", "sub")
+_SAID = 6  # statements before a step whose words may be about it
 _RIVAL_STEPS = _limits.REFUTER_STEPS // 10
 
 
@@ -96,6 +98,61 @@ def fixed_prediction(read: Read) -> Caveat | None:
         is_model = array.use.family == "y_hat" or (array.term and array.use.name.text in ("f", "h"))
         if is_model and not (array.is_moving or array.slope):
             return Caveat(f"{array.use.name.text} may depend on {min(outline.variables)}.")
+    return None
+
+
+def dropped_term(read: Read) -> Caveat | None:
+    """A term that is dropped as a constant may depend on the variable without showing it."""
+    outline, survey = read.context.outline, read.scope.survey
+    if not isinstance(outline.trees[0], Change):
+        return None
+    left, right = ({x.name for x in symbols(side)} for side in read.sides)
+    words = survey.words(read.question.position, reach=2)
+    is_said = prose.DEPENDING.search(words) and not prose.CONSTANT.search(words)
+    for array in read.arrays:
+        is_kept = (array.name in left) == (array.name in right) or array.is_moving or array.slope
+        name, is_total = array.use.name, array.use.capital and not array.axes
+        if is_kept or array.use.is_density or array.declaration:
+            continue
+        for variable in outline.variables:
+            if variable in survey.arguments[name.text] or (is_said and is_total):
+                return Caveat(f"{name.text} may depend on {variable}.", f"{name.text} = ...")
+    return None
+
+
+def penalty_in_words(read: Read) -> Caveat | None:
+    """The formula of a cost no longer holds once the words have added a penalty to it."""
+    scope, position = read.scope, read.question.position
+    for family in _differentiated(read):
+        for known in scope.definitions(family)[:1]:
+            between = scope.survey.passages[
+                max(known.position + 1, position - _SAID) : position + 1
+            ]
+            is_added = any(prose.PENALISING.search(each.before) for each in between)
+            is_written = any(each.is_display for each in between[:-1]) or known.hinted
+            if is_added and not is_written and "lambda" not in scope.reached([family]):
+                return Caveat(f"The words may have added a penalty to {family}.", f"{family} = ...")
+    return None
+
+
+def _differentiated(read: Read) -> list[str]:
+    operands = (x.operand for x in read.question.nodes if isinstance(x, tree.Derivative))
+    return [x for each in operands for x in read.scope.survey.alphabet.families(each)]
+
+
+def distribution_function(read: Read) -> Caveat | None:
+    """It has the letter of a density, but not its rules."""
+    for call in read.context.outline.densities:
+        if call.function.text in read.scope.survey.cumulative:
+            return Caveat(f"{call.function.text} may be a distribution function, and no density.")
+    return None
+
+
+def dubious_line(read: Read) -> Caveat | None:
+    """What follows from a mistake is likely another."""
+    for fact in filter(read.scope.history.is_dubious, read.route.facts):
+        line = read.scope.survey.passages[fact.position].line
+        return Caveat(f"It follows from line {line}, which is false as it is read.")
     return None
 
 

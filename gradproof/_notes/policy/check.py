@@ -10,7 +10,7 @@ from gradproof._checking.result import Result, Verdict
 from gradproof._errors import InputError
 from gradproof._notes import hints
 from gradproof._notes.documents.records import Document, Formula
-from gradproof._notes.findings import Fault, Findings, Notice, Remark, Role, Step
+from gradproof._notes.findings import Fault, Notice, Remark, Role, Step
 from gradproof._notes.policy.answers import Answer, skipped
 from gradproof._notes.policy.counting import is_counting, judge_counting
 from gradproof._notes.policy.domains import disagreement
@@ -23,21 +23,20 @@ from gradproof._notes.scope.facts import Fact
 from gradproof._notes.scope.history import Definition, Scope, Standing
 from gradproof._notes.scope.questions import Question, Stance
 from gradproof._notes.scope.roles import marks_on, plan
+from gradproof._notes.scope.standard import standard_word
 from gradproof._notes.scope.survey import Survey
-from gradproof._notes.syntax.tree import literal
+from gradproof._notes.syntax.tree import Expectation, Name, literal
 
 _GIVEN = 40  # equations before a step that it may rely on
 
 Finding = Step | Remark | Notice | Fault
 
 
-def check_document(document: Document) -> Findings:
-    """Raises `InputError` for a hint that cannot be applied, and for nothing else."""
-    return Findings.of(document, findings_in(document))
-
-
 def findings_in(document: Document) -> Iterator[Finding]:
-    """In the order of the document, but a step that waits for the layout of others comes last."""
+    """In the order of the document, but a step that waits for the layout of others comes last.
+
+    Raises `InputError` for a hint that cannot be applied, and for nothing else.
+    """
     return _Checker(Survey(document)).findings()
 
 
@@ -91,12 +90,27 @@ class _Checker:
         history, previous = self._plan.history, next(reversed(self._answers), None)
         if answer.is_refuted:
             history.refuted.add(position)
+        if answer.is_refuted or self._seems_wrong(question, answer):
+            history.dubious.setdefault(position, question.start)
         if not answer.result:
             history.proved.discard(position)
         elif not previous or previous.position != position:
             history.proved.add(position)
         self._answers[question] = answer
         return answer
+
+    def _seems_wrong(self, question: Question, answer: Answer) -> bool:
+        """Whether it is false as read, though its sides have the same symbols."""
+        is_averaged = any(isinstance(each, Expectation) for each in question.nodes)
+        if not answer.differs or answer.is_equation or question.hidden or is_averaged:
+            return False
+        scope, families = self._scope(question.position), self._survey.alphabet.families
+        left, right = (
+            {x for x in scope.reached(families(each)) if not scope.definitions(x)}
+            for each in question.trees
+        )
+        is_known = all(standard_word(Name(x)) for x in left & self._survey.called)
+        return left == right and len(left) > 1 and is_known
 
     def _bridged(self, question: Question, answer: Answer) -> Answer:
         """The sides before and after one that is not understood must still be equal."""

@@ -244,6 +244,13 @@ def mean_of_samples(read: Read) -> Caveat | None:
     return None
 
 
+def independent_samples(read: Read) -> Caveat | None:
+    """No excuse can state that the entries of one array are independent."""
+    is_summed = any(isinstance(each, tree.Big) for each in read.context.outline.nodes)
+    is_open = is_summed and any(each.is_random and each.use.slots for each in read.arrays)
+    return Caveat("The entries of a random symbol may be independent.") if is_open else None
+
+
 def symmetric_variable(read: Read) -> Caveat | None:
     has_diagonal = any(part.op in ("diag", "eye") for part in _written(read.sides[1]))
     if has_diagonal and any(unnamed(x).domain.is_symmetric for x in grad_variables(*read.sides)):

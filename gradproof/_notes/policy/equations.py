@@ -60,9 +60,11 @@ class Equations:
 
     def solving(self) -> Iterator[Route]:
         """For `w = ...`, the last equations that have w in them."""
-        if self._question.hidden is None or self._question.relation != "=":
-            return
-        found = [x for x in self._before() if unknown_in(self._sides[0], x, self._scope)]
+        left, right = self._sides
+        is_circular = self._question.stance is Stance.ALONE and left not in tree.walk(right)
+        if not (self._question.hidden or is_circular) or self._question.relation != "=":
+            return  # a value may rest on its own name, as a mean does on the responsibilities
+        found = [x for x in self._before() if unknown_in(left, x, self._scope)]
         for each in found[:2]:
             has_derivative = any(isinstance(x, Derivative) for x in tree.walk(each.left))
             yield Route(

@@ -42,6 +42,7 @@ GUARDS = (
     Guard(doubts.no_identity),
     Guard(doubts.related_names),
     Guard(doubts.mean_of_samples),
+    Guard(doubts.independent_samples),
     Guard(doubts.symmetric_variable),
     Guard(doubts.implied_sum),
     Guard(doubts.index_on_one_side),
@@ -70,6 +71,10 @@ GUARDS = (
     Guard(accidents.idle_index, Stage.PROOF),
     Guard(accidents.fixed_normaliser, Stage.PROOF),
     Guard(accidents.fixed_prediction, Stage.PROOF),
+    Guard(accidents.dropped_term, Stage.PROOF),
+    Guard(accidents.penalty_in_words, Stage.PROOF),
+    Guard(accidents.distribution_function, Stage.PROOF),
+    Guard(accidents.dubious_line, Stage.PROOF),
     Guard(accidents.repetition, Stage.PROOF),
     Guard(accidents.special_solution, Stage.PROOF),
 )

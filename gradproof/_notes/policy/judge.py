@@ -22,7 +22,7 @@ from gradproof._notes.policy.answers import Answer, skipped
 from gradproof._notes.policy.equations import Equations
 from gradproof._notes.policy.refutations import objection, refuted
 from gradproof._notes.policy.substitutions import Substitutions, may_balance
-from gradproof._notes.policy.trials import BRIEF, THOROUGH, Effort, Results, Trial
+from gradproof._notes.policy.trials import BRIEF, THOROUGH, UTMOST, Effort, Results, Trial
 from gradproof._notes.reading.context import Caveat
 from gradproof._notes.reading.outline import Unfolding
 from gradproof._notes.reading.routes import DEFINED, Route, narrowed
@@ -31,6 +31,7 @@ from gradproof._notes.scope.calls import likeliest
 from gradproof._notes.scope.facts import Fact
 from gradproof._notes.scope.history import Scope
 from gradproof._notes.scope.questions import Question, Stance
+from gradproof._notes.scope.standard import standard_word
 from gradproof._notes.syntax import tree
 
 
@@ -65,6 +66,9 @@ class _Judge:
                 return free.truth
         is_restated = question.stance is Stance.RESTATED
         whole = self._try(DEFINED, BRIEF if is_restated else THOROUGH)
+        if whole.is_cut_short and whole.false and not (whole.truth or whole.doubted or is_restated):
+            self._trials.pop()
+            whole = self._try(DEFINED, UTMOST)
         if whole.truth and whole.is_proved:
             return whole.truth
         answer = objection(whole)
@@ -123,17 +127,25 @@ class _Judge:
 
     def _unless_given(self, answer: Answer) -> Answer:
         """An earlier relation excuses a false step only if it makes the step true."""
+        own = [*self._trials]
         substituted = filter(self._equations.may_excuse, self._substitutions.balancing())
         routes = chain(substituted, () if answer.is_ill_shaped else self._assuming(Unfolding.ALL))
         for route in filter(self._is_sound, routes):
             trial = self._try(route)
             if trial.truth and trial.is_proved and all(map(self._scope.is_near, route.facts)):
                 return trial.truth
+            is_dubious = any(map(self._scope.history.is_dubious, route.facts))
+            is_true = trial.truth and (trial.is_proved or is_dubious)
             is_open = any(read.claim for read, _ in trial.unclear)
-            if is_open or (trial.truth and trial.is_proved):
+            if is_open and not is_true and (slip := signs.slip(own)):
+                return slip
+            if is_open or is_true:
                 line = self._scope.survey.passages[route.facts[0].position].line
                 words = f"It is false in general, and may rely on line {line}."
                 return skipped(Caveat(words), answer.reading, differs=True)
+        if self._question.stance is Stance.ALONE and not self._question.has_derivative:
+            sound = [each for each in self._trials if self._is_sound(each.route)]
+            return replace(answer, is_slip=bool(signs.slip(sound)))  # and so is no equation
         return answer
 
     def _by_other_routes(self) -> Answer | None:
@@ -153,23 +165,28 @@ class _Judge:
         return min(true, key=lambda each: not each.is_proved).truth if true else self._against()
 
     def _other_routes(self) -> Iterator[Route]:
-        question = self._question
         if parts := self._narrowed(DEFINED):
             if may_balance(parts):
                 yield Route(Unfolding.NONE, is_narrowed=True)
             if self._has_definitions():
                 yield Route(is_narrowed=True)
-        if self._has_definitions() and any(
-            isinstance(x, tree.Derivative | tree.Call) for x in question.nodes
-        ):
+        if self._has_definitions() and self._may_need_some():
             yield Route(Unfolding.NEEDED)
         for route in chain(self._substitutions.balancing(), self._substitutions.complete()):
-            if may_balance(self._along(route), question.has_derivative):
+            if may_balance(self._along(route), self._question.has_derivative):
                 if self._narrowed(route):
                     yield replace(route, is_narrowed=True)
                 yield route
         yield from self._equations.solving()
         yield from self._assuming()
+
+    def _may_need_some(self) -> bool:
+        """Whether writing out only the needed definitions may give a new reading."""
+        nodes, scope = self._question.nodes, self._scope
+        functions = [each.function for each in nodes if isinstance(each, tree.Call)]
+        is_free = self._trials[0].route.unfolding is Unfolding.NONE
+        is_own = any(standard_word(x) and scope.definitions(x.text) for x in functions)
+        return self._question.has_derivative or is_own or bool(functions and not is_free)
 
     def _along(self, route: Route) -> list[tree.Node]:
         return route.sides(self._sides, self._question.relation, self._scope.survey.alphabet)

@@ -22,13 +22,13 @@ from gradproof._notes.reading.choices import PROVABLE, Choices
 from gradproof._notes.reading.claims import Read, read_step
 from gradproof._notes.reading.context import Array
 from gradproof._notes.scope import facts, terms
-from gradproof._notes.scope.history import Scope
+from gradproof._notes.scope.history import Scope, Standing
 from gradproof._notes.scope.questions import Question
 from gradproof._notes.syntax import tree
 from gradproof._printing.text import text
 
 _SIGNS = 32  # of one step
-_READINGS = 3  # of one route
+_READINGS = 5  # of one route
 _PARTS = 6_000  # that may be read for one step
 _SIGN = re.compile("[+-]")
 _SCRIPT = re.compile(
@@ -80,12 +80,14 @@ def _excerpt(latex: str) -> str:
 
 
 def slip(trials: Sequence[Trial]) -> Answer | None:
-    suspects = [(trial, read) for trial in trials for read in _suspects(trial)]
+    """Even a loose reading counts, if the step as written is true in none."""
+    is_loose = not any(each.truth for each in trials)
+    suspects = [(trial, read) for trial in trials for read in _suspects(trial, is_loose)]
     if not suspects or trials[0].question.relation not in ("=", "propto"):
         return None
     question, scope = trials[0].question, trials[0].scope
     found, seen, parts = list(repairs(question, scope)), set(), 0
-    for trial, read in sorted(suspects, key=lambda each: _strays(each[1])):
+    for trial, read in sorted(suspects, key=lambda x: (not _is_strict(*x), _strays(x[1]))):
         if read.claim in seen or parts > _PARTS:
             continue
         seen.add(read.claim)
@@ -95,21 +97,25 @@ def slip(trials: Sequence[Trial]) -> Answer | None:
             parts += choices.work
             if not mended.claim or mended.claim == read.claim or mended.cost > read.cost:
                 continue
-            result = trial.result(mended)
-            if result and replace(trial, false=[], best=None).true(mended, result).result:
+            if trial.result(mended) and not guards.against_proof(mended):
                 if guards.against_slip(read, mended):
                     return None
                 return _refuted(read, mended, repair)
     return None
 
 
-def _suspects(trial: Trial) -> list[Read]:
-    """The false readings that would prove the step if they were true."""
-    reads = sorted([*trial.false, *(read for read, _ in trial.doubted)], key=lambda read: read.cost)
-    plain = [
-        x for x in reads if not x.context.assumed.liberties and x.cost <= min(trial.least, PROVABLE)
-    ]
-    return [*filter(_may_balance, plain[:_READINGS])]
+def _suspects(trial: Trial, is_loose: bool) -> list[Read]:
+    reads = [x for x in trial.untrue if _is_strict(trial, x) or (is_loose and _is_general(x))]
+    return [x for x in reads[:_READINGS] if x.cost <= PROVABLE and _may_balance(x)]
+
+
+def _is_general(read: Read) -> bool:
+    """The step may be about another case than one that is defined."""
+    return all(each.standing is Standing.FIRM for each in read.context.symbols.defined.values())
+
+
+def _is_strict(trial: Trial, read: Read) -> bool:
+    return not read.context.assumed.liberties and read.cost <= trial.least
 
 
 def _strays(read: Read) -> int:

@@ -35,6 +35,7 @@ class Effort(NamedTuple):
 
 
 THOROUGH = Effort(_limits.STEP_WORK, 24)
+UTMOST = Effort(_limits.STEP_WORK * 4, 24)  # for a step that would be refuted
 BRIEF = Effort(_limits.STEP_WORK // 6, 5)
 
 
@@ -46,6 +47,7 @@ class Trial:
     results: Results  # shared by all the routes of a step
     truth: Answer | None = None  # a proof, or why a true reading is none
     false: list[Read] = field(default_factory=list)  # those that count against the step
+    untrue: list[Read] = field(default_factory=list)  # all that are false
     doubted: list[tuple[Read, Caveat]] = field(default_factory=list)
     unclear: list[tuple[Read, Caveat]] = field(default_factory=list)
     misfits: list[Read] = field(default_factory=list)
@@ -110,6 +112,7 @@ class Trial:
             self.unclear.append((read, Caveat.because(read.failure)))
             return
         self.best = self.best or read
+        self.untrue += [read] * (result is None)
         if result is not None:
             self.unclear.append((read, Caveat(result.reason)))
         elif doubt := guards.against_alarm(read, guards.Stage.READING):

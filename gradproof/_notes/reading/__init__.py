@@ -2,7 +2,7 @@
 
 | Stage | Modules |
 |---|---|
-| What is taken from the document | `routes`, `outline`, `assumptions` |
+| What is taken from the document | `routes`, `outline`, `assumptions`, `noise` |
 | The state of a reading, and the search for others | `context`, `sizes`, `choices` |
 | From a tree to a value | `evaluate`, which calls a module for each kind of node |
 | From values to a claim | `closing`, `optima`, `claims` |

@@ -74,7 +74,9 @@ def multiplied(factors: Sequence[Node], frame: Frame) -> Tensor:
             and isinstance(node, Name)
         ):
             frame.context.unusual("scalar after a matrix", 1 if left.form == MATRIX else 2)
-        _expect_a_vector(before, node, left, right, frame)
+        is_eigenvalue = isinstance(node, Name) and node.text == "lambda" and values[-1].form
+        if not is_eigenvalue:  # as in u^T lambda u
+            _expect_a_vector(before, node, left, right, frame)
     for value, node in zip(values, factors, strict=True):
         if isinstance(node, Name) and not value.form and any(each.form for each in values):
             use = frame.alphabet.use(node)

@@ -38,7 +38,7 @@ def assumed(question: Question, frame: Frame) -> tuple[Frame, list[Tensor]]:
                     arguments={**frame.arguments, use.family: Argument(use, frame.value(value))},
                 )
             case Relation((left, _), ("=",)) if not frame.alphabet.index(left):
-                frame.assumed.unsure.append(Caveat("It is claimed under an equation."))
+                frame.assumed.doubts.append(Caveat("It is claimed under an equation."))
                 continue
             case _:
                 try:

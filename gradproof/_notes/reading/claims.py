@@ -19,12 +19,16 @@ from gradproof._expression.claims import (
 )
 from gradproof._expression.nodes import Expr, symbol, symbols
 from gradproof._indexed.labelled import Label
-from gradproof._notes.reading import arithmetic, branches, optima, ranges, tensors
+from gradproof._notes.reading import arithmetic, branches, noise, optima, ranges, tensors
 from gradproof._notes.reading.assumptions import assumed, index_cases
 from gradproof._notes.reading.choices import Choices
 from gradproof._notes.reading.closing import close
 from gradproof._notes.reading.context import Array, Caveat, Context, Frame
-from gradproof._notes.reading.differentials import with_differentials
+from gradproof._notes.reading.differentials import (
+    names_gradients,
+    with_differentials,
+    with_gradients,
+)
 from gradproof._notes.reading.evaluate import evaluate
 from gradproof._notes.reading.failures import MisfitError, UnclearError
 from gradproof._notes.reading.outline import Outline
@@ -32,6 +36,7 @@ from gradproof._notes.reading.routes import DEFINED, Route, unknown_in
 from gradproof._notes.reading.sides import side_tree
 from gradproof._notes.reading.sizes import Axis
 from gradproof._notes.reading.tensors import Index, Tensor
+from gradproof._notes.scope import markov
 from gradproof._notes.scope.history import Scope
 from gradproof._notes.scope.questions import Question, Stance
 from gradproof._notes.scope.shapes import COLUMN, MATRIX, ROW
@@ -143,8 +148,14 @@ def _outline(read: Read) -> Outline:
         side_tree(x, scope, choices, context.assumed) for x in (question.left, question.right)
     ]
 
+    as_gradients = names_gradients(written, scope) and choices.either("d names a gradient")
+    if as_gradients:
+        context.assumed.premises.append(Caveat("dX is the gradient of the loss by X"))
+        context.assumed.doubts.append(Caveat("The name of a gradient may leave out a factor."))
+
     def prepared() -> tuple[object, list[Node], list[Node]]:
-        trees = with_differentials(route.sides(written, question.relation, alphabet), scope)
+        trees = route.sides(written, question.relation, alphabet)
+        trees = with_gradients(trees) if as_gradients else with_differentials(trees, scope)
         if route.assumptions and question.hidden:
             trees[0] = unknown_in(trees[0], route.assumptions[0], scope) or trees[0]
         trees += [x for each in route.assumptions for x in (each.left, each.right)]
@@ -152,15 +163,22 @@ def _outline(read: Read) -> Outline:
         peeled = ranges.in_one_range(trees)
         return (written, route), trees, trees if peeled == trees else peeled
 
-    _, trees, peeled = scope.remembered(("sides", id(route), *map(id, written)), prepared)
+    _, trees, peeled = scope.remembered(
+        ("sides", id(route), as_gradients, *map(id, written)), prepared
+    )
     if peeled is not trees and (not ranges.may_stay_whole(trees) or choices.either("peeled")):
         trees = peeled
+    if states := scope.survey.states:
+        wider = scope.remembered(("past", *trees), lambda: markov.with_past(trees, states))
+        if wider != trees and choices.either("markov"):
+            words = f"{' and '.join(sorted(states))} has the Markov property"
+            context.assumed.premises.append(Caveat(words))
+            trees = wider
     if changes := optima.as_changes(trees[0], trees[1], question, scope, choices, context.assumed):
         trees = [*changes, *trees[2:]]
     is_stated, is_inequality = question.stance is Stance.STATED, question.relation in _ORDERS
     made = Outline(tuple(trees), scope, route.unfolding, question.hidden, is_stated, is_inequality)
-    key = tuple(trees) if changes else id(trees)
-    return scope.remembered(("outline", id(route), question.hidden, key), lambda: made)
+    return scope.remembered(("outline", id(route), question.hidden, made.trees), lambda: made)
 
 
 def _comparison(read: Read, tests: list[Tensor], frame: Frame) -> Read:
@@ -192,7 +210,11 @@ def _comparison(read: Read, tests: list[Tensor], frame: Frame) -> Read:
     )
     if getattr(sides[1], "may_be_scaled", False):
         claim = optima.scaled(claim, frame)
-    whole = given([claim], others[0]) if read.route.solves else given(others, claim)
+    whole = (
+        given([claim], others[0])
+        if read.route.solves
+        else given([*others, *noise.independence(context)], claim)
+    )
     return replace(read, claim=whole, labels=tuple(orders[0]), indices=indices, square=square)
 
 

@@ -92,6 +92,7 @@ class Symbols:
     firsts: list[Axis] = field(default_factory=list)  # axes whose entry 0 is picked
     totals: list[Axis] = field(default_factory=list)  # along which a density sums to 1
     jacobians: list[Node] = field(default_factory=list)  # derivatives of vectors
+    unread: dict[str, str] = field(default_factory=dict)  # why a definition is not written out
     held: set[str] = field(default_factory=set)  # definitions that a partial derivative holds fixed
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from operator import add, truediv
 
@@ -9,11 +10,12 @@ from gradproof._expression.nodes import Expr, named, substitute, walk
 from gradproof._expression.operations import arrays
 from gradproof._indexed.labelled import Label, Labelled
 from gradproof._notes.reading import tensors
-from gradproof._notes.reading.context import Argument, Caveat, Frame, Whole
+from gradproof._notes.reading.context import Argument, Array, Caveat, Frame, Whole
 from gradproof._notes.reading.failures import MisfitError, UnclearError
 from gradproof._notes.reading.indexing import indexed
 from gradproof._notes.reading.tensors import Tensor
 from gradproof._notes.reading.unfolding import resolve
+from gradproof._notes.scope import prose, terms
 from gradproof._notes.scope.history import ANYTHING
 from gradproof._notes.scope.shapes import COLUMN, MATRIX, ROW, ROW_VECTOR, VECTOR, Form
 from gradproof._notes.syntax import tree
@@ -46,6 +48,60 @@ def differentiated(node: Derivative, frame: Frame, is_term: bool = False) -> Ten
         is_fixed = node.nabla or len(variables) > 1
         value = by_one(value, variable, frame, is_fixed, is_term)
     return _as_nabla(value, len(variables), frame) if node.nabla else value
+
+
+def linked(factors: Sequence[Node], frame: Frame) -> Tensor | None:
+    """`dL/dY dY/dW` summed over the entries of Y, which needs no layout and no matrices."""
+    links = [x for x in factors if type(x) is Derivative and len(x.variables) == 1]
+    if len(links) < max(len(factors), 2):
+        return None
+    for chain in (links, links[::-1]):
+        names = [each.variables[0] for each in chain]
+        uses = [frame.alphabet.use(each) for each in names if isinstance(each, Name)]
+        is_whole = len(uses) == len(names) and not any(each.slots for each in uses)
+        if is_whole and [*map(terms.plain, names[:-1])] == [
+            terms.plain(x.operand) for x in chain[1:]
+        ]:
+            has_arrays = any(frame.value(each).form for each in names[:-1])
+            is_meant = has_arrays and frame.choices.either("chain of arrays")
+            return _contracted(chain, frame) if is_meant else None
+    return None
+
+
+def _contracted(chain: Sequence[Derivative], frame: Frame) -> Tensor:
+    inner = replace(frame, order=frame.order + 1)
+    result, own = tensors.constant(1), dict[Label, Label]()
+    for link in chain:
+        f, x = inner.value(link.operand), frame.value(link.variables[0])
+        if (f.form and link is chain[0]) or f.indices or x.indices:
+            raise MisfitError("a chain of derivatives starts at a scalar", certain=False)
+        f, own = tensors.relabelled(f, own), {label: object() for label in x.form}
+        slope = gradient(f, tensors.relabelled(x, own), frame, is_term=False)
+        result = tensors.contracted(frame.sizes, [result, slope], f.axes)
+    frame.assumed.premises.append(Caveat("a chain of derivatives is summed over inner entries"))
+    frame.assumed.doubts.append(Caveat("The order of a chain of Jacobians is a convention."))
+    return tensors.relabelled(result, {new: old for old, new in own.items()})
+
+
+def at_point(node: tree.Evaluated, frame: Frame) -> Tensor:
+    """`df/dx` at `x = 2`."""
+    match node.at:
+        case (tree.Relation((Name() as name, value), ("=",)),) if name not in tree.walk(value):
+            use = frame.alphabet.use(name)
+            given = Argument(use, _point(frame.value(value), frame))
+            found = replace(frame, arguments={**frame.arguments, use.family: given}).value(
+                node.operand
+            )
+            if given.is_used:
+                return found
+    raise UnclearError("this evaluation at a point is not understood")
+
+
+def _point(value: Tensor, frame: Frame) -> Tensor:
+    """With a name. The engine does not differentiate by what it sees to be a constant."""
+    if value.literal:
+        value = tensors.entrywise(add, value, tensors.scalar(arrays.total(arrays.zeros((1,)))))
+    return tensors.with_name(frame.sizes, "u", value)
 
 
 def _as_nabla(value: Tensor, order: int, frame: Frame) -> Tensor:
@@ -163,10 +219,7 @@ def _check_dependence(f: Expr, x: Expr, frame: Frame, is_term: bool) -> None:
     for array in inside:
         if array.name != x.name and {ANYTHING, *own} & {each.lower() for each in array.depends}:
             family = array.use.family.partition("_of_")[0]
-            doubt = next(
-                (each for each in context.assumed.doubts if f" {family} " in each.words), None
-            )
-            reason = doubt.words[:-1] if doubt else f"{family} is not defined"
+            reason = context.symbols.unread.get(family, f"{family} is not defined")
             raise UnclearError(reason, f"{family} = ...")
     if x.domain.is_discrete:
         raise UnclearError(f"{x.name} is a label, and has no derivative")
@@ -174,7 +227,9 @@ def _check_dependence(f: Expr, x: Expr, frame: Frame, is_term: bool) -> None:
         earlier = ((each, frame.alphabet.unshifted(each.use)) for each in inside)
         for array, use in earlier:
             if use != array.use and x.name in frame.scope.reached([use.family])[1:]:
-                context.assumed.premises.append(Caveat(f"{array.name} is held fixed"))
+                is_shared = _is_shared(x, array, frame)
+                caveats = context.assumed.liberties if is_shared else context.assumed.premises
+                caveats.append(Caveat(f"{array.name} is held fixed"))
         return
     unknown = [array.use.family for array in inside if not array.slope]
     # Another reading has the variable in it.
@@ -191,6 +246,18 @@ def _check_dependence(f: Expr, x: Expr, frame: Frame, is_term: bool) -> None:
     if unknown:
         context.assumed.premises.append(Caveat(f"{x.name} does not change {', '.join(unknown)}"))
         context.assumed.doubts.append(Caveat(f"{', '.join(unknown)} may depend on {x.name}."))
+
+
+def _is_shared(x: Expr, earlier: Array, frame: Frame) -> bool:
+    """Whether x acts at every step, and so on an earlier state, and no words set that aside."""
+
+    def scripts(name: Name) -> set[str]:
+        return {each.text for each in terms.names(*name.lower, *name.upper)}
+
+    own = [each.use.name for each in frame.symbols.arrays.values() if each.name == x.name]
+    words = frame.scope.survey.words(frame.scope.position, reach=2)
+    is_said = prose.HOLDING.search(words) or prose.IMMEDIATE.search(words)
+    return not is_said and any(scripts(each).isdisjoint(scripts(earlier.use.name)) for each in own)
 
 
 def _by_its_argument(operand: Node, order: int, frame: Frame) -> Tensor:
@@ -244,11 +311,7 @@ def primed(call: Call, frame: Frame) -> Tensor:
 def _at_argument(call: Call, order: int, frame: Frame, is_entrywise: bool) -> Tensor:
     """The argument gets a name, and the derivative is the partial one by that name."""
     sizes, argument = frame.sizes, frame.value(call.arguments[0])
-    if argument.literal:  # the engine does not differentiate by what it sees to be a constant
-        argument = tensors.entrywise(
-            add, argument, tensors.scalar(arrays.total(arrays.zeros((1,))))
-        )
-    point = tensors.with_name(sizes, "u", argument) if not _is_variable(call, frame) else argument
+    point = argument if _is_variable(call, frame) else _point(argument, frame)
     given = Argument(frame.alphabet.use(_POINT), point)
     inner = replace(frame, order=frame.order + order)
     if point is not argument:

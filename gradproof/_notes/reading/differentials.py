@@ -1,4 +1,7 @@
-"""Differentials, as in `d(XY) = dX Y + X dY`. Each `dX` is any change of X."""
+"""Differentials, as in `d(XY) = dX Y + X dY`. Each `dX` is any change of X.
+
+In notes on backpropagation, `dX` is instead the gradient of the loss by X.
+"""
 
 from __future__ import annotations
 
@@ -20,6 +23,7 @@ from gradproof._notes.syntax.calls import product
 from gradproof._notes.syntax.tree import Call, Derivative, Name, Node, Product
 
 _D = Name("d")
+_LOSS = Name("ell", accents=("check",))  # no document has it
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +59,29 @@ def with_differentials(trees: Sequence[Node], scope: Scope) -> list[Node]:
         return replace(node, variables=variables) if isinstance(node, Differential) else node
 
     return [terms.rewritten(each, filled) for each in marked]
+
+
+def names_gradients(trees: Sequence[Node], scope: Scope) -> bool:
+    """Whether it may be like `dW = dZ X^T`, where Z is defined by W."""
+    is_number = scope.declarations("d") or scope.definitions("d")
+    if is_number or not scope.survey.has_backward_pass or _D not in terms.values(trees[0]):
+        return False
+    left, right = (terms.rewritten(each, _marked) for each in trees)
+    if not (isinstance(left, Differential) and isinstance(left.operand, Name)):
+        return False
+    families = scope.survey.alphabet.families
+    later = [x.operand for x in terms.values(right) if isinstance(x, Differential)]
+    return bool(later) and all(
+        isinstance(x, Name) and families(left.operand)[0] in scope.reached(families(x))[1:]
+        for x in later
+    )
+
+
+def with_gradients(trees: Sequence[Node]) -> list[Node]:
+    def named(node: Node) -> Node:
+        return Derivative(_LOSS, (node.operand,)) if isinstance(node, Differential) else node
+
+    return [terms.rewritten(terms.rewritten(each, _marked), named) for each in trees]
 
 
 def _marked(node: Node) -> Node:

@@ -39,7 +39,6 @@ from gradproof._notes.syntax import tree
 from gradproof._notes.syntax.tree import Call, Derivative, Entry, Name, Negative, Node
 
 _UNREAD = {
-    tree.Evaluated: "evaluation at a point is not checked",
     tree.Dots: "the pattern of an ellipsis is not understood",
     tree.Blank: "a side is missing",
 }
@@ -101,9 +100,13 @@ def _value(node: Node, frame: Frame) -> Tensor:
         case _Term(derivative):
             return derivatives.differentiated(derivative, frame, is_term=True)
         case tree.Product(factors):
-            return arithmetic.multiplied(factors, frame)
+            return derivatives.linked(_factors(node), frame) or arithmetic.multiplied(
+                factors, frame
+            )
         case tree.Binary():
-            return arithmetic.operated(node, frame)
+            return derivatives.linked(_factors(node), frame) or arithmetic.operated(node, frame)
+        case tree.Evaluated():
+            return derivatives.at_point(node, frame)
         case tree.Power():
             return arithmetic.raised(node, frame)
         case tree.Transpose(base) | tree.Prime(base):
@@ -140,6 +143,13 @@ class _Term(Node):
     """A derivative that is a whole term of a sum."""
 
     derivative: Derivative
+
+
+def _factors(node: Node) -> list[Node]:
+    match node:
+        case tree.Product() | tree.Binary("cdot" | "times" | "*"):
+            return [each for part in tree.children(node) for each in _factors(part)]
+    return [node]
 
 
 def _as_term(node: Node) -> Node:

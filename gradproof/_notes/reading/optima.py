@@ -31,9 +31,8 @@ from gradproof._notes.reading.failures import MisfitError, UnclearError
 from gradproof._notes.reading.tensors import Tensor
 from gradproof._notes.scope import facts, probability, prose, terms
 from gradproof._notes.scope.history import Scope
-from gradproof._notes.scope.names import word
 from gradproof._notes.scope.questions import Question
-from gradproof._notes.scope.standard import standard_word
+from gradproof._notes.scope.standard import WEIGHTS, standard_word
 from gradproof._notes.syntax import tree
 from gradproof._notes.syntax.tree import Add, Big, Binary, Call, Derivative, Name, Negative, Node
 from gradproof._refute.guesses import Samples
@@ -41,7 +40,6 @@ from gradproof._refute.guesses import Samples
 OPTIMA = ("argmin", "argmax", "min", "max")
 _SAID = 4  # statements before a step that may name its variable
 _DATA = ("X", "Y", "y", "t", "n", "N")  # in which nothing is up to a constant
-WEIGHTS = ("w", "W", "theta", "beta")  # beside which lambda weights a penalty, and is no rate
 _ZERO = tree.Number(Fraction(0))
 
 
@@ -82,17 +80,25 @@ def as_changes(
             )
             assumed.premises.append(Caveat(f"only what shows {named} depends on it"))
             way = choices.choose("monotone", [("", 0), *_logarithms(left.body, right.body)])
-            first = _log(left.body) if way == "left" else left.body
+            first = _log(left.body) if way in ("left", "both") else left.body
             first = first if left.operator == right.operator else Negative(first)
-            second = _log(right.body) if way == "right" else right.body
+            second = _log(right.body) if way in ("right", "both") else right.body
             return Change(first, left.variables), Change(second, left.variables, may_be_scaled=True)
-    rests = [_without_constant(x, y, scope) for x, y in ((left, right), (right, left))]
     is_proportion = question.relation == "propto"
-    if not is_proportion and (rests == [left, right] or question.relation != "="):
+    sides = (left, right) if is_proportion else _around_constant(left, right)
+    rests = scope.without_constant(*sides), scope.without_constant(*sides[::-1])
+    if not is_proportion and (rests == sides or question.relation != "="):
         return None
+    lasts = (tree.terms(x)[-1] for x, rest in zip(sides, rests, strict=True) if x != rest)
+    calls = [x for x in lasts if isinstance(x, Call) and x not in tree.walk(Add(rests))]
+    stated = _not_shown(calls[0], rests[1]) if len(calls) == 1 else ()
+    if calls and not stated:
+        raise UnclearError(f"{calls[0].function.text} is not defined")
+    if calls or sides != (left, right):
+        assumed.doubts.append(Caveat("It is not sure that its last term is a constant."))
     left, right = rests
-    options = _variables(left, right, question, scope)
-    index = _free_index(left, right, question, scope)
+    options = [(stated, 0)] if stated else _variables(left, right, question, scope)
+    index = None if stated else _free_index(left, right, question, scope)
     if index and (not options or not choices.either("constant in a name")):
         assumed.premises.append(Caveat(f"it is meant as a function of {index.text}"))
         assumed.varies_by_index = True
@@ -143,7 +149,18 @@ def _log(node: Node) -> Node:
     return Call(Name("ln"), (node,), certain=True)
 
 
+def _is_power_of_norms(node: Node) -> bool:
+    match node:
+        case tree.Power(base, exponent):
+            return tree.literal(exponent) is not None and _is_power_of_norms(base)
+        case tree.Product() | Binary("/" | "cdot"):
+            return all(map(_is_power_of_norms, tree.children(node)))
+    return isinstance(node, tree.Number) or (isinstance(node, tree.Bars) and node.double)
+
+
 def _logarithms(left: Node, right: Node) -> list[tuple[str, int]]:
+    if _is_power_of_norms(left) and _is_power_of_norms(right):
+        return [("both", 0)]
     first, second = (
         sum(
             isinstance(x, Call) and standard_word(x.function) in ("log", "ln")
@@ -156,23 +173,24 @@ def _logarithms(left: Node, right: Node) -> list[tuple[str, int]]:
     return [("left" if first < second else "right", 0)] if first != second else []
 
 
-def _without_constant(side: Node, other: Node, scope: Scope) -> Node:
-    """A last term C is a constant if only this side has it."""
+def _around_constant(left: Node, right: Node) -> tuple[Node, Node]:
+    """The a and b + C of `exp(-a / 2) = exp(-(b + C) / 2)`, if the sides differ only so."""
+    pair = left, right
+    while not isinstance(right, Add):
+        is_exp = isinstance(right, Call) and standard_word(right.function) == "exp"
+        is_scaled = isinstance(right, Negative | tree.Product | Binary)
+        if not (is_exp or is_scaled) or not (inner := terms.only_difference(left, right)):
+            return pair
+        left, right = inner
+    return left, right
 
-    def is_constant(node: Node) -> bool:
-        if node in (Name("C"), Name("c"), Name("K")) and node is tree.terms(side)[-1]:
-            is_said = node == Name("C") or prose.CONSTANT.search(
-                scope.survey.words(scope.position, 1)
-            )
-            is_alone = [*tree.walk(side), *tree.walk(other)].count(node) == 1
-            return bool(is_said) and is_alone and not scope.definitions(word(node))
-        return isinstance(node, Name) and node.text == "const"
 
-    if not isinstance(side, Add):
-        return side
-    pairs = zip(side.terms, tree.terms(side), strict=True)
-    kept = tuple(term for term, unsigned in pairs if not is_constant(unsigned))
-    return side if len(kept) == len(side.terms) else Add(kept) if kept[1:] else (*kept, _ZERO)[0]
+def _not_shown(constant: Node, side: Node) -> tuple[Name, ...]:
+    """The `x_1` of the side, if its constant is written as `C(x_0, x_2)`."""
+    shown = [terms.plain(x) for x in terms.operands(constant) if isinstance(x, Name)]
+    letters = {x.text for x in terms.names(*shown)[:1]}
+    alike = {terms.plain(x): x for x in terms.values(side) if getattr(x, "text", "") in letters}
+    return tuple(x for key, x in alike.items() if key not in shown and isinstance(x, Name))
 
 
 def _variables(
@@ -212,6 +230,7 @@ def _variables(
     said = [x.trees[0] for x in after_cue if len(x.trees) == 1]
     if stated := tuple(usable(said)):
         return [(stated, 0)]
+    # Beside weights, lambda scales a penalty, and is no rate.
     data = {*_DATA, *["x"] * is_likelihood, *["lambda"] * any(x.text in WEIGHTS for x in names)}
     likely = [x for x in names if x.text in scope.survey.variables or x.text not in data]
     return [((each,), 0) for each in likely or names]

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from gradproof._notes.scope import terms
 from gradproof._notes.scope.names import Alphabet
-from gradproof._notes.scope.terms import Offset
-from gradproof._notes.syntax import tree
+from gradproof._notes.syntax import offsets, tree
+from gradproof._notes.syntax.offsets import Offset
 from gradproof._notes.syntax.tree import Add, Big, Binary, Name, Node, Product
 
 _PEELED = 2  # terms at each end of a sum
@@ -29,7 +29,7 @@ class _Range(NamedTuple):
 def _range(node: Node) -> _Range | None:
     match node:
         case Big("sum" | "prod", (Name() as index,), _, start, stop, ()):
-            first, last = terms.offset(start), terms.offset(stop)
+            first, last = offsets.offset(start), offsets.offset(stop)
             return _Range(index, first, last) if first and last else None
     return None
 
@@ -63,7 +63,9 @@ def in_one_range(trees: Sequence[Node]) -> list[Node]:
     kinds: dict[object, list[_Range]] = defaultdict(list)
     for each in ranges:
         kinds[each.kind].append(each)
-    scripts = [terms.offset(x) for name in terms.names(*moved) for x in (*name.lower, *name.upper)]
+    scripts = [
+        offsets.offset(x) for name in terms.names(*moved) for x in (*name.lower, *name.upper)
+    ]
 
     def peeled(node: Node) -> Node:
         if not (own := _range(node)):
@@ -101,7 +103,11 @@ def _telescoped(node: Node) -> Node:
         case _:
             return node
     for step, (a, b) in ((-1, (node.stop, node.start)), (1, (node.start, node.stop))):
-        if terms.with_index(first, own.letter, terms.shifted(own.letter, step)) == second != first:
+        if (
+            terms.with_index(first, own.letter, offsets.shifted(own.letter, step))
+            == second
+            != first
+        ):
             ends = {
                 first: terms.with_index(first, own.letter, a),
                 second: terms.with_index(second, own.letter, b),
@@ -116,11 +122,11 @@ def _unshifted(node: Node) -> Node:
         return node
     assert isinstance(node, Big) and node.start and node.stop
     scripts = (
-        terms.offset(x) for name in terms.names(node.body) for x in (*name.lower, *name.upper)
+        offsets.offset(x) for name in terms.names(node.body) for x in (*name.lower, *name.upper)
     )
     step = max((x.step for x in scripts if x and (own.letter, 1) in x.names), default=0)
     if not step:
         return node
-    body = terms.with_index(node.body, own.letter, terms.shifted(own.letter, -step))
-    start, stop = (terms.shifted(each, step) for each in (node.start, node.stop))
+    body = terms.with_index(node.body, own.letter, offsets.shifted(own.letter, -step))
+    start, stop = (offsets.shifted(each, step) for each in (node.start, node.stop))
     return replace(node, body=body, start=start, stop=stop)

@@ -45,8 +45,10 @@ class Route:
 DEFINED = Route()
 
 
-def unknown_in(name: Node, equation: Fact, scope: Scope) -> Name | None:
+def unknown_in(name: Node, equation: Fact, scope: Scope) -> Node | None:
     """The name in an equation for which this one, such as `w^*`, is the solution."""
+    if isinstance(name, tree.Power) and (base := unknown_in(name.base, equation, scope)):
+        return replace(name, base=base)  # sigma^2
     if not isinstance(name, Name):
         return None
     use = scope.survey.alphabet.use
@@ -130,21 +132,17 @@ def narrowed(left: Node, right: Node, is_order: bool) -> list[Node] | None:
     An order between the sides is kept only by sums, expectations and optima.
     """
     found = None
-    while _frame(left) == _frame(right):
+    while inner := terms.only_difference(left, right):
         is_monotone = isinstance(left, tree.Add | Expectation) or (
             isinstance(left, Big) and left.operator in ("sum", "int", "min", "max")
         )
         if is_order and not is_monotone:
             break
-        pairs = zip(terms.operands(left), terms.operands(right), strict=True)
-        differing = [(a, b) for a, b in pairs if terms.plain(a) != terms.plain(b)]
-        if len(differing) != 1:
-            break
         is_operator = isinstance(left, Big | Expectation | Derivative | Evaluated) or (
             isinstance(left, Call) and standard_word(left.function) is None
         )
         indices = filter(letter_of, left.variables) if is_order and isinstance(left, Big) else ()
-        left, right = differing[0]
+        left, right = inner
         for each in terms.names(*indices):  # an inequality is sooner proved for one term
             if each not in (*terms.values(left), *terms.values(right)):
                 left, right = (
@@ -153,7 +151,3 @@ def narrowed(left: Node, right: Node, is_order: bool) -> list[Node] | None:
                 )
         found = [left, right] if is_operator else found
     return found
-
-
-def _frame(node: Node) -> Node:
-    return terms.plain(terms.map_operands(node, lambda _: Node()))

@@ -22,7 +22,7 @@ from gradproof._notes.reading.unknowns import member
 from gradproof._notes.scope import terms
 from gradproof._notes.scope.names import letter_of, word
 from gradproof._notes.scope.shapes import read_size
-from gradproof._notes.syntax import tree
+from gradproof._notes.syntax import offsets, tree
 from gradproof._notes.syntax.tree import Big, Name, Node
 
 
@@ -85,7 +85,7 @@ def _indices(node: Big, letters: Sequence[str], frame: Frame) -> tuple[list[Inde
 def _triangle(node: Big, index: Index, frame: Frame) -> Tensor | None:
     """A sum from, or up to, the index of an outer sum with which it shares the other limit."""
     for end, (moving, other) in enumerate(((node.start, node.stop), (node.stop, node.start))):
-        found = terms.offset(moving)
+        found = offsets.offset(moving)
         name, count = found.names[0] if found and len(found.names) == 1 else (Node(), 0)
         outer = frame.indices.get(str(letter_of(name)))
         if found and count == 1 and outer and outer.limits[1 - end] == other:
@@ -173,7 +173,7 @@ def index_over(letter: str, start: Node | None, stop: Node | None, frame: Frame)
 
 
 def _size(limit: Node, frame: Frame) -> Size:
-    found = terms.offset(limit)
+    found = offsets.offset(limit)
     if found is None:
         frame.assumed.doubts.append(Caveat("A limit of a sum is not understood."))
         return f"count_{word(limit)}"

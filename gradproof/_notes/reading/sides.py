@@ -21,8 +21,9 @@ def side_value(side: Side, frame: Frame) -> Tensor:
 def side_tree(side: Side, scope: Scope, choices: Choices, assumed: Assumed) -> Node:
     """The side, in one of the ways that its sums and brackets can be read."""
     trees, costs = bracketings(side, scope)
-    if not side.exhaustive:
-        assumed.unsure.append(Caveat(side.doubt or "It can be bracketed in too many ways."))
+    if side.doubt or not side.exhaustive:
+        caveats = assumed.doubts if side.exhaustive else assumed.unsure
+        caveats.append(Caveat(side.doubt or "It can be bracketed in too many ways."))
     if len(trees) == 1:
         return trees[0]
     chosen = choices.choose(("reach", side.start, len(trees)), list(enumerate(costs)))

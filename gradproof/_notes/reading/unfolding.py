@@ -19,7 +19,10 @@ from gradproof._notes.reading.ways import is_held_fixed, ways_to_read
 from gradproof._notes.scope import probability
 from gradproof._notes.scope.history import Definition, Standing
 from gradproof._notes.scope.names import Use, letter_of
+from gradproof._notes.scope.standard import WEIGHTS
 from gradproof._notes.syntax.tree import Call, Name
+
+_DATA = ("x", "X", "y", "Y", "t")  # which no weight moves, whatever an earlier section said
 
 
 def name_value(name: Name, frame: Frame) -> Tensor:
@@ -61,15 +64,20 @@ def _in_one_way(
         if definitions and definitions[0].standing is Standing.FIRM and way.is_assumed:
             line = scope.survey.passages[definitions[0].position].line
             words = f"{use.family} is no longer what line {line} defines"
-            frame.assumed.liberties.append(Caveat(words, f"forget {use.family}"))
+            is_data = use.name.text in _DATA and not frame.outline.variables.keys().isdisjoint(
+                WEIGHTS
+            )
+            caveats = frame.assumed.premises if is_data else frame.assumed.liberties
+            caveats.append(Caveat(words, f"forget {use.family}"))
         return _unknown(use, frame, call, is_free=True)
     try:
         return instance(way, use, frame, frame.alphabet.called(call)[1] if call else ())
     except UnclearError as error:
         if frame.choices.work > _limits.STEP_PARTS:
             raise
-        words = f"The definition of {use.family} is not understood: {error.reason}."
-        frame.assumed.doubts.append(Caveat(words, error.hint or f"{use.family} = ..."))
+        words = f"The definition of {use.family} is not understood: {error.reason}"
+        frame.symbols.unread.setdefault(use.family, words)
+        frame.assumed.doubts.append(Caveat(f"{words}.", error.hint or f"{use.family} = ..."))
         frame.assumed.is_opaque = True
         return _unknown(use, frame, call, scope.reached(way.definition.mentions))
 

@@ -248,7 +248,9 @@ def _other_path(variable: str, parents: Sequence[str], frame: Frame) -> str | No
         is_apart = name.lower() not in known and reached.isdisjoint(map(str.lower, parents))
         is_value = near and near[0].parameters is None and near[0].position < scope.position
         if is_value and variable in near[0].mentions and is_apart:
-            return name
+            is_gradient = isinstance(near[0].forms[0].tree, tree.Derivative)
+            if not is_gradient:
+                return name
     return None
 
 

@@ -86,13 +86,17 @@ def _is_function(call: Call, side: Node, scope: Scope) -> bool:
         return False  # p(1 - p)
     definitions = [each for each in scope.functions(use) if each.standing is not Standing.CASE]
     if definitions and definitions[0].parameters is not None:
+        is_value = use.bold and use.family in survey.bare and not isinstance(argument, Name)
+        if is_value and definitions[0].parameters[1:]:
+            return False  # x(a + b) beside x(u, v)
         return call.script is None or isinstance(call.script, Power)
     if function.primes and not (use.capital and not definitions and is_sum):
         return not use.capital or use.family in survey.called or bool(definitions)
     if call.script or any(each.form is not None for each in scope.declarations(use.family)):
         return use.family in _USUAL_LETTERS and isinstance(call.script, Power)
     if isinstance(argument, Name):
-        if argument.upper and use.family in survey.bare and _is_raised(call, side):
+        is_marked = argument.upper or argument.accents or argument == function
+        if is_marked and use.family in survey.bare and _is_raised(call, side):
             return False  # the brackets of d (a^{[1]})^T only keep two superscripts apart
         return use.family not in survey.transposed or bool(definitions)
     is_standard = standard_word(function) is not None and use.family in survey.called

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import product
 from typing import NamedTuple
 
-from gradproof._notes.scope import prose
+from gradproof._notes.scope import prose, terms
 from gradproof._notes.scope.heads import (
     Head,
     head_of,
@@ -18,11 +21,12 @@ from gradproof._notes.scope.history import ANYTHING, Definition, History, Scope,
 from gradproof._notes.scope.names import Use
 from gradproof._notes.scope.questions import side_of
 from gradproof._notes.scope.standard import standard_word
-from gradproof._notes.syntax import Side, Statement, tree
+from gradproof._notes.syntax import Side, Statement, offsets, tree
 from gradproof._notes.syntax.tree import Derivative, Name, Node, literal
 
 _RECENT = 12  # earlier statements about a name that are compared with its definition
 _CONSTANTS = {"I", "e", "exp", "log", "ln"}
+_LAYERS = (Name("l"), Name("ell"))
 _STAND_IN = Name("argument")
 
 
@@ -39,6 +43,7 @@ class Definer:
         self._survey = history.survey
         self._company: dict[str, list[list[str]]] = defaultdict(list)  # of each family so far
         self._last: tuple[int, set[str]] | None = None  # the latest equation, and its families
+        self._shifted: set[Definition] = set()  # that the document wrote for another layer
         self._unknowns: set[str] = set()  # families that were differentiated by, or minimised over
 
     def note(self, position: int, trees: Sequence[Node]) -> None:
@@ -112,6 +117,29 @@ class Definer:
             )
         return self._implied(position, first, second, sides[number + 1])
 
+    def abbreviate(
+        self, position: int, statement: Statement, trees: Sequence[Node], number: int
+    ) -> Definition | None:
+        """The definition of a new name that takes the place of a sum, and changes nothing else."""
+        survey, scope = self._survey, self._scope(position)
+        total, name = left, right = trees[number : number + 2]
+        is_factor = False  # a term may be any constant
+        while not isinstance(name, Name) and (inner := terms.only_difference(total, name)):
+            is_factor = not isinstance(name, tree.Add | tree.Negative)
+            total, name = inner
+        is_sum = isinstance(total, tree.Big) and total.operator in ("sum", "int")
+        if not (number and is_sum and is_factor and isinstance(name, Name)):
+            return None
+        use = survey.alphabet.use(name)
+        ahead = survey.passages[position + 1 : survey.horizon(position) + 1]
+        is_explained = any(each.trees[1:] and name in each.trees for each in ahead)
+        is_known = use.family in (*self._company, *survey.sizes) or scope.declarations(use.family)
+        if is_explained or is_known or use.family not in scope.abbreviations(left, right):
+            return None
+        form = side_of(total, statement.sides[number])
+        made = self._add(position, Head(use), [form], statement, is_firm=False)
+        return made.definition if made else None
+
     def _implied(self, position: int, left: Node, right: Node, side: Side) -> Made | None:
         """`dL/dw = d(...)/dw` says what L is."""
         if not (isinstance(left, Derivative) and isinstance(right, Derivative)):
@@ -184,7 +212,27 @@ class Definer:
             bool(head.log_sign),
         )
         self._history.add(made)
+        self._add_next_layer(made)
         return Made(made, earlier)
+
+    def _add_next_layer(self, made: Definition) -> None:
+        """A definition of `z^l` also defines `z^{l+1}`, and back."""
+        name, alphabet = made.use.name, self._survey.alphabet
+        if made.standing is not Standing.FIRM or made.parameters is not None:
+            return
+        for letter, (own, step) in product(_LAYERS, ((0, 1), (1, -1))):
+            if alphabet.index(letter) or offsets.shifted(letter, own) not in name.upper:
+                continue
+            move = partial(terms.with_index, letter=letter, value=offsets.shifted(letter, step))
+            other = move(name)
+            assert isinstance(other, Name)
+            use, form = alphabet.use(other), made.forms[0].changed(move)
+            is_used = use.family in self._survey.bare and use.family not in made.mentions
+            known = self._scope(made.position).definitions(use.family)
+            if is_used and self._shifted.issuperset(known):
+                shifted = replace(made, use=use, forms=(form,), mentions=self._mentions(form))
+                self._shifted.add(shifted)
+                self._history.add(shifted)
 
     def _mentions(self, side: Side) -> tuple[str, ...]:
         if isinstance(side.tree, tree.Unreadable):

@@ -9,7 +9,7 @@ from functools import cached_property
 from gradproof._notes.scope import probability, terms
 from gradproof._notes.scope.names import Alphabet
 from gradproof._notes.scope.standard import is_definable, standard_word
-from gradproof._notes.syntax import tree
+from gradproof._notes.syntax import offsets, tree
 from gradproof._notes.syntax.tree import Call, Derivative, Name, Node
 
 _COUNTERS = ("t", "l", "n", "k", "i", "j")  # a formula with one of these holds for its other values
@@ -41,7 +41,7 @@ def recurrence(fact: Fact) -> Fact | None:
         ):
             if stop in (*name.lower, *name.upper) and stop not in tree.walk(body):
                 parts = (
-                    terms.with_index(name, stop, terms.shifted(stop, -1)),
+                    terms.with_index(name, stop, offsets.shifted(stop, -1)),
                     terms.with_index(body, index, stop),
                 )
                 right = tree.Add(parts) if kind == "sum" else tree.Product(parts)
@@ -110,10 +110,10 @@ class _Match:
         self._arguments: dict[Name, Node] = {}
 
     def same(self, own: Node, given: Node, is_script: bool = False) -> bool:
-        if is_script and (moved := terms.offset(own)) and len(moved.names) == 1:
+        if is_script and (moved := offsets.offset(own)) and len(moved.names) == 1:
             (letter, count), *_ = moved.names
             if count == 1 and self._is_counter(letter) and self._is_position(given):
-                value = terms.shifted(given, -moved.step)
+                value = offsets.shifted(given, -moved.step)
                 return self._indices.setdefault(letter, value) == value
         if _outline(own) != _outline(given):
             return False
@@ -153,7 +153,7 @@ class _Match:
         return node in map(Name, _COUNTERS) or self._alphabet.index(node) is not None
 
     def _is_position(self, node: Node) -> bool:
-        found = terms.offset(node)
+        found = offsets.offset(node)
         return found is not None and all(
             self._is_counter(name) or name in map(Name, "TLNKm") for name, _ in found.names
         )

@@ -11,14 +11,15 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from fractions import Fraction
 from typing import Any, TypeVar, cast
 
 from gradproof._expression.domains import Domain
 from gradproof._expression.sizes import Size
 from gradproof._notes.hints import Stack
-from gradproof._notes.scope import terms
+from gradproof._notes.scope import prose, terms
 from gradproof._notes.scope.facts import Fact, head, recurrence
-from gradproof._notes.scope.names import Use
+from gradproof._notes.scope.names import Use, word
 from gradproof._notes.scope.shapes import Form
 from gradproof._notes.scope.standard import standard_word
 from gradproof._notes.scope.survey import Survey
@@ -118,6 +119,7 @@ class History:
     brackets: dict[int, Node] = field(default_factory=dict)  # likewise, for the id of a side
     proved: set[int] = field(default_factory=set)  # statements of which every step is proved
     refuted: set[int] = field(default_factory=set)  # statements of which one is refuted
+    dubious: dict[int, int] = field(default_factory=dict)  # where a statement seems to go wrong
     redeclares: bool = False  # it uses its letters again for other shapes
 
     def add(self, record: Record) -> None:
@@ -129,6 +131,11 @@ class History:
         earlier.append(record)
         if isinstance(record, Definition) and record.parameters is not None:
             self.functions[record.use.stem] = record.use.family
+
+    def is_dubious(self, fact: Fact) -> bool:
+        """Whether it rests on a step that is false as it is read."""
+        start = self.dubious.get(fact.position)
+        return start is not None and not fact.defines and not 0 <= fact.start < start
 
     def note(self, fact: Fact) -> None:
         """Keeps it if it says what a term equals. A derivative that is set to 0 is still none."""
@@ -186,10 +193,28 @@ class Scope:
         """The names that a later side brings in, as Z in `e^s / sum e^s = e^s / Z`."""
         families = self.survey.alphabet.families
         known = {*self.reached(families(earlier)), "e", "I"}
-        if isinstance(later, tree.Add) and later.terms[-1] in (Name("C"), Name("const")):
-            later = tree.Add(later.terms[:-1])
-        new = (each for each in families(later) if each not in known)
+        new = (x for x in families(self.without_constant(later, earlier)) if x not in known)
         return [x for x in new if not (self.definitions(x) or standard_word(Name(x)))]
+
+    def without_constant(self, side: Node, other: Node) -> Node:
+        """A last term C or C(x) is a constant if only this side has it."""
+
+        def is_constant(node: Node) -> bool:
+            name = node.function if isinstance(node, tree.Call) else node
+            if name in [*map(Name, "CcK")] and node is tree.terms(side)[-1]:
+                is_said = prose.CONSTANT.search(self.survey.words(self.position, 1))
+                is_alone = [*tree.walk(side), *tree.walk(other)].count(name) == 1
+                is_usual = name == Name("C") and (name is node or terms.operands(node)[1:])
+                return bool(is_usual or is_said) and is_alone and not self.definitions(word(name))
+            return isinstance(node, Name) and node.text == "const"
+
+        if not isinstance(side, tree.Add):
+            return side
+        pairs = zip(side.terms, tree.terms(side), strict=True)
+        kept = tuple(term for term, unsigned in pairs if not is_constant(unsigned))
+        if len(kept) == len(side.terms):
+            return side
+        return tree.Add(kept) if kept[1:] else (*kept, tree.Number(Fraction(0)))[0]
 
     def facts(self, term: Node, start: int = 0) -> list[Fact]:
         """Those that may say what the term equals at that offset, the likeliest first."""

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 
 from gradproof._notes.scope import terms
 from gradproof._notes.scope.terms import BOLD
-from gradproof._notes.syntax import tree
+from gradproof._notes.syntax import offsets, tree
 from gradproof._notes.syntax.tree import Call, Name, Node, Number
 from gradproof._printing.names import name_latex
 
@@ -66,6 +66,7 @@ class Alphabet:
 
     indices: Collection[str] = ("i", "j", "k")
     twofold: Collection[str] = ()  # letters that it writes both plain and in a script font
+    has_sigmoid_values: bool = False  # its sigma_n are values of the function sigma
     _uses: dict[Name, Use] = field(default_factory=dict)
 
     def telling_apart(self, names: Iterable[Name]) -> Alphabet:
@@ -106,7 +107,7 @@ class Alphabet:
         """`x_t` for `x_{t-1}`, which has its shape and its domain."""
 
         def plain(script: Node) -> Node:
-            found = terms.offset(script)
+            found = offsets.offset(script)
             if found is None or not found.names:
                 return script
             letter = found.names[0][0]
@@ -128,6 +129,8 @@ class Alphabet:
         slots = [self._slot(script) for script in scripts]
         labels = [script for script, slot in zip(scripts, slots, strict=True) if _is_label(slot)]
         font = [name.font[:3]] * (name.font in _SCRIPTS and name.text in self.twofold)
+        is_value = self.has_sigmoid_values and name.text == "sigma" and name.lower
+        font += ["value"] if is_value else []
         stem = "_".join([name.text, *font, *name.accents, *["prime"] * name.primes])
         numbered = bool(labels) and None not in slots
         hidden = (self.index(part) for label in labels for part in tree.walk(label))

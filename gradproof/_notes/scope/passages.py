@@ -11,8 +11,11 @@ from gradproof._notes.documents.records import Document, Formula, Heading
 from gradproof._notes.hints import Hint
 from gradproof._notes.scope import prose
 from gradproof._notes.syntax import parse_formula, tree
-from gradproof._notes.syntax.statements import Reading, Statement
+from gradproof._notes.syntax.statements import Reading, Side, Statement
 from gradproof._notes.syntax.tree import Node
+
+_DRESS = re.compile(r"\\(?:text\w*|left|right)|[\s{}]")
+_LABEL = re.compile(r"\((?:\*|\\(?:ast|star|dagger))+\)")
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,7 @@ class Passage:
 def passages_of(document: Document, words: tuple[str, ...]) -> Iterator[Passage]:
     section = 0
     last: Passage | None = None
+    labels: dict[str, Side] = {}
     for item in document.items:
         if isinstance(item, Heading):
             section += 1
@@ -73,11 +77,23 @@ def passages_of(document: Document, words: tuple[str, ...]) -> Iterator[Passage]
             yield Passage(item, None, section)
         for number, statement in enumerate(statements):
             sides = tuple(replace(x, latex=latex[x.start : x.end]) for x in statement.sides)
-            statement = replace(statement, sides=sides)
+            statement = _without_labels(replace(statement, sides=sides), labels)
             passage = _continued(Passage(item, statement, section, not number), last)
             if statement.links or passage.is_display:
                 last = passage
             yield passage
+
+
+def _without_labels(statement: Statement, labels: dict[str, Side]) -> Statement:
+    """A chain that ends in `= (*)` is taken up again by `(*) = ...`."""
+    sides, links = statement.sides, statement.links
+    first, last = (_LABEL.fullmatch(_DRESS.sub("", x.latex)) for x in (sides[0], sides[-1]))
+    if first and links and first[0] in labels:
+        sides = (replace(labels[first[0]], start=sides[0].start, end=sides[0].end), *sides[1:])
+    if last and links and links[-1].relation in ("=", ":=", "=:"):
+        sides, links = sides[:-1], links[:-1]
+        labels[last[0]] = sides[-1]
+    return replace(statement, sides=sides, links=links)
 
 
 def _latex(source: Formula | Hint) -> str:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from gradproof._notes.scope import terms
-from gradproof._notes.syntax import tree
+from gradproof._notes.syntax import offsets, tree
 from gradproof._notes.syntax.tree import Add, Call, Expectation, Name, Negative, Node, Relation
 
 MOMENTS = ("Var", "Cov")
@@ -104,6 +104,44 @@ def law_of(node: Expectation) -> tuple[tuple[Node, ...], Node | None]:
     return tuple(drawn), None
 
 
+def _is_policy(node: Node) -> bool:
+    """As `pi(a | s)` and `p(tau)` are. Nobody differentiates those by their argument."""
+    if not (isinstance(node, Call) and (is_density(node) or node.function.text == "pi")):
+        return False
+    return {x.text for x in terms.names(*node.arguments)[:1]} <= {"tau", "a", "s", "A", "S"}
+
+
+def _is_bare(node: Node) -> TypeGuard[tree.Derivative]:
+    return isinstance(node, tree.Derivative) and not node.variables and node.order == 1
+
+
+def policy_parameter(nodes: Iterable[Node]) -> Node | None:
+    """The theta that a bare nabla means, in a document with `nabla pi_theta(a | s)`."""
+    calls = (x for each in nodes if _is_bare(each) for x in terms.values(each) if _is_policy(x))
+    shown = (
+        x
+        for call in calls
+        if isinstance(call, Call)
+        for x in (*call.function.lower, *density(call).parameters)
+    )
+    found = {terms.plain(x): x for x in shown if is_parameter(x)}
+    return next(iter(found.values())) if len(found) == 1 else None
+
+
+def by_parameter(node: Node, parameter: Node) -> Node:
+    """With the variable of each bare nabla filled in, if it acts on a policy or on `R_theta`."""
+
+    def filled(part: Node) -> Node:
+        if not _is_bare(part):
+            return part
+        inside = terms.values(part)
+        is_shown = any(isinstance(x, Name) and parameter in x.lower for x in inside)
+        is_meant = is_shown or any(map(_is_policy, inside))
+        return replace(part, variables=(parameter,)) if is_meant else part
+
+    return terms.rewritten(node, filled)
+
+
 def at_subject(left: Node, right: Node) -> Node:
     """After `p(x | z) =`, the law `N(m, S)` is its density at x."""
     if isinstance(left, Call) and isinstance(right, Call) and is_density(left) and is_normal(right):
@@ -189,8 +227,8 @@ def parts(argument: Node, known: Collection[Node]) -> list[Node]:
     match plain := terms.plain(argument):
         case Name(lower=(Relation((start, stop), (":",)),)):
             ways = (
-                (start, (terms.shifted(start, 1), stop)),
-                (stop, (start, terms.shifted(stop, -1))),
+                (start, (offsets.shifted(start, 1), stop)),
+                (stop, (start, offsets.shifted(stop, -1))),
             )
             for end, others in ways:
                 if (rest := replace(plain, lower=(Relation(others, (":",)),))) in known:

@@ -34,6 +34,10 @@ EQUATION = _cue(
     r"|suppos\w+|assum\w+|want|need|find|is called|said to be|löse\w*|résou\w+|resolv\w+",
     "令.{0,30}(?:等于|为)|解得|求解|满足|约束|假设|假定|使得|条件|方程",
 )
+ZEROING = _cue(
+    r"(?:set|setting|equat(?:e|ing)|put|putting|mak(?:e|ing))\b[^.]{0,60}\b(?:to|equals?)\s+(?:zero|0)",
+    "令[^。]{0,30}(?:等于|为)\\s*[0零]",
+)
 CONSTRAINED = _cue(r"subject to|s\.t|constrain\w+", "约束")
 
 PROBABILITY = _cue(
@@ -48,6 +52,7 @@ NOISE = _cue(
     r"independen\w+|(?:un)?correlat\w+|noises?|zero|orthogonal\w*|vanish\w*",
     "独立|相关|噪声|为0|为零",
 )
+CENTRED_NOISE = _cue(r"noises?|zero[- ]mean|mean (?:of )?(?:zero|0)", "噪声|零均值")
 GENERAL = _cue(r"for (?:any|all|every) other|in general|an arbitrary|for a general", "一般")
 NORMALISER = _cue(r"normali[sz]\w+|partition function|denominator", "归一化|配分函数|分母")
 CHANGING = _cue(
@@ -55,6 +60,15 @@ CHANGING = _cue(
     r"|(?:for|with) (?:the|an?) [\w-]+ (?:error|loss|cost|model|activation)",
     "改为|改用|换成",
 )
+PENALISING = _cue(
+    r"(?:add|includ|introduc)\w* .{0,40}(?:penalty|regulari[sz]\w+|weight decay)"
+    r"|with (?:an? |the )?(?:\S+ )?(?:penalty|regulari[sz]ation|weight decay)|regulari[sz]ed",
+    "(?:加[上入]|引入).{0,12}(?:正则|惩罚)",
+)
+DEPENDING = _cue(r"depends? on|function of|penalty|regulari[sz]\w+", "依赖|正则|惩罚")
+IMMEDIATE = _cue(r"immediate\w*|direct\w*|explicit\w*|local\w*|truncat\w+", "直接")
+BACKWARD = _cue(r"back-?\s?prop\w*|backward pass\w*", "反向传播")
+MARKOV = _cue(r"markov\w*|state[- ]space models?|hmms?", "马尔[可科]夫|马氏|状态空间")
 NO_SIGMOID = _cue(r"relu|tanh|(?:any|some|arbitrary|generic) (?:non-?linear|activation)\w*")
 DATA_LAW = _cue(r"(?:true|real|empirical) data distribution")
 STARTING = _cue(r"initiali[sz]\w+|initially|start\w* (?:with|from|at)", "初始化")
@@ -205,6 +219,11 @@ def kind_of(before: str, after: str) -> Domain | Literal["unit"] | None:
     """What the words just before or after a name say that it is."""
     if _DENIAL.search(before):
         return None
+    of_columns = re.search(r"columns of\W*(?:and\W*)?$", before) and re.match(
+        " ?are orthonormal", after
+    )
+    if of_columns or re.match(r" ?ha(?:s|ve) orthonormal columns", after):
+        return "unit"
     for words, kind in _KINDS.items():
         ahead = rf"(?<![a-z])(?:{words})(?:[ -](?:encod\w+|real|square))?(?: ?(?:{_NOUNS}))?\s*$"
         behind = rf"{_COPULA}(?:{words})(?! of| to| with| and \w)"
@@ -217,6 +236,20 @@ def kind_of(before: str, after: str) -> Domain | Literal["unit"] | None:
 def calls_random(before: str, after: str) -> bool:
     ahead = re.search(r"random (?:variables?|vectors?)\s*$|随机变量$", before[-24:])
     return bool(ahead or re.match(r"\s*(?:is|are|be) (?:an? |two )?(?:\w+ )?random", after))
+
+
+def calls_independent(words: str) -> bool:
+    is_said = re.search(
+        r"(?<!linearly )(?<!conditionally )\bindependen|(?<!条件)独立", words, re.IGNORECASE
+    )
+    is_said = is_said or re.search(r"uncorrelated|不相关", words, re.IGNORECASE)
+    return bool(is_said) and not _DENIAL.search(words.replace("不相关", ""))
+
+
+def calls_cumulative(before: str, after: str) -> bool:
+    words = r"(?:\bcdf\)?|cumulative(?: \w+){0,2}|(?<!probability )distribution function|分布函数)"
+    ahead = re.search(rf"{words}(?: is| be|为|是)?[\s,:：]*$", before[-48:], re.IGNORECASE)
+    return bool(ahead or re.match(rf"\s*{_COPULA}(?:its )?{words}", after, re.IGNORECASE))
 
 
 def sense(words: str) -> Literal["min", "max"] | None:

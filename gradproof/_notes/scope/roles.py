@@ -20,7 +20,7 @@ from gradproof._notes.scope.facts import Fact
 from gradproof._notes.scope.heads import head_of, is_update, optimised
 from gradproof._notes.scope.history import Declaration, Definition, History, Scope, Standing
 from gradproof._notes.scope.passages import Passage
-from gradproof._notes.scope.questions import Question, Stance, side_of
+from gradproof._notes.scope.questions import ZERO, Question, Stance, side_of
 from gradproof._notes.scope.survey import Survey
 from gradproof._notes.syntax import Side, Statement, tree
 from gradproof._notes.syntax.tree import Name, Node
@@ -142,6 +142,9 @@ class _Reader:
             fact = Fact(position, self._start(number), left, relation, right, is_case=is_special)
             if not is_firm and not any(isinstance(x, tree.Unreadable) for x in (left, right)):
                 self.plan.relations.append(fact)
+            if relation == "=" and number == len(trees) - 2 and self._is_zero(number, right):
+                end = statement.sides[-1].end
+                self.plan.relations.append(replace(fact, start=end, left=right, right=ZERO.tree))
             if relation != "=":
                 self._head = tree.Blank()
                 continue
@@ -159,6 +162,13 @@ class _Reader:
                 whole = replace(fact, left=self._head, right=value, defines=self._defines)
                 self.plan.history.note(whole)
 
+    def _is_zero(self, number: int, last: Node) -> bool:
+        """Whether a chain starts at 0, or is a derivative that the words go on to set to 0."""
+        if tree.literal(last) is not None or tree.literal(self._head) == 0:
+            return number > 0 and tree.literal(last) is None
+        is_derivative = isinstance(self._head, tree.Derivative)
+        return is_derivative and bool(prose.ZEROING.search(self._survey.sequel(self._position)))
+
     def _declare_from_words(self) -> None:
         """As in "the covariance matrix S" and "y is one-hot"."""
         passage, links = self._passage, self._statement.links
@@ -168,7 +178,11 @@ class _Reader:
             self._survey.passages[at].lead[-1] for at in self._survey.companions(self._position)
         )
         words = " ".join([*reversed(list(earlier)), passage.lead[-1]])
-        kind, is_case = prose.kind_of(words, passage.after), bool(prose.SUPPOSING.search(words))
+        later = self._survey.passages[self._position + 1 : self._position + 2]
+        is_paired = passage.after.strip() == "and" and later and len(later[0].trees) == 1
+        after = later[0].after if is_paired else passage.after  # U and V are orthogonal matrices
+        after = after if not is_paired or re.match(r"\s*(?:are|have)\b", after) else ""
+        kind, is_case = prose.kind_of(words, after), bool(prose.SUPPOSING.search(words))
         for name in declarations.names_in(self._trees[0]) if kind else ():
             use = self._survey.alphabet.use(name)
             if kind is Domain.SYMMETRIC and declarations.is_a_block(name):
@@ -282,7 +296,7 @@ class _Reader:
             return True
         made = self._definer.define(self._position, self._statement, trees, number, is_firm)
         if made is None:
-            return False
+            return self._abbreviates(number)
         definition, earlier = made
         self.plan.definitions.append(definition)
         self._made[number] = definition
@@ -303,6 +317,14 @@ class _Reader:
         else:
             self._ask(number, Stance.RESTATED, definition)
         return True
+
+    def _abbreviates(self, number: int) -> bool:
+        """Whether the link only names a sum, as `e^s / sum e^s = e^s / Z` does."""
+        made = self._definer.abbreviate(self._position, self._statement, self._trees, number)
+        if made:
+            self.plan.definitions.append(made)
+            self._remark(Role.DEFINITION, f"defines {made.use.family}", number)
+        return made is not None
 
     def _optimum(self, made: Definition, earlier: Definition) -> Side | None:
         """The argmin that the name stands for, though a value may have been given since."""

@@ -1,4 +1,4 @@
-"""The names of the standard functions."""
+"""The names of the standard functions, and the usual letters of weights."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ from gradproof._expression.operations import arrays, functions
 from gradproof._expression.operations.record import Operation
 from gradproof._expression.operations.signatures import square_to_scalar
 from gradproof._notes.syntax.tree import Name
+
+WEIGHTS = ("w", "W", "theta", "beta")
 
 # A document may define these in its own way. The others are never redefined.
 CONVENTIONAL: dict[str, Callable[[Expr], Expr]] = {

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from gradproof._notes.scope import terms
 from gradproof._notes.scope.standard import standard_word
+from gradproof._notes.syntax import offsets
 from gradproof._notes.syntax.tree import Call, Name, Node, Power
 
 _RATES = ("e", "gamma", "lambda", "beta", "rho")  # which are raised to the power of a step
@@ -59,7 +60,7 @@ class Superscripts:
 
 def _letter(exponent: Node) -> Name | None:
     """The l of `l` and of `l - 1`."""
-    found = terms.offset(exponent)
+    found = offsets.offset(exponent)
     if found is None or len(found.names) != 1 or found.names[0][1] != 1:
         return None
     letter = found.names[0][0]

@@ -11,7 +11,7 @@ from gradproof._expression.sizes import names
 from gradproof._notes import hints
 from gradproof._notes.documents.records import Document
 from gradproof._notes.hints import Hint
-from gradproof._notes.scope import probability, prose, terms
+from gradproof._notes.scope import markov, probability, prose, terms
 from gradproof._notes.scope.names import Alphabet, Use, letter_of
 from gradproof._notes.scope.passages import Passage, hinted_words, passages_of
 from gradproof._notes.scope.shapes import read_size
@@ -30,6 +30,8 @@ class Survey:
         self._words = hinted_words(document)
         parsed = list(passages_of(document, self._words))
         self._superscripts = Superscripts(side for each in parsed for side in each.trees)
+        parts = (part for each in parsed for side in each.trees for part in terms.values(side))
+        self._parameter = probability.policy_parameter(parts)
         self.passages = list(map(self._labelled, parsed))
         nodes = [part for each in self.passages for side in each.trees for part in tree.walk(side)]
         written = [
@@ -39,9 +41,9 @@ class Survey:
             for side in each.trees
             for part in tree.walk(side)
         ]
-        self.alphabet = Alphabet(_index_letters(nodes), _in_two_fonts(written)).telling_apart(
-            node for node in written if isinstance(node, Name)
-        )
+        has_values = any(_names_a_sigmoid(each.trees) for each in self.passages)
+        alphabet = Alphabet(_index_letters(nodes), _in_two_fonts(written), has_values)
+        self.alphabet = alphabet.telling_apart(node for node in written if isinstance(node, Name))
         self.sizes: set[str] = set()  # names that count something
         self.transposed: set[str] = set()
         self.variables: set[str] = set()  # families that something is differentiated by
@@ -53,6 +55,8 @@ class Survey:
         self.has_primes = False  # it transposes with a prime, as in X'X
         self.has_rows = False  # its vectors may be rows, as in x W
         self.random: set[str] = set()  # families that are called random, or averaged alone
+        self.cumulative: set[str] = set()  # letters that are called distribution functions
+        self.arguments = defaultdict[str, set[str]](set)  # that each letter is shown to take
         self.drawn = defaultdict[int, set[str]](set)  # the families with a law in each section
         for node in nodes:
             self._note(node)
@@ -88,6 +92,8 @@ class Survey:
         self.has_densities = bool(prose.PROBABILITY.search(words)) or any(
             isinstance(node, Call) and "|" in node.separators for node in nodes
         )
+        self.states = markov.states(nodes) if prose.MARKOV.search(words) else set()
+        self.has_backward_pass = bool(prose.BACKWARD.search(words))
         self.has_variances = bool(prose.VARIANCE.search(words))
         is_averaged = prose.EXPECTATION.search(words) or any(
             isinstance(node, tree.Expectation) for node in nodes
@@ -100,15 +106,19 @@ class Survey:
     def _labelled(self, passage: Passage) -> Passage:
         if passage.statement is None:
             return passage
-        sides = tuple(each.changed(self._superscripts.labelled) for each in passage.statement.sides)
+        sides = tuple(each.changed(self._with_habits) for each in passage.statement.sides)
         return replace(passage, statement=replace(passage.statement, sides=sides))
+
+    def _with_habits(self, node: Node) -> Node:
+        node = self._superscripts.labelled(node)
+        return probability.by_parameter(node, self._parameter) if self._parameter else node
 
     def retyped(self, side: Side, latex: str) -> Side | None:
         """The side, if this had been written in its place."""
         statements = parse_formula(latex, self._words)
         if len(statements) != 1 or statements[0].links:
             return None
-        own = statements[0].sides[0].changed(self._superscripts.labelled)
+        own = statements[0].sides[0].changed(self._with_habits)
         return replace(own, start=side.start, end=side.end, latex=latex)
 
     def is_near(self, first: int, second: int) -> bool:
@@ -212,6 +222,17 @@ class Survey:
             start -= 1
         return self.passages[start : position + 1]
 
+    def sequel(self, position: int) -> str:
+        """The text from the formula of a statement up to the next display, with its formulas."""
+        here, found = self.passages[position], []
+        for each in self.passages[position + 1 : position + _AROUND]:
+            if each.source is not here.source and each.section == here.section:
+                found.append(each.before)
+                if each.is_display:
+                    break
+                found.append(each.latex)
+        return " ".join(found)
+
     def is_contrasted(self, position: int) -> bool:
         """Whether the words before it, or a condition among them, may set it against another."""
         between = self._between(position)
@@ -267,6 +288,10 @@ class Survey:
         if passage.statement and [x.relation for x in passage.statement.links] == ["sim"]:
             self._note_law(tree.Relation(tuple(passage.trees), ("sim",)))
             self.drawn[passage.section].update(self.alphabet.families(passage.trees[0]))
+        if passage.trees and prose.calls_cumulative(passage.lead[-1], passage.after):
+            first = passage.trees[0]
+            is_event = any(isinstance(each, tree.Relation) for each in terms.operands(first))
+            self.cumulative.update(x.text for x in terms.names(first)[:1] if not is_event)
         if len(passage.trees) == 1 and prose.names_an_array(passage.lead[-1], passage.after):
             arrays += getattr(passage.trees[0], "items", passage.trees)
         for node in (part for side in passage.trees for part in tree.walk(side)):
@@ -329,6 +354,14 @@ class Survey:
             case Call(function, arguments, certain=certain):
                 if certain or (isinstance(arguments[0], Name) and node.script is None):
                     self.called.add(use(function).family)
+                    shown = (x for x in (*arguments, *function.lower) if isinstance(x, Name))
+                    self.arguments[function.text].update(use(x).family for x in shown)
+
+
+def _names_a_sigmoid(sides: list[Node]) -> bool:
+    """As `sigma_n = sigma(w^T x_n)` does."""
+    has_name = any(isinstance(x, Name) and x.text == "sigma" and x.lower for x in sides)
+    return has_name and any(isinstance(x, Call) and x.function == Name("sigma") for x in sides)
 
 
 def _is_an_error(node: Node) -> bool:

@@ -4,7 +4,7 @@
 |---|---|
 | Characters to nested tokens | `lexer`, `markup`, `conventions`, `physics`, `words`, `brackets` |
 | Tokens to statements and their sides | `layout`, `formulas`, `chains` |
-| A side to a tree | `expressions`, `scripts`, `operators`, `tables`, `series` |
+| A side to a tree | `expressions`, `scripts`, `operators`, `tables`, `series`, `offsets` |
 | Integrals and expectations | `integrals`, `probability` |
 | What has no brackets, and its other readings | `reach`, `operands`, `choices` |
 """

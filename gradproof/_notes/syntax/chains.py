@@ -6,7 +6,7 @@ import re
 from dataclasses import replace
 from functools import partial
 
-from gradproof._notes.syntax.choices import REPAIR, Choices, all_readings
+from gradproof._notes.syntax.choices import UNCLOSED, UNOPENED, Choices, all_readings
 from gradproof._notes.syntax.expressions import parse
 from gradproof._notes.syntax.operators import big
 from gradproof._notes.syntax.scripts import subscript
@@ -61,11 +61,12 @@ def _side(tokens: Tokens, edge: int, latex: str) -> Side:
     readings, exhaustive = all_readings(partial(_parse_side, tokens))
     start, end = tokens[0].start, max(token.end for token in tokens)
     doubt = ""
-    if REPAIR in readings[0].choices:
+    if {UNCLOSED, UNOPENED} & {*readings[0].choices}:
         doubt = "A bracket in it has no partner."
-    elif _NOTED_VALUE.search(latex, start, end):
-        doubt = "A note in it gives the value of one of its parts."
-    return Side(readings, start, end, exhaustive and not doubt, doubt)
+        exhaustive &= UNOPENED not in readings[0].choices  # a - b + c) may be a - (b + c)
+    if _NOTED_VALUE.search(latex, start, end):
+        doubt, exhaustive = "A note in it gives the value of one of its parts.", False
+    return Side(readings, start, end, exhaustive, doubt)
 
 
 def _parse_side(tokens: Tokens, choices: Choices) -> Node:

@@ -12,7 +12,7 @@ from gradproof._notes.syntax.tokens import TOO_DEEP, Malformed
 from gradproof._notes.syntax.tree import Node, Unreadable, children
 
 Option = TypeVar("Option")
-REPAIR = "what the bracket without a partner encloses"
+UNCLOSED, UNOPENED = "where a bracket closes", "where a bracket opens"  # if it has no partner
 
 
 class Choices:

@@ -10,7 +10,7 @@ from gradproof import _limits
 from gradproof._notes.syntax import operators, probability
 from gradproof._notes.syntax.brackets import repairs
 from gradproof._notes.syntax.calls import certain, closed, settle_calls, unscripted, with_core
-from gradproof._notes.syntax.choices import REPAIR, Choices, shallow
+from gradproof._notes.syntax.choices import UNCLOSED, UNOPENED, Choices, shallow
 from gradproof._notes.syntax.integrals import INTEGRALS, integral
 from gradproof._notes.syntax.operands import Item, Prefix
 from gradproof._notes.syntax.reach import bind
@@ -93,7 +93,8 @@ def _repaired(tokens: Tokens, choices: Choices) -> Tokens:
         return ()
     if len({_flat(settle_calls(shallow(tree), lambda call: False)) for tree in trees}) > 1:
         return ()
-    choices.taken.append(REPAIR)
+    is_open = any(token.kind == "bad" and token.facing == "left" for token in tokens)
+    choices.taken.append(UNCLOSED if is_open else UNOPENED)
     return ways[0]
 
 
@@ -372,7 +373,8 @@ class _Factors:
                 if not found.variables and isinstance(found.operand, Name):
                     call = self._call(found.operand, ahead, known=True)
                     return self._postfixed(replace(found, operand=call))
-                same = any(each in points for each in found.variables[:1])
+                wholes = [replace(x, lower=()) for x in found.variables if isinstance(x, Name)]
+                same = any(each in points for each in (*found.variables[:1], *wholes[:1]))
                 return self._postfixed(found if same else Evaluated(found, points))
         return self._postfixed(found)
 

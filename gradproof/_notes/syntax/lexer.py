@@ -12,7 +12,7 @@ from gradproof._notes.syntax.vocabulary import ACCENTS, SYMBOLS
 _LEXEME = re.compile(
     r"\\[A-Za-z]+|\\.|\s+|<=>|:=|=:|==|=>|<=|>=|<<|>>|\.\.\.?|&(?:lt|gt|amp);"
     r"|(?<=\s)!=|(?<=[ijk])!=(?=\s*[ijkl]\s*(?:$|[},)\\]))"  # n!= is a factorial
-    r"|.",
+    r"|(?P<thousands>(?<=\d)(?<!\D0)(?<!^0)(?:,|\{,\}|\\,)(?=000(?!\d)))|.",
     re.DOTALL,
 )
 _ENTITIES = {"&lt;": "<", "&gt;": ">", "&amp;": "&"}
@@ -31,6 +31,8 @@ def lex(latex: str) -> list[Lexeme]:
     lexemes: list[Lexeme] = []
     script = ""
     for match in _LEXEME.finditer(latex):
+        if match["thousands"]:
+            continue
         text = " " if match[0].isspace() else _ENTITIES.get(match[0], match[0])
         previous, script = script, _script(text)
         spelled = list(_spelled(text))

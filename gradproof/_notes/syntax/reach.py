@@ -14,6 +14,7 @@ from gradproof._notes.syntax.tokens import TOO_DEEP, Malformed
 from gradproof._notes.syntax.tree import (
     Add,
     Binary,
+    Dots,
     Negative,
     Node,
     Transpose,
@@ -113,6 +114,10 @@ class _Binder:
                 runs[-1].append(item)
         if not all(runs):
             raise Malformed("an operand is missing")
+        if [Dots()] in runs and {*operators} <= {"cdot", "times", "*"}:
+            whole = gathered("prod", [*map(product, runs)])
+            if Dots() not in whole:
+                return product(whole)
         left, *later = (gathered("prod", run) for run in runs)
         for operator, right in zip(operators, later, strict=True):
             left = self._operation(left, operator, right)

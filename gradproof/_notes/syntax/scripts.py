@@ -65,8 +65,8 @@ def scripted(base: Node, scripts: Tokens, parse: Parse, named: bool) -> Node:
 
 def indices(tokens: Tokens, parse: Parse) -> tuple[Node, ...]:
     """`ij` and `i,j` are two indices, `t+1` is one, and `new` is a word."""
-    if len(tokens) == 1 and tokens[0].is_a("bracket", "()", "[]"):
-        tokens = tokens[0].inner
+    if len(tokens) == 1 and (tokens[0].kind == "_" or tokens[0].is_a("bracket", "()", "[]")):
+        tokens = tokens[0].inner  # c_{_2} only sets the subscript lower
     pieces = split_at(tokens, "separator")
     if len(pieces) > 1:
         return tuple(_index(piece, parse) for piece in pieces)

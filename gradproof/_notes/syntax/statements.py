@@ -24,20 +24,20 @@ class Side:
     a derivative, `\log` or `/` reaches. When they are too many, not all are listed and the side
     is not `exhaustive`. A side that cannot be parsed has one reading, an `Unreadable`.
 
-    A side with a `doubt` is not exhaustive either: the author may mean what no reading says.
+    With a `doubt`, the author may mean what no reading says. If that could turn a sign, the side
+    is not exhaustive either.
     """
 
     readings: tuple[Reading, ...]
     start: int
     end: int
     exhaustive: bool = True
+    doubt: str = ""
     latex: str = ""
 
     def changed(self, change: Callable[[Node], Node]) -> Side:
         readings = tuple(replace(each, tree=change(each.tree)) for each in self.readings)
         return replace(self, readings=readings)
-
-    doubt: str = ""
 
     @property
     def tree(self) -> Node:

@@ -6,13 +6,13 @@ import pytest
 
 from gradproof._expression.nodes import elementwise, number, symbol, walk, with_args
 from gradproof._notes.documents import parse_document
-from gradproof._notes.policy import check_document
 from gradproof._notes.syntax import parse_formula
 from gradproof._notes.syntax.tree import Name, Unreadable
 from gradproof._printing.indices import index_latex
 from gradproof._printing.latex import latex
 from gradproof._printing.names import name_latex
 from gradproof._printing.text import declaration, text
+from tests.notes.verdicts.marks import check_document
 from tests.printing.readback import samples
 from tests.soundness.generate import WRITTEN, Maker
 

@@ -76,7 +76,7 @@ OPERATORS = {
 }
 READINGS = {
     r"\log a \phi(x; m)": "log<(a phi<x;m>)> OR (log<a> phi<x;m>)",
-    r"E[(a b] + c": "(E[]((a b)) + c) OR ...",
+    r"E[(a b] + c": "(E[]((a b)) + c)",
     r"\frac{p(z))}{2}": "(p?<z> / 2) OR ...",
     r"\cancelto{0}{a} + b": "(a + b) OR ...",
     r"\mathbb{E} x y": "E[]((x y)) OR (E[](x) y)",

@@ -12,11 +12,23 @@ Nothing on any other line may be refuted. A heading of level 1 starts another no
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 
 from gradproof._notes.documents import parse_document
-from gradproof._notes.policy import check_document
+from gradproof._notes.findings import Fault, Notice, Remark, Step
+from gradproof._notes.policy import findings_in
 
 _MARK = re.compile(r"(?:<!--|%) (true|false|open)(?: -->)?$")
+
+
+def check_document(document):
+    """The findings by their kind, each in the order of the document."""
+    places = {id(item): place for place, item in enumerate(document.items)}
+    found = sorted(findings_in(document), key=lambda each: (places[id(each.formula)], each.start))
+    kinds = {"steps": Step, "remarks": Remark, "notices": Notice, "faults": Fault}
+    return SimpleNamespace(
+        **{name: tuple(x for x in found if isinstance(x, kind)) for name, kind in kinds.items()}
+    )
 
 
 def findings(text, suffix=".md"):

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from gradproof._notes.documents import read_document, read_hint_file, with_hints
-from gradproof._notes.policy import check_document
+from tests.notes.verdicts.marks import check_document
 
 NOTES = Path(__file__).parents[4] / "shared" / "notes"
 HINTS = Path(__file__).parent / "hints"
