@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from gradproof import _limits
 from gradproof._checking.verdicts import is_proved
 from gradproof._expression.claims import Assumption, Comparison, assumed, bare, given
-from gradproof._expression.nodes import Expr, definitions, number, symbols, walk
+from gradproof._expression.nodes import Expr, definitions, number, walk
 from gradproof._notes.policy import doubts
 from gradproof._notes.reading.choices import Choices
 from gradproof._notes.reading.claims import Read, read_step
@@ -106,12 +106,12 @@ def dropped_term(read: Read) -> Caveat | None:
     outline, survey = read.context.outline, read.scope.survey
     if not isinstance(outline.trees[0], Change):
         return None
-    left, right = ({x.name for x in symbols(side)} for side in read.sides)
+    left, right = ({x.text for x in terms.names(side)} for side in read.question.trees)
     words = survey.words(read.question.position, reach=2)
     is_said = prose.DEPENDING.search(words) and not prose.CONSTANT.search(words)
     for array in read.arrays:
-        is_kept = (array.name in left) == (array.name in right) or array.is_moving or array.slope
         name, is_total = array.use.name, array.use.capital and not array.axes
+        is_kept = (name.text in left) == (name.text in right) or array.is_moving or array.slope
         if is_kept or array.use.is_density or array.declaration:
             continue
         for variable in outline.variables:
