@@ -12,12 +12,10 @@ from gradproof.models import LogisticRegression
 from gradproof.testing import assert_properties
 from tests.properties.opinions import by_jax, by_sympy_diff
 from tests.properties.problems import OBJECTIVES, SCRIPTS, examples, extents, seeds
-from tests.sampling import IS_EXHAUSTIVE
 
 every_objective = pytest.mark.parametrize("problem", OBJECTIVES, ids=repr)
 all_ones = example(sizes=(1,) * 6, seed=0)
 WITHOUT_AN_OBJECTIVE = {"conventions", "finite_differences", "polynomial_features", "sampling"}
-few = examples(3 if IS_EXHAUSTIVE else 2)  # the test of mutants compares at one point more
 UNEQUAL = [2, 3, 2, 2, 2, 2]
 
 
@@ -53,7 +51,7 @@ def test_the_gradient_is_zero_at_our_own_fit():
 
 
 @every_objective
-@few
+@examples(3)
 @all_ones
 @given(sizes=extents(3), seed=seeds)
 def test_derivatives_agree_with_jax(problem, sizes, seed):
@@ -61,7 +59,7 @@ def test_derivatives_agree_with_jax(problem, sizes, seed):
 
 
 @every_objective
-@few
+@examples(3)
 @all_ones
 @given(sizes=extents(2), seed=seeds)
 def test_derivatives_agree_with_sympy_diff(problem, sizes, seed):
