@@ -117,7 +117,8 @@ class _Reader:
         if not tokens:
             return []
         # A side begins and ends with whole commands, so that its source is valid LaTeX.
-        tokens[0] = _widened(tokens[0], start, tokens[0].end)
+        first = 1 if tokens[1:] and tokens[0].kind == "space" else 0
+        tokens[first] = _widened(tokens[first], start, tokens[first].end)
         last = -2 if tokens[1:] and tokens[-1].kind == "space" else -1
         tokens[last] = _widened(tokens[last], tokens[last].start, self._end)
         return tokens
