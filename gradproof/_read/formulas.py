@@ -46,6 +46,12 @@ _HINTS = {
     "deriv": "give the derivative its argument, as in deriv(g)(t)",
     "assume": "it stands on a line of its own",
     "cdf": "for the normal distribution write ndtr(x)",
+    "logcdf": "for the normal distribution write log(ndtr(x))",
+    "log_ndtr": "write log(ndtr(x))",
+    "sf": "for the normal distribution write ndtr(-x)",
+    "logsf": "for the normal distribution write log(ndtr(-x))",
+    "pdf": "for the normal distribution write exp(-x**2/2)/sqrt(2*pi)",
+    "logpdf": "for the normal distribution write -x**2/2 - log(2*pi)/2",
 }
 _LOGICAL = ("named", "expand", "transpose", "mul", "outer")  # 0 or 1, when their arguments are
 # Their first argument is not the array, or PyTorch's method means something else.

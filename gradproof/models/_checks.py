@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import is_classifier
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -69,6 +70,7 @@ def check_seed(seed: Any) -> np.random.RandomState:
 def check_numbers(name: str, value: Any) -> Array:
     """Finite numbers of any shape."""
     _check_unmasked(**{name: value})
+    _check_columns(name, value)
     try:
         array = np.asarray(value)
         flat = check_array(array.ravel(), dtype=float, ensure_2d=False, input_name=name)
@@ -100,13 +102,15 @@ def training_data(
 ) -> tuple[Samples, Array, Array]:
     """The rows of positive weight, the targets of all rows, and which rows were kept."""
     fit_intercept = check_flag("fit_intercept", model.fit_intercept)
-    if hasattr(y, "isna") and np.asarray(y.isna()).any():  # scikit-learn trips over pandas.NA
-        raise InputError("y contains NaN, or another missing value")
+    if hasattr(y, "isna"):  # scikit-learn trips over pandas.NA
+        _check_columns("y", y, not is_classifier(model))
+        if np.asarray(y.isna()).any():  # an array of pandas, which has no columns
+            raise InputError("y contains NaN, or another missing value")
     if sparse.issparse(y):
         raise InputError("y is sparse, which only X may be; pass y.toarray()")
     _check_unmasked(X=X, y=y)
     types = getattr(X, "dtypes", None)
-    with as_input_errors():
+    with _naming_columns("X", X), as_input_errors():
         options |= {"dtype": _FLOATS, "ensure_all_finite": False, "accept_sparse": "csr"}
         X, y = validate_data(model, _canonical(X), y, **options)
         given_type = X.dtype
@@ -150,10 +154,59 @@ def encoded_labels(y: Array, kept: Array) -> tuple[Array, Array]:
 def new_data(model: Any, X: Any, accept_sparse: str | bool = "csr") -> Matrix:
     check_is_fitted(model)
     _check_unmasked(X=X)
-    with as_input_errors():
+    with _naming_columns("X", X), as_input_errors():
         options = {"dtype": np.float64, "reset": False, "accept_sparse": accept_sparse}
         X = validate_data(model, _canonical(X), **options)
     return as_matrix(sparse.csr_array(X)) if sparse.issparse(X) else np.asarray(X)
+
+
+def as_column(x: Any) -> Any:
+    """A vector as a matrix of one column. Anything else is left for the other checks."""
+    with as_input_errors():
+        if sparse.issparse(x) or np.ndim(x) != 1:
+            return x
+    _check_columns("x", x)
+    _check_unmasked(x=x)
+    return np.asarray(x)[:, None]
+
+
+def columns_of(table: Any) -> Iterator[tuple[str, Any]]:
+    """Each column of a pandas frame or series, after words such as " in column 'age'"."""
+    if hasattr(table, "iloc"):
+        for label, column in table.items() if table.ndim == 2 else [(table.name, table)]:
+            yield "" if label is None else f" in column {label!r}", column
+
+
+def _check_columns(name: str, table: Any, wants_numbers: bool = True) -> None:
+    """Names the column of a pandas frame or series that has a gap, or what is not a number."""
+    for place, column in columns_of(table):
+        if (gaps := np.asarray(column.isna())).any():
+            where = f"first in row {gaps.argmax()}{place}"
+            raise InputError(f"{name} contains NaN, or another missing value, {where}")
+        if not wants_numbers:
+            continue
+        if column.dtype.kind in "mM":
+            raise InputError(f"{name} has dates or durations{place}; turn them into numbers")
+        try:
+            numbers = np.asarray(column, dtype=complex if column.dtype.kind == "c" else float)
+        except (TypeError, ValueError) as error:
+            advice = "; for categories, use pandas.get_dummies" if table.ndim == 2 else ""
+            raise InputError(f"{name} must hold numbers{place}: {error}{advice}") from None
+        if numbers.dtype.kind == "c":
+            raise InputError(f"{name} has complex numbers{place}")
+        if (bad := ~(abs(numbers) <= _LARGEST)).any():
+            what = _flaw(numbers[bad][0])
+            raise InputError(f"{name} contains {what}, first in row {bad.argmax()}{place}")
+
+
+@contextmanager
+def _naming_columns(name: str, table: Any) -> Iterator[None]:
+    """Looks for the column at fault only after a failure, so that good data costs nothing."""
+    try:
+        yield
+    except (TypeError, ValueError):
+        _check_columns(name, table)
+        raise
 
 
 def _canonical(X: Any) -> Any:
@@ -221,8 +274,11 @@ def _check_entries(name: str, X: Matrix) -> None:
         row, column = (
             (at[first] for at in X.stored.tocoo().coords) if isinstance(X, Sparse) else first
         )
-        what = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else "too large a value"
-        raise InputError(f"{name} contains {what}, first in row {row} and column {column}")
+        raise InputError(f"{name} contains {_flaw(value)}, first in row {row} and column {column}")
+
+
+def _flaw(value: float) -> str:
+    return "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else "too large a value"
 
 
 def _weights(sample_weight: Any, count: int) -> Array:

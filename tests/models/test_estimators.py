@@ -159,6 +159,29 @@ def test_bad_data_is_named(model):
 
 
 @pytest.mark.parametrize(
+    ("column", "cause"),
+    [
+        ([1, None, 3], "NaN.* row 1"),
+        (pd.array([1, 2, None], dtype="Int64"), "NaN.* row 2"),
+        ([1, np.inf, 3], "infinity.* row 1"),
+        (["a", "b", "c"], "must hold numbers"),
+        (pd.date_range("2020", periods=3), "dates or durations"),
+    ],
+)
+def test_an_error_about_a_frame_names_the_column(column, cause):
+    good = pd.DataFrame({"age": [1.0, 2, 4], "city": [0.0, 1, 0]})
+    bad, fitted = good.assign(city=column), models.Ridge().fit(good, good.age)
+    for call in (
+        lambda: fitted.predict(bad),
+        lambda: models.Ridge().fit(bad, good.age),
+        lambda: models.Ridge().fit(good, bad.city),
+        lambda: models.Ridge().fit(good, good.age, sample_weight=bad.city),
+    ):
+        with pytest.raises(InputError, match=f"{cause} in column 'city'"):
+            call()
+
+
+@pytest.mark.parametrize(
     ("model", "name"),
     [
         (models.Ridge(-1), "alpha"),

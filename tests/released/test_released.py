@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from typer.testing import CliRunner
 
+from gradproof import InputError
 from gradproof._cli.commands import app
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
@@ -45,6 +46,10 @@ def test_sheet_models_keep_their_formulas_constants_and_labels():
     for model, method, arrays, expected in stored["models"]:
         compare = assert_array_equal if expected.dtype.kind == "U" else assert_allclose
         compare(getattr(model, method)(stored["X"], **arrays), expected)
+        assert model.get_params()["covariance"] == "sandwich"
+        assert not hasattr(model, "standard_errors_")
+        with pytest.raises(InputError, match="fit it again"):
+            model.summary()
 
 
 def test_boosting_losses_give_the_same_derivatives():

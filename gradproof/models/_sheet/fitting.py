@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,9 +14,9 @@ from gradproof._expression.domains import Domain
 from gradproof._expression.nodes import Expr, size_names
 from gradproof._expression.sizes import evaluated, solved
 from gradproof.models._evidence import Array, Solution, Stopping, undecided
-from gradproof.models._sheet import outliers
+from gradproof.models._sheet import curves, outliers
 from gradproof.models._sheet.change import best_change
-from gradproof.models._sheet.packed import Data, Layout, Values, evaluate
+from gradproof.models._sheet.packed import Data, Layout, Packed, Values, evaluate
 from gradproof.models._sheet.polish import polished
 from gradproof.models._sheet.roles import Roles, varying_terms
 from gradproof.models._sheet.runaway import rests_on_rounding
@@ -58,6 +59,8 @@ def fit_values(
 def _fitted(
     roles: Roles, samples: Samples, given: Layout, data: Data, options: Options
 ) -> tuple[Values, Solution]:
+    if roles.X.ndim == 1 and not is_convex(roles.loss, roles.variables):
+        return _curve(roles, samples, given, data, options)
     values, solution = _searched(roles, samples, given, data, options)
     if roles.linear is None or not all(np.isfinite(each).all() for each in values.values()):
         return values, solution
@@ -73,6 +76,36 @@ def _fitted(
     if not solution.evidence.converged or solution.is_pinned:
         return values, solution
     return polished(roles, samples, data, values, solution, options.stopping)
+
+
+def _curve(
+    roles: Roles, samples: Samples, given: Layout, data: Data, options: Options
+) -> tuple[Values, Solution]:
+    """The best fit from several starts, unless the user gave a whole one."""
+    f, fits = Packed(roles.loss, given, data, len(samples.X)), []
+
+    def add(start: Values) -> None:
+        with suppress(InputError):  # the loss or its gradient is not finite there
+            fits.append(_searched(roles, samples, given, data, replace(options, start=start)))
+
+    def best() -> tuple[Values, Solution]:
+        losses = [f.value(solution.theta) for _, solution in fits]
+        least = min(losses) + 1e-6 * abs(min(losses))
+        ties = (each for each, loss in zip(fits, losses, strict=True) if not loss > least)
+        return max(ties, key=lambda each: each[1].evidence.converged)
+
+    known = _given_start(given, options)
+    is_whole = len(known) == len(given.variables)
+    starts = [known] if is_whole else curves.guesses(roles, given, data, known, options.random)
+    for start in starts:
+        add(start)
+    if not fits:
+        return _searched(roles, samples, given, data, options)
+    if not best()[1].evidence.converged:
+        most = options.stopping.max_iter
+        if nearer := curves.by_gauss_newton(roles, given, data, starts[0], most):
+            add(nearer)
+    return best()
 
 
 def _searched(
@@ -138,8 +171,7 @@ def _shape(variable: Expr, sizes: Mapping[str, int]) -> tuple[int, ...]:
     return tuple(evaluated(size, sizes) for size in variable.shape)
 
 
-def _starts(roles: Roles, samples: Samples, layout: Layout, options: Options) -> Iterator[Values]:
-    """Zero suits a convex loss. Any other is often stationary there, so it starts at random."""
+def _given_start(layout: Layout, options: Options) -> Values:
     given = {}
     for each, shape in zip(layout.variables, layout.shapes, strict=True):
         if each in options.start:
@@ -147,6 +179,12 @@ def _starts(roles: Roles, samples: Samples, layout: Layout, options: Options) ->
                 given[each] = np.broadcast_to(np.asarray(options.start[each], float), shape)
             except (TypeError, ValueError):
                 raise InputError(f"the start of {each.name} must have shape {shape}") from None
+    return given
+
+
+def _starts(roles: Roles, samples: Samples, layout: Layout, options: Options) -> Iterator[Values]:
+    """Zero suits a convex loss. Any other is often stationary there, so it starts at random."""
+    given = _given_start(layout, options)
     # Weights of this size give scores of about 1, whatever the size of the features.
     small = 1 / max(1.0, float(root_mean_square(samples.X).sum()))
     noise = options.random.standard_normal(sum(layout.sizes))

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import ClassifierTags, RegressorTags
 from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
 
 from gradproof._api.sheet import Sheet, parsed
 from gradproof._api.targets import written
@@ -20,13 +22,16 @@ from gradproof._read.sheet import ParsedSheet
 from gradproof._read.source import identifier
 from gradproof.models import _checks
 from gradproof.models._base import chosen_classes
-from gradproof.models._evidence import Array
+from gradproof.models._evidence import Array, RankWarning
+from gradproof.models._sheet.covariance import METHODS, Errors, Fit
 from gradproof.models._sheet.fitting import Options, fit_values
-from gradproof.models._sheet.packed import Data, Values, evaluate
+from gradproof.models._sheet.packed import Data, Values, evaluate, joined
 from gradproof.models._sheet.prediction import Prediction, prediction
 from gradproof.models._sheet.predictor import (
     Predictor,
+    as_features,
     declared,
+    naming_columns,
     predicted,
     predictor,
     row_arrays,
@@ -34,6 +39,19 @@ from gradproof.models._sheet.predictor import (
 )
 from gradproof.models._sheet.roles import Linear, Roles, assign_roles, data_of, is_multiclass
 from gradproof.models._sheet.routing import RoutesArrays
+from gradproof.models._sheet.summary import summary
+
+_COPIED = 2**16  # entries: the errors of a fit keep their own copy of an array that is no larger
+_ON_REQUEST = ("covariance_", "standard_errors_")
+_OLD = "this model was stored by a version that had none; fit it again"
+_UNSTORED = (
+    "a pickle holds no training data, and these errors were not worked out before it was made; "
+    "fit again, and read standard_errors_ before pickling"
+)
+
+
+class UnavailableError(InputError, AttributeError):
+    """So that `hasattr` is false for errors that are refused."""
 
 
 def _is_classifier(model: SheetModel) -> bool:
@@ -60,6 +78,9 @@ class SheetModel(RoutesArrays):
     fit_intercept : Whether to add an unpenalised intercept to `X @ w`, if the sheet has none.
     prediction : The formula that `predict` computes. By default, what the loss compares with y.
     start : First values for some of the fitted symbols.
+    covariance : How errors are found. "sandwich" suits any smooth sum or mean over the rows.
+        "likelihood" declares the loss to be a summed negative log-likelihood, and "least_squares"
+        a sum or mean of squared residuals that have one variance.
     random_state : The seed of the start, for a loss that is not proved convex.
 
     Attributes
@@ -67,7 +88,10 @@ class SheetModel(RoutesArrays):
     values_ : The fitted symbols by name. Those of `X @ w + b` are also `coef_` and `intercept_`.
     loss_ : The loss there.
     prediction_ : The formula of `predict`, or None if there is none.
+    covariance_, standard_errors_ : Of the fitted symbols, worked out when they are first read.
     """
+
+    covariance = "sandwich"  # for a pickle that is older than this parameter
 
     def __init__(
         self,
@@ -79,6 +103,7 @@ class SheetModel(RoutesArrays):
         fit_intercept: bool = False,
         prediction: str | None = None,
         start: Mapping[str, Any] | None = None,
+        covariance: str = "sandwich",
         tol: float = 1e-8,
         max_iter: int = 1000,
         random_state: Any = 0,
@@ -91,6 +116,7 @@ class SheetModel(RoutesArrays):
         self.fit_intercept = fit_intercept
         self.prediction = prediction
         self.start = start
+        self.covariance = covariance
         self.tol = tol
         self.max_iter = max_iter
         self.random_state = random_state
@@ -100,18 +126,25 @@ class SheetModel(RoutesArrays):
         """`arrays` are the sheet's other symbols with a row for each sample, such as weights."""
         self._forget()
         stopping, sheet = _checks.check_stopping(self), parsed(self.sheet)
+        if not (isinstance(self.covariance, str) and self.covariance in METHODS):
+            listed = ", ".join(map(repr, METHODS))
+            raise InputError(f"covariance must be one of {listed}, not {self.covariance!r}")
         roles, found = self._read(sheet)
         is_matrix = roles.y.ndim > 1 and not roles.is_classifier
+        tables = {**arrays, roles.X.name: X, roles.y.name: y}
+        X = _checks.as_column(X) if roles.X.ndim == 1 else X
         samples, y, kept = _checks.training_data(self, X, y, multi_output=is_matrix)
         constants, sizes = _constants(sheet, roles, _by_name("constants", self.constants))
-        data: Data = {roles.X: samples.X, roles.y: self._encoded(roles.y, y, kept)}
+        data: Data = {roles.X: as_features(roles.X, samples.X)}
+        data[roles.y] = self._encoded(roles.y, y, kept)
         own = (*data, *roles.variables, *constants)
         per_row = [each for each in symbols(roles.loss) if each not in own]
-        data |= row_arrays(roles.X, per_row, roles.loss, arrays)
+        data |= row_arrays(roles.X, len(samples.X), per_row, roles.loss, arrays)
         data |= {each: value for each, value in constants.items() if each in symbols(roles.loss)}
         start = _start(roles, _by_name("start", self.start))
         options = Options(sizes, start, _checks.check_seed(self.random_state), stopping)
-        values, solution = fit_values(roles, samples, data, options)
+        with naming_columns(list(data), tables):
+            values, solution = fit_values(roles, samples, data, options)
 
         self._predictor_ = predictor(roles, found, constants | values)
         self.values_ = {each.name: np.asarray(value)[()] for each, value in values.items()}
@@ -120,8 +153,36 @@ class SheetModel(RoutesArrays):
         self.prediction_ = self._predictor_["formula"]
         if roles.linear:
             self._set_linear(roles.linear, values)
+        self._errors_: Fit | Errors | str = Fit(  # then the errors, or the reason for none
+            self.covariance,
+            roles,
+            {each: _kept(value) for each, value in data.items()},
+            {each: np.array(value) for each, value in values.items()},
+            self.loss_,
+            solution.evidence,
+            any(isinstance(each, RankWarning) for each in solution.warnings),
+            list(getattr(self, "feature_names_in_", ())),
+        )
         self._record([solution])
         return self
+
+    @property
+    def covariance_(self) -> Array:
+        """Of the entries of `values_`, flattened in turn, as in the rows of `summary()`."""
+        return self._errors()["covariance"].copy()
+
+    @property
+    def standard_errors_(self) -> dict[str, Any]:
+        """By name, in the shapes of `values_`."""
+        flat = np.sqrt(self._errors()["covariance"].diagonal())
+        parts = np.split(flat, np.cumsum([np.size(each) for each in self.values_.values()])[:-1])
+        pairs = zip(self.values_.items(), parts, strict=True)
+        return {name: part.reshape(np.shape(value))[()] for (name, value), part in pairs}
+
+    def summary(self) -> str:
+        """A table of the estimates, with their errors, tests against 0 and 95% intervals."""
+        errors = self._errors()
+        return summary(errors, joined(list(self.values_.values())), self.loss_, self.evidence_)
 
     def predict(self, X: Any, **arrays: Any) -> Array:
         """The prediction, or for a classifier the class."""
@@ -158,6 +219,32 @@ class SheetModel(RoutesArrays):
             tags.target_tags.positive_only = bool(y and y.domain is not Domain.REAL)
             tags.target_tags.multi_output = bool(y and y.ndim > 1)
         return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        """With the errors, if they are known or cheap, and never the data that they come from."""
+        if isinstance(fit := getattr(self, "_errors_", None), Fit) and fit.is_small:
+            with suppress(Exception):  # nothing about the errors may cost a user the model
+                self._errors()
+        state = dict(super().__getstate__())
+        return state | {"_errors_": _UNSTORED} if isinstance(state.get("_errors_"), Fit) else state
+
+    def __dir__(self) -> list[str]:
+        """Without errors that are still to be worked out: the HTML repr reads all it is given."""
+        hidden = _ON_REQUEST if isinstance(getattr(self, "_errors_", None), Fit) else ()
+        return [name for name in object.__dir__(self) if name not in hidden and hasattr(self, name)]
+
+    def _errors(self) -> Errors:
+        check_is_fitted(self, "values_")
+        found = getattr(self, "_errors_", _OLD)
+        if isinstance(found, Fit):
+            try:
+                found = found.errors()
+            except (InputError, np.linalg.LinAlgError) as error:
+                found = str(error)
+            self._errors_ = found
+        if isinstance(found, str):
+            raise UnavailableError(f"no standard errors: {found}")
+        return found
 
     def _set_linear(self, linear: Linear, values: Values) -> None:
         self.coef_ = values[linear.weights].T if linear.is_transposed else values[linear.weights]
@@ -213,14 +300,22 @@ class SheetModel(RoutesArrays):
         return y.reshape(len(y), -1) if symbol.ndim > 1 else y
 
     def _outputs(self, X: Any, arrays: Mapping[str, Any]) -> Array:
-        X = _checks.new_data(self, X)
-        outputs = predicted(self._predictor_, X, arrays)
+        check_is_fitted(self)
+        known = declared(self._predictor_).symbols
+        checked = _checks.new_data(self, _checks.as_column(X) if known[0].ndim == 1 else X)
+        with naming_columns(known, {**arrays, known[0].name: X}):
+            outputs = predicted(self._predictor_, checked, arrays)
         return outputs[:, 0] if outputs.shape[1:] == (1,) and _is_classifier(self) else outputs
 
     def _decisions(self, outputs: Array) -> Array:
         if outputs.ndim > 1:
             return outputs[:, 1] - outputs[:, 0] if outputs.shape[1] == 2 else outputs
         return outputs - self._predictor_["threshold"]
+
+
+def _kept(value: Any) -> Any:
+    """A large array is shared with the caller. If it changes, the loss shows that."""
+    return value.copy("K") if isinstance(value, np.ndarray) and value.size <= _COPIED else value
 
 
 def _indicators(y: Expr, labels: Array, classes: int) -> Array:

@@ -48,7 +48,7 @@ def prediction(roles: Roles, given: Expr | None) -> Prediction | None:
 def _joins_rows(formula: Expr, X: Expr) -> bool:
     """Whether a row's prediction would change with the other rows that are predicted with it."""
     rows = X.shape[0]
-    if isinstance(rows, int) or rows == X.shape[1]:
+    if isinstance(rows, int) or rows in X.shape[1:]:
         return False
 
     def joins(part: Expr) -> bool:

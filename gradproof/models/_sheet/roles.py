@@ -108,7 +108,8 @@ def assign_roles(
     named = None if wrt is None else _named(sheet, wrt, unknown)
     unknown = [each for each in unknown if each.shape[:1] != X.shape[:1] or each in (named or ())]
     linear = _linear(loss, X, named or unknown)
-    fitted = named or ((linear.weights, linear.intercept) if linear else unknown[:1])
+    usual = (linear.weights, linear.intercept) if linear else _of_curve(loss, X, y, unknown)
+    fitted = named or usual or unknown[:1]
     if missing := [each.name for each in unknown if each not in fitted]:
         names = ", ".join(each.name for each in unknown)
         raise InputError(
@@ -139,6 +140,20 @@ def assign_roles(
         loss = substitute(loss, {linear.product: linear.score})
     given = tuple(each for each in sheet.symbols if each.name in constants)
     return Roles(loss, X, y, variables, given, linear, adds_intercept)
+
+
+def _of_curve(loss: Expr, x: Expr, y: Expr, unknown: list[Expr]) -> list[Expr]:
+    """The a and b of a*x/(b + x), and not a width or a penalty's factor, which meet x only by y."""
+    holding, seeing = (dependent([loss], (each,)) for each in (x, y))
+    curves = [part for part in holding - seeing if part.shape[:1] == x.shape]
+    # In y - a*x - b the curve is in pieces.
+    sums = [part for part in holding & seeing if part.shape[:1] == x.shape and _adds(part, y)]
+    return [each for each in unknown if x.ndim == 1 and each in symbols(*curves, *sums)]
+
+
+def _adds(part: Expr, y: Expr) -> bool:
+    """Whether it is y plus or minus other terms."""
+    return y in walk(part, into=lambda each: each.args if each.op in ("add", "sub") else ())
 
 
 def _with_one_hot(loss: Expr, y: Expr, classes: Size) -> tuple[Expr, Expr]:
@@ -198,15 +213,28 @@ def _bare_product(*factors: Expr) -> Expr:
 def data_of(sheet: ParsedSheet, used: list[Expr]) -> tuple[Expr, Expr]:
     """Those named X and y, or else the first matrix, and the next array with its rows."""
     matrices = [each for each in used if each.ndim == 2]
+    heights = [each.shape[0] for each in matrices]
     X = next((each for each in matrices if each.name == "X"), matrices[0] if matrices else None)
+    x = _abscissa(used)
+    if X is None or (x and x.name == "x" and X.name != "X" and x.shape[0] not in heights):
+        X = x
     if X is None:
-        raise InputError(f"{sheet.file}: the loss needs features, such as X: Real[m, n]")
+        wanted = "X: Real[m, n], or for a curve x: Real[m] with a target named y"
+        raise InputError(f"{sheet.file}: the loss needs features, such as {wanted}")
     rows = [each for each in used if each is not X and each.shape[:1] == X.shape[:1]]
     y = next((each for each in rows if each.name in ("y", "Y")), rows[0] if rows else None)
     if y is None or y.ndim > 2:
         cause = f"the loss needs a target for each row of {X.name}, such as y: Real[{X.shape[0]}]"
         raise InputError(f"{sheet.file}: {cause}")
     return X, y
+
+
+def _abscissa(used: list[Expr]) -> Expr | None:
+    """The x of a curve. It or the target must have its usual name, or they might be swapped."""
+    vectors = [each for each in used if each.ndim == 1]
+    shapes = [each.shape for each in vectors if each.name in ("y", "Y")]
+    others = [each for each in vectors if each.shape in shapes and each.name not in ("y", "Y")]
+    return next((each for each in vectors if each.name in ("x", "X")), next(iter(others), None))
 
 
 def _named(sheet: ParsedSheet, wrt: str | Sequence[str], unknown: list[Expr]) -> list[Expr]:
@@ -230,7 +258,7 @@ def _linear(loss: Expr, X: Expr, candidates: list[Expr]) -> Linear | None:
         for weights in candidates
         if part.op == "matmul" and weights.ndim <= 2 and part.args in [(X, weights), (X, weights.T)]
     ]
-    if len(found) != 1:
+    if len(found) != 1 or X.ndim == 1:
         return None
     product, weights = found[0].product, found[0].weights
     intercept = next((each for each in candidates if _shifts(loss, product, each)), None)

@@ -47,7 +47,7 @@ def packed(
     intercept: Expr | None = None,
 ) -> Packed:
     """With the structure of its Hessian, if it has one and that can be of use."""
-    X = X if X in symbols(loss) else None
+    X = X if X in symbols(loss) and X.ndim == 2 else None
     if X is not None and isinstance(data[X], Sparse):
         return SparseScored(loss, layout, data, X, intercept)
     if X is not None and sum(layout.sizes) > _MANY:
