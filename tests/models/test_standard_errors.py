@@ -149,7 +149,8 @@ def test_the_data_is_neither_pickled_nor_trusted_to_stay_the_same():
     features, y = np.tile(X, (200, 1)), np.tile(Y, 200)
     first, second, third = (model("mean(e**2)").fit(features, y) for _ in range(3))
     expected = sm.OLS(Y, A).fit(cov_type="HC0").cov_params() / 200
-    assert len(stored := pickle.dumps(first)) < 3000
+    stored = pickle.dumps(first)
+    assert len(stored) < 3000
     assert_allclose(pickle.loads(stored).covariance_, expected)
     tracemalloc.start()
     assert_allclose(second.covariance_, expected)

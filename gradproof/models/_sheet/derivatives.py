@@ -92,7 +92,9 @@ class Sandwich(_ByRows):
     def covariance(self, theta: Array, basis: Array) -> Array:
         # Centring gives each row its share of a term such as m*log(sigma), or of a penalty.
         scores = (self.forward(theta, each) for each in basis.T)
-        return np.array([self._backward(theta, each - each.mean()) for each in scores]) @ basis
+        return np.asarray(
+            np.array([self._backward(theta, each - each.mean()) for each in scores]) @ basis
+        )
 
 
 class LeastSquares(_ByRows):
