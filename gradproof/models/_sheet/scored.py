@@ -166,6 +166,13 @@ class Scored(Packed):
             diagonal += joined(self._call(self._formulas.pulled, theta, pulls)) ** 2 / _PROBES
         return diagonal, own
 
+    def leverages(self) -> Array:
+        """The sum of the squares of each variable's column, or 0 if it has none."""
+        found = np.zeros(self.size)
+        if self.weights is not None:
+            found[self._places] = column_squares(self._columns, np.ones((self.count, 1)))
+        return found
+
     def preconditioner(self, theta: Array, by_blocks: bool, added: Array | float = 0.0) -> Map:
         if by_blocks:
             solve, own = self._by_blocks(theta, added)

@@ -27,10 +27,13 @@ from gradproof.models._solvers.quadratic import (
 _NOISE = 1e-13  # a share of f that may be rounding
 _DAMPING = (1e-11, 1e-3)  # of the diagonal, since the support may outnumber the rows on the way
 _TRIALS = 60
+_MISSES = 25  # steps that overshoot: past these, the loss is too nearly cornered for its model
 
 
 class Partial(Smooth, Protocol):
     def diagonals(self, theta: Array) -> tuple[Array, Array]: ...
+
+    def leverages(self) -> Array: ...
 
     def hessian_of(self, theta: Array, chosen: Array) -> Array: ...
 
@@ -44,7 +47,8 @@ def minimise_with_l1(
         smooth = Point.at(f, theta)
         return Point(theta, smooth.value + float(thresholds @ abs(theta)), smooth.gradient)
 
-    path, was_met, boost = [point_at(start)], False, 1.0
+    path, was_met, boost, misses = [point_at(start)], False, 1.0, 0
+    leverages = f.leverages()
     while True:
         point = path[-1]
         unit = abs(point.value) + floor or 1.0
@@ -56,7 +60,8 @@ def minimise_with_l1(
         pulls = abs(unmet) / scale
         gain = float(pulls @ pulls)
         at = working_set(theta, pulls, thresholds == 0)
-        damping = boost * np.clip(gain, _DAMPING[0] * (thresholds[at] > 0), _DAMPING[1])
+        damping = np.clip(gain, _DAMPING[0] * (thresholds[at] > 0), _DAMPING[1])
+        damping += boost * _DAMPING[1] * (_stiffness(unmet, leverages) / scale**2)[at]
         model = _model(f, theta, at, scale[at] * math.sqrt(unit), damping, len(path))
         scaled = theta[at] * scale[at]
         rounding = EPS * (1 + float(np.linalg.norm(scaled)))
@@ -67,13 +72,25 @@ def minimise_with_l1(
         norm = math.sqrt(max(-descent, gain))
         stopping.report(len(path) - 1, "optimality gap", norm**2)
         is_met = norm <= stopping.tol
-        if (is_met and (was_met or norm < 1e-14)) or len(path) > stopping.max_iter:
+        is_over = len(path) > stopping.max_iter or misses > _MISSES
+        if (is_met and (was_met or norm < 1e-14)) or is_over:
             return Run(path, norm)
         new, length = _backtracked(point_at, point, goal, descent * unit, _NOISE * unit)
         if new is None:
             return Run(path, norm)
         was_met, boost = is_met, max(1.0, boost / 10 if length == 1 else boost * 3 / length)
+        misses += length < 1
         path.append(new)
+
+
+def _stiffness(unmet: Array, leverages: Array) -> Array:
+    """The curvature at which a step would gain the whole loss, for a loss with none of its own.
+
+    It is the same for every score, or the variables with the least slope would move the furthest.
+    """
+    is_known = leverages > 0
+    common = (unmet[is_known] ** 2 / leverages[is_known]).sum()
+    return np.where(is_known, common * leverages, unmet**2)
 
 
 def _model(
