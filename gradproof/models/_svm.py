@@ -17,7 +17,7 @@ from gradproof.models._solvers.design import Design, Samples
 from gradproof.models._solvers.hinge import Hinge
 from gradproof.models._solvers.linalg import sample_rows
 from gradproof.models._solvers.matrices import Sparse
-from gradproof.models._solvers.rank import decorrelated
+from gradproof.models._solvers.rank import decorrelated, largest_apart
 
 _SAMPLE = 1000  # rows of each class to begin with
 _UNBOUNDED = 1e24  # a C that finds any margin above 1e-12 of the spread of the columns
@@ -102,7 +102,11 @@ class _Fitter:
     def __init__(self, samples: Samples, costs: Array, stopping: Stopping) -> None:
         self._costs, self._stopping = costs, stopping
         design, self._is_vast = Design.of(samples), samples.is_vast
-        if not isinstance(samples.X, Sparse):
+        if isinstance(samples.X, Sparse):
+            with np.errstate(all="ignore"):  # an extreme C is refused later
+                l2 = 1 / costs.sum()
+            design = largest_apart(design, l2)
+        else:
             design = decorrelated(design.narrowed())[0]
         self._design = design
         self._unit = float(design.scale[design.live].max()) if design.live.any() else 1.0

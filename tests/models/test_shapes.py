@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from gradproof import models
+from gradproof.models._sheet import search
 from gradproof.models._solvers import quadratic
 from tests.models.problems import Problem, no_warnings, theta_of
 
@@ -59,3 +60,16 @@ def test_many_weights_on_correlated_columns_of_any_scale(rows, columns, classes)
     errors = model.predict_proba(X) - np.eye(classes)[y]
     assert abs(errors.T @ X + model.coef_).max() < 1e-7
     assert abs(errors.sum(axis=0)).max() < 1e-7
+
+
+def test_an_l1_penalty_on_a_loss_with_little_curvature_wastes_few_steps(monkeypatch):
+    runs, solve = [], search.minimise_with_l1
+    monkeypatch.setattr(search, "minimise_with_l1", lambda *x: runs.append(solve(*x)) or runs[-1])
+    model = sheet("sum(sqrt(1 + e**2)) + norm(w, 1)").fit(WIDE.X, 30 * (WIDE.y + 100))
+    assert model.evidence_.converged
+    assert runs[0].iterations < 100
+
+
+def test_ridge_on_wide_data_with_a_timestamp_converges():
+    X = np.c_[WIDE.X, WIDE.X, 1.7e9 + 3e7 * np.cos(np.arange(40))]
+    assert models.Ridge().fit(X, WIDE.y).evidence_.converged

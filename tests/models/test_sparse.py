@@ -81,6 +81,29 @@ def test_the_fit_and_its_warnings_are_the_dense_ones(name, monkeypatch):
         without_gram_matrices(monkeypatch)
 
 
+START, PRICE = 1.7e9 + 3e7 * RANDOM.random(240), RANDOM.lognormal(11, 1, 240).round()
+
+
+@pytest.mark.parametrize("name", ["least squares", "ridge", "logistic", "softmax", "svm"])
+def test_large_columns_that_are_parallel_or_dependent(name, monkeypatch):
+    model, y = FITS[name]
+    given = np.c_[PLAIN, PLAIN[::-1], START, START + 100 * X[:, 5] % 9, PRICE, 3 * PRICE]
+    expected, kinds = fitted(model, given, y)
+    for _ in range(2):
+        found, found_kinds = fitted(model, sparse.csr_array(given), y)
+        assert found.evidence_.converged
+        assert found_kinds == kinds
+        assert_allclose(found.coef_, expected.coef_, atol=1e-6)
+        without_gram_matrices(monkeypatch)
+
+
+def test_a_sheet_warns_of_columns_too_parallel_for_conjugate_gradients(monkeypatch):
+    without_gram_matrices(monkeypatch)
+    given = sparse.csr_array(np.c_[PLAIN, START, START + (X[:, 5] - 1e6) / 30])
+    model = sheet(f"{LOGISTIC} + w @ w", "Binary", fit_intercept=True)
+    assert not fitted(model, given, LABELS)[0].evidence_.converged
+
+
 @pytest.mark.parametrize("form", ["csr", "csc", "coo", "lil", "dok", "bsr", "dia"])
 def test_every_format_is_taken(form):
     given = sparse.csr_matrix(PLAIN[:80].astype(np.float32)).asformat(form)

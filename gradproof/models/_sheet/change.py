@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import linalg
 
 from gradproof._expression.domains import Domain
 from gradproof._expression.nodes import Expr, substitute, symbol
@@ -15,11 +14,10 @@ from gradproof.models._sheet.packed import Data, Values
 from gradproof.models._sheet.roles import Linear, Roles, fresh, names_in
 from gradproof.models._sheet.smoothing import rounded
 from gradproof.models._solvers.design import Design, Samples
-from gradproof.models._solvers.linalg import triangle
 from gradproof.models._solvers.matrices import Sparse, is_vast
 from gradproof.models._solvers.rank import (
     decorrelated,
-    is_well_conditioned,
+    hides_a_direction,
     rank_warning,
     rotated_apart,
     shortened,
@@ -78,7 +76,7 @@ def best_change(roles: Roles, samples: Samples) -> Change | None:
     _, corners = rounded(loss, roles.variables)[0]  # their exact zeros need the axes as given
     is_tall = len(samples.X) > samples.X.shape[1] and not is_vast(design.matrix)
     keeps_axes = corners or isinstance(samples.X, Sparse)  # rotated, it would be slow to use
-    if is_free and is_tall and (not keeps_axes or _hides_a_direction(design)):
+    if is_free and is_tall and (not keeps_axes or hides_a_direction(design)):
         design = rotated_apart(design)
     design = design.unscaled()
     if design.rotation is None:
@@ -87,14 +85,6 @@ def best_change(roles: Roles, samples: Samples) -> Change | None:
     old = R @ linear.weights if linear.is_transposed else linear.weights @ R.T
     loss = substitute(loss, {product: product, linear.weights: old})
     return Change(linear, design, loss, X, _features(X, design) | {R: design.rotation})
-
-
-def _hides_a_direction(design: Design) -> bool:
-    """Whether the data determines a combination of weights that a Hessian would lose."""
-    if is_well_conditioned(design):
-        return False
-    sizes = linalg.svdvals(triangle(design.matrix))
-    return bool(np.sum(sizes > 1e-7 * sizes[0]) < design.start + (decorrelated(design)[1] or 0))
 
 
 def _features(X: Expr, design: Design) -> Data:

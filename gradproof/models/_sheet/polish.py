@@ -20,7 +20,12 @@ from gradproof.models._sheet.smoothing import rounded
 from gradproof.models._solvers.design import Design, Samples
 from gradproof.models._solvers.linalg import triangle
 from gradproof.models._solvers.matrices import is_vast
-from gradproof.models._solvers.rank import Dependence, is_well_conditioned
+from gradproof.models._solvers.rank import (
+    Dependence,
+    hides_a_direction,
+    is_well_conditioned,
+    largest,
+)
 
 _FAINT, _LOST = 1e-3, 1e-7  # shares of the loss
 _NIL = 1e-100  # a factor that removes a weight, and keeps it inside its domain
@@ -42,6 +47,7 @@ def polished(
     fit = _Fit(roles, linear, design, data, values, stopping)
     if is_vast(design.matrix):  # there is no basis of the changes to move along
         is_lost = fit.share(design.live) < _LOST and not is_well_conditioned(design)
+        is_lost = is_lost or hides_a_direction(largest(design)[1])  # from conjugate gradients
         return values, undecided(found) if is_lost else found
     if is_well_conditioned(design):
         return values, found

@@ -7,9 +7,10 @@ the old and the new variables, θ is the weights, after the intercept if there i
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
+from scipy import sparse
 
 from gradproof.models._evidence import EPS, Array
 from gradproof.models._solvers.linalg import Factor, graded_qr, power_of_two, sample_rows
@@ -77,7 +78,7 @@ class Design:
     live: Array  # which features are not all zero
     noise: Array  # the rounding error in the data of each feature, on its new scale
     l2: float  # the strength of the penalty l2·‖w‖²/2, in the old variables
-    rotation: Array | None = None
+    rotation: Any = None  # an array, which is sparse if only a few columns are turned
 
     @classmethod
     def of(cls, samples: Samples, l2: float = 0.0) -> Design:
@@ -120,6 +121,23 @@ class Design:
         each = (self.centre, self.scale, self.live, self.noise)
         centre, scale, live, noise = (values[chosen] for values in each)
         return Design(matrix, self.start, centre, scale, live, noise, self.l2)
+
+    def with_part(self, chosen: Array, part: Design) -> Design:
+        """A sparse design, with `part`, a rotation of `only(chosen)`, in place of those features.
+
+        Any that the rotation drops become zeros.
+        """
+        assert isinstance(self.matrix, Sparse)
+        at = np.flatnonzero(chosen)
+        to, places = at[: len(part.scale)], sparse.eye_array(len(chosen), format="csr")
+        turned = places[at].T @ sparse.csr_array(part.rotation) @ places[to]
+        rotation = sparse.csr_array(places * ~chosen + turned)
+        columns = sparse.eye_array(self.matrix.shape[1], format="csr")[self.start + to]
+        others = self.matrix * np.r_[np.ones(self.start), ~chosen]
+        matrix = Sparse(others.stored + sparse.csr_array(part.features) @ columns)
+        scale, live, noise = self.scale.copy(), self.live & ~chosen, self.noise.copy()
+        scale[to], live[to], noise[to] = part.scale, part.live, part.noise
+        return replace(self, matrix=matrix, scale=scale, live=live, noise=noise, rotation=rotation)
 
     def unscaled(self) -> Design:
         """Only centred, so that the weights keep their units."""

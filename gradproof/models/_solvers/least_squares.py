@@ -15,7 +15,14 @@ from gradproof.models._solvers.exact import correlations, exact_centre
 from gradproof.models._solvers.linalg import Factor, power_of_two, solve_gram, triangle
 from gradproof.models._solvers.matrices import Sparse, dense
 from gradproof.models._solvers.newton import minimise
-from gradproof.models._solvers.rank import SHORTEST, Dependence, determined, rank_warning, shortened
+from gradproof.models._solvers.rank import (
+    SHORTEST,
+    Dependence,
+    decorrelated,
+    determined,
+    rank_warning,
+    shortened,
+)
 
 METHODS = {"normal": "the normal equation", "pinv": "the pseudo-inverse", "qr": "refined QR"}
 
@@ -46,7 +53,7 @@ class Target:
 
 def by_conjugate_gradients(samples: Samples, l2: float, targets: Array) -> list[Solution]:
     """For a sparse X with too many columns to factor."""
-    design = Design.of(samples, l2)
+    design = decorrelated(Design.of(samples, l2))[0]
     matrix, solutions = samples.weighted(design.matrix), []
     for target in (Target.of(y, samples) for y in targets):
         loss = squared_error(matrix, target.values, design.penalty)
@@ -114,6 +121,8 @@ class LeastSquares:
         loss, shift = self._loss(target.values), target.shift(design)
         theta, steps = self._minimiser(loss, target, y, None)
         new = design.express(theta - shift)
+        if design.rotation is not None:  # orthogonal only to rounding, which a scale magnifies
+            new += design.express(theta - shift - design.restore(new))
         value, gradient = loss.value_and_gradient(new)
         is_shortest = True
         if self._dependence:

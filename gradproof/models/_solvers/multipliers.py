@@ -13,12 +13,14 @@ import numpy as np
 
 from gradproof.models._evidence import Array, Stopping
 from gradproof.models._solvers.conjugate import Costs, Map, by_block, by_diagonal
+from gradproof.models._solvers.design import root_mean_square
 from gradproof.models._solvers.hinge import Fit, Hinge
 from gradproof.models._solvers.matrices import Matrix, column_squares, gram, row_squares
 from gradproof.models._solvers.newton import minimise
 
 _NARROWEST = 1e-5  # of the spread of the columns: a hard margin that can still be found
 
+_FEW = 100  # columns that may be far larger than the rest
 _GROWTH = 4  # of the step in the multipliers, from one round to the next
 _LONGEST = 1e12  # times the first
 _STEPS = 40  # of Newton's method in one round
@@ -53,7 +55,7 @@ def separating(problem: Hinge) -> Array | None:
 def _rounds(problem: Hinge, most: int) -> Iterator[tuple[Array, Array, int]]:
     """θ, the multipliers, and the steps so far."""
     theta, alpha = np.zeros(problem.rows.shape[1]), np.zeros(len(problem.y))
-    squares = row_squares(problem.X)
+    squares = row_squares(_evened(problem.X))
     first = 1 / (squares + (squares.mean() or 1.0))
     length, steps, tol = 1.0, 0, 0.03
     while steps < most:
@@ -65,6 +67,13 @@ def _rounds(problem: Hinge, most: int) -> Iterator[tuple[Array, Array, int]]:
         gain = ((alpha - last) ** 2 / (length * first)).sum() / (abs(run.last.value) or 1.0)
         tol = max(min(tol, np.sqrt(gain) / 100), 1e-14)
         length = min(length * _GROWTH, _LONGEST) if run.iterations < _STEPS / 4 else length
+
+
+def _evened(X: Matrix) -> Matrix:
+    """Without the excess of a few large columns, whose weights are as free as an intercept."""
+    sizes = root_mean_square(X)
+    most = 10 * np.sort(sizes)[::-1][min(_FEW, int(np.count_nonzero(sizes)) // 2)] or 1.0
+    return X * (most / np.maximum(sizes, most))
 
 
 class _Round:

@@ -13,12 +13,13 @@ from gradproof.models._evidence import EPS, Array, RankWarning, Solution, undeci
 from gradproof.models._solvers.conjugate import Map
 from gradproof.models._solvers.design import WELL_CONDITIONED, Design, Samples
 from gradproof.models._solvers.linalg import Factor, graded_qr, sample_rows, triangle
-from gradproof.models._solvers.matrices import Matrix, gram, is_vast
+from gradproof.models._solvers.matrices import Matrix, dense, gram, is_vast
 
 SHORTEST = "have the least norm"
 FAINT = 1e-12  # a share of a sum that keeps too few digits to decide anything
 
 _PRODUCTS = 5000  # the most iterations of LSQR
+_FEW, _MANY = 10, 200  # columns that may always be made dense, and that ever are
 _CLEAR = 1000  # times the rounding error
 _UNSEEN = 1e-6  # a change of the scores, by a unit change of the weights
 _VISIBLE = 1e-6  # an ℓ₂ penalty, beside columns of unit size
@@ -142,10 +143,10 @@ def decorrelated(design: Design) -> tuple[Design, int | None]:
     """A design on which a Hessian keeps its digits, and the rank of the features.
 
     Its weights span only what the data determines, so an unpenalised fit has the least norm.
-    A vast design stays as it is, with no rank, and its fit is then `shortened`.
+    A vast design has no rank, and its fit is then `shortened`.
     """
     if is_vast(design.matrix):
-        return design, None
+        return largest_apart(design, design.l2), None
     design = design.narrowed() if design.l2 else design
     if is_well_conditioned(design):
         return design, int(design.live.sum())
@@ -157,17 +158,50 @@ def decorrelated(design: Design) -> tuple[Design, int | None]:
     return rotated_apart(design), dependence.rank
 
 
+def largest_apart(design: Design, l2: float) -> Design:
+    """A sparse design, decorrelated among the large columns that this ℓ₂ penalty hardly holds.
+
+    Those are the likes of prices and times, beside the words or the categories.
+    """
+    chosen, part = largest(design, design.scale > np.sqrt(l2 / _VISIBLE))
+    if chosen.sum() < 2 or (part := decorrelated(part)[0]).rotation is None:
+        return design
+    return design.with_part(chosen, part)
+
+
+def largest(design: Design, is_wanted: Array | bool = True) -> tuple[Array, Design]:
+    """Which features are the largest, and a dense design of about as many as a row holds."""
+    count = len(design.matrix)
+    most = min(max(design.matrix.size // count, _FEW), count // 2, _MANY)
+    sizes = np.where(design.live & is_wanted, design.scale, 0)
+    chosen = np.zeros(len(sizes), dtype=bool)
+    chosen[np.argsort(-sizes, kind="stable")[:most]] = True
+    part = design.only(chosen := chosen & (sizes > 0))
+    return chosen, replace(part, matrix=dense(part.matrix))
+
+
+def hides_a_direction(design: Design) -> bool:
+    """Whether the data determines a combination of weights that a Hessian would lose."""
+    if not design.live.any() or is_well_conditioned(design):
+        return False
+    sizes = linalg.svdvals(triangle(design.matrix))
+    return bool(np.sum(sizes > 1e-7 * sizes[0]) < design.start + (decorrelated(design)[1] or 0))
+
+
 def shortened(design: Design, solution: Solution) -> Solution:
     """A fit on a vast design, with the shortest weights if neither data nor penalty chose them."""
     count, width = design.matrix.shape
-    if not is_vast(design.matrix) or (
-        (design.l2 or width <= count) and is_well_conditioned(design)
-    ):
+    if not is_vast(design.matrix):
         return solution
-    theta = np.atleast_2d(design.express(solution.theta))
-    found = [each for row in theta if (each := _shortest(design, row)) is not None]
-    if is_shortest := len(found) == len(theta):
-        solution = replace(solution, theta=design.restore(np.reshape(found, solution.theta.shape)))
+    if is_shortest := bool(design.l2 or width <= count) and is_well_conditioned(design):
+        if design.rotation is None or abs(design.rotation).sum(axis=0).all():  # none was dropped
+            return solution
+    else:
+        theta = np.atleast_2d(design.express(solution.theta))
+        found = [each for row in theta if (each := _shortest(design, row)) is not None]
+        if is_shortest := len(found) == len(theta):
+            theta = design.restore(np.reshape(found, solution.theta.shape))
+            solution = replace(solution, theta=theta)
     if design.l2:
         return solution if is_shortest else undecided(solution)
     warning = vast_warning(design, SHORTEST if is_shortest else "are not the shortest")
