@@ -89,7 +89,9 @@ def of_matrix(
         frame.context.unusual(function.name, 0 if function is arrays.trace else 2)
         return tensors.entrywise(functions.log, x) if function is arrays.logdet else x
     if x.form != MATRIX or not x.axes[ROW].match(x.axes[COLUMN]):
-        raise MisfitError(f"{function.name} needs a square matrix, not {x}")
+        words = frame.scope.survey.words(frame.scope.position, reach=2)
+        may_be_square = x.form == MATRIX and prose.SQUARE.search(words)
+        raise MisfitError(f"{function.name} needs a square matrix, not {x}", not may_be_square)
     if x.indices and function is arrays.trace:
         return tensors.total(frame.sizes, tensors.relabelled(x, {COLUMN: ROW}))
     labels = [*x.indices, *MATRIX]

@@ -95,6 +95,7 @@ INEXACT = _cue(
     r"|(?:treat\w*|hold\w*|held|keep\w*|regard\w*) .{0,40}(?:constant|fixed)",
     "忽略|省略|略去|近似|去掉|正比|无关",
 )
+SQUARE = _cue(r"invertible|non-?singular|is square|be square|square matri\w+", "可逆|方阵|非奇异")
 SPECIAL = _cue(
     r"orthogonal|orthonormal|unit[- ]variance|cente?red|zero[- ]mean|mean zero|standardi[sz]ed"
     r"|commut\w+|is diagonal|be diagonal|diagonal matrix|triangular|skew\S*|eigen\w+|perpendicular"
