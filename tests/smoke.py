@@ -79,7 +79,7 @@ def test_notes():
 def test_report():
     gradproof("report --topic least_squares --topic polynomial_features")
     assert "<math" in Path("reports/index.html").read_text("utf-8")
-    gradproof("report a.sheet --format latex")
+    gradproof("report a.sheet --format latex --with plots")
     assert Path("reports/figures/1-1.pdf").read_bytes().startswith(b"%PDF")
 
 

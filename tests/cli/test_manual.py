@@ -13,17 +13,22 @@ DOCS = Path(__file__).parents[2] / "docs"
 
 
 @pytest.mark.parametrize(
-    "page", ["../README.md", "sheets.md", "commands.md", "report.md", "notes.md", "limits.md"]
+    "page", ["../README", "tutorial", "sheets", "commands", "report", "notes", "limits"]
 )
 def test_examples(gradproof, page):
-    blocks = re.findall(r"^```(\w+)\n(.*?)^```", (DOCS / page).read_text("utf-8"), re.M | re.S)
+    text, names = (DOCS / f"{page}.md").read_text("utf-8"), {}
+    blocks = re.findall(r"^```(\w+)\n(.*?)^```", text, re.M | re.S)
     assert blocks
     for language, block in blocks:
         if named := re.match(r"(?:#|%|<!--) (\S+\.(?:sheet|md|tex|hints))( -->)?\n", block):
             Path(named[1]).write_text(block, "utf-8")
         elif language == "pycon":
-            examples = doctest.DocTestParser().get_doctest(block, {}, page, page, 0)
-            assert not doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(examples).failed
+            if "import torch" in block:
+                pytest.importorskip("torch")
+            examples = doctest.DocTestParser().get_doctest(block, names, page, page, 0)
+            runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS)
+            assert not runner.run(examples, clear_globs=False).failed
+            names = examples.globs
         elif language == "python" and "Topic(" in block:
             continue  # the tests of topics run it
         elif language not in ("sh", "yaml"):  # the README's `make` commands are what runs this test
