@@ -63,6 +63,14 @@ def _ending(product: Expr) -> list[Expr]:
     return [*(left.args if left.op == "mul" else [left]), last]
 
 
+def without_transpose(part: Expr) -> Expr | None:
+    """`A.T @ v` as `v @ A`, and `v @ A.T` as `A @ v`."""
+    if part.op != "matmul" or part.ndim != 1 or all(arg.op != "transpose" for arg in part.args):
+        return None
+    left, right = (arg.args[0] if arg.op == "transpose" else arg for arg in part.args)
+    return right @ left
+
+
 def log_p_diagonal(part: Expr) -> Expr | None:
     """The call for the diagonal of a log-softmax, which needs none of its other entries."""
     if part.op != "diag" or part.ndim != 1 or part.args[0].op != "log_softmax":

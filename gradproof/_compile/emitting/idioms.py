@@ -14,6 +14,7 @@ from gradproof._compile.emitting.compositions import (
     composed,
     log_p_diagonal,
     plain_softmaxes,
+    without_transpose,
 )
 from gradproof._compile.internal import LOWEST
 from gradproof._compile.targets.target import Target
@@ -85,7 +86,7 @@ class Idioms:
 
     def _laid_out(self, part: Expr) -> Expr:
         """Products, and arrays shaped like the scores of a softmax, in the fast layout."""
-        if self._target.copies_transposes and (swapped := _without_transpose(part)):
+        if self._target.copies_transposes and (swapped := without_transpose(part)):
             return self(swapped)
         template = self._target.spellings.get("by_columns")
         if template and part.op == "matmul" and part.ndim == 2 and self._is_turned(part):
@@ -261,14 +262,6 @@ class Idioms:
         for name, option in options.items():
             template = template.replace(f"{{{name}}}", option)
         return template
-
-
-def _without_transpose(part: Expr) -> Expr | None:
-    """`A.T @ v` as `v @ A`, and `v @ A.T` as `A @ v`."""
-    if part.op != "matmul" or part.ndim != 1 or all(arg.op != "transpose" for arg in part.args):
-        return None
-    left, right = (arg.args[0] if arg.op == "transpose" else arg for arg in part.args)
-    return right @ left
 
 
 def _shape_slots(extents: Sequence[Expr]) -> str:

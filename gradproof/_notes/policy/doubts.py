@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from itertools import permutations
+from itertools import pairwise, permutations
 
 from gradproof._expression.claims import Curvature, Optimiser, Optimum
 from gradproof._expression.nodes import Expr, grad_variables, symbols, unnamed, walk
@@ -284,6 +284,18 @@ def cross_product(read: Read) -> Caveat | None:
     is_open = read.context.symbols.guessed and not has_derivative(*read.sides)
     if is_open and any(isinstance(each, Name) for each in crossed):
         return Caveat("The sign × has several meanings.")
+    return None
+
+
+def name_with_d(read: Read) -> Caveat | None:
+    """Where `dS` is a whole side somewhere, it is no product, though d is also a size."""
+    if not any(x.op in ("size", "symbol") and x.name == "d" for x in _written(*read.sides)):
+        return None
+    products = (x for x in read.question.nodes if isinstance(x, tree.Product))
+    pairs = {pair for x in products for pair in pairwise(x.factors) if pair[0] == Name("d")}
+    firsts = (side for passage in read.scope.survey.passages for side in passage.trees[:1])
+    if any(isinstance(side, tree.Product) and side.factors in pairs for side in firsts):
+        return Caveat("The letter d may be part of a name, or the sign of a differential.")
     return None
 
 

@@ -48,6 +48,7 @@ GUARDS = (
     Guard(doubts.index_on_one_side),
     Guard(doubts.rounded_decimals),
     Guard(doubts.cross_product),
+    Guard(doubts.name_with_d, outlasts_hint=True),
     Guard(doubts.unknown_values),
     Guard(doubts.output_of_a_model),
     Guard(doubts.normaliser),

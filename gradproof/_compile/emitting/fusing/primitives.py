@@ -9,7 +9,7 @@ from operator import add
 
 from gradproof._compile.emitting import indexing
 from gradproof._compile.emitting.code import code
-from gradproof._compile.emitting.compositions import composed
+from gradproof._compile.emitting.compositions import composed, without_transpose
 from gradproof._compile.internal import EPSILON, INFINITY, LOWEST, TINY, function_named
 from gradproof._expression.nodes import Expr, node, rewrite
 from gradproof._expression.operations import functions as f
@@ -53,20 +53,14 @@ class Primitives:
         if old.op == "range_checked" and old.shape:
             self._lost.append(self._named("lost", total(_is_lost(*new.args))))
             return new.args[0]
-        simpler = composed(old, self._softmax) or indexing.respelled(old) or self._spelled(old)
+        if old.op == "norm":
+            return self(self._norm(old.args[0], old.data.axes))
+        simpler = composed(old, self._softmax) or indexing.respelled(old) or without_transpose(old)
         return self(simpler) if simpler else new
 
     def _named(self, name: str, part: Expr) -> Expr:
         self.names.setdefault(self(part), name)
         return part
-
-    def _spelled(self, part: Expr) -> Expr | None:
-        if part.op == "norm":
-            return self._norm(part.args[0], part.data.axes)
-        if part.op == "matmul" and part.ndim == 1 and any(a.op == "transpose" for a in part.args):
-            left, right = (arg.args[0] if arg.op == "transpose" else arg for arg in part.args)
-            return right @ left
-        return None
 
     def _norm(self, x: Expr, axes: tuple[int, ...]) -> Expr:
         """Scaled by a power of 2 if a square may overflow or underflow."""
