@@ -317,7 +317,7 @@ def test_a_result_that_cancels_keeps_its_shape():
 
 def test_refusals():
     f, x = objective(LOGISTIC, "w")
-    with pytest.raises(InputError, match="use one of jax, numpy, torch"):
+    with pytest.raises(InputError, match="use one of jax, numba, numpy, torch"):
         export_module(f, x, "fortran")
     with pytest.raises(InputError, match="an objective is a scalar"):
         export_module(x, x)
