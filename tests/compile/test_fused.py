@@ -3,9 +3,11 @@
 import os
 import subprocess
 import sys
+import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from unittest.mock import Mock
 
 import mpmath
 import numba
@@ -166,9 +168,10 @@ def test_threads_change_no_bit_and_no_setting(sheet):
     with threadpoolctl.threadpool_limits(1, "blas"):
         alone = gradient(0)
     with threadpoolctl.threadpool_limits(2, "blas"), ThreadPoolExecutor(3) as callers:
+        before = blas_threads()
         for found in callers.map(gradient, range(9)):
             assert_array_equal(found, alone)
-        assert set(blas_threads()) == {2}
+        assert blas_threads() == before
 
 
 def test_an_error_in_any_thread_reaches_the_caller():
@@ -177,10 +180,22 @@ def test_an_error_in_any_thread_reaches_the_caller():
 
     over_rows = compiled(LOGISTIC, "numba")._module["_over_rows"]
     with threadpoolctl.threadpool_limits(2, "blas"), np.errstate(divide="raise"):
+        before = blas_threads()
         for _ in range(5):
             with pytest.raises(FloatingPointError):
                 over_rows(block, 1_000, np.dtype(float), work=2**22)
-        assert set(blas_threads()) == {2}
+        assert blas_threads() == before
+
+
+@pytest.mark.skipif(numba.config.NUMBA_NUM_THREADS < 2, reason="it needs two cores")
+def test_a_library_without_threads_does_not_hold_the_others_back(monkeypatch):
+    module, meeting = compiled(LOGISTIC, "numba")._module, threading.Barrier(2, timeout=10)
+    lock, pool, _ = module["_threads"](os.getpid())
+    libraries = [Mock(**{"get_num_threads.return_value": count}) for count in (1, 2)]
+    monkeypatch.setitem(module, "_threads", lambda _: (lock, pool, libraries))
+    places = []
+    module["_in_threads"](lambda: places.append(meeting.wait()), 2)
+    assert sorted(places) == [0, 1]
 
 
 @pytest.mark.parametrize("sheet", [LOGISTIC, SOFTMAX], ids=["logistic", "softmax"])

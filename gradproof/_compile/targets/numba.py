@@ -113,7 +113,8 @@ def _in_threads(work, most):
     lock, pool, libraries = $_threads($os.getpid())
     with lock:
         limits = {library: library.get_num_threads() for library in libraries}
-        threads = min(most, $numba.config.NUMBA_NUM_THREADS, *limits.values())
+        allowed = max(limits.values(), default=most)  # some libraries only ever use one
+        threads = min(most, allowed, $numba.config.NUMBA_NUM_THREADS)
         if threads > 1:
             others = []
             try:
